@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(candor VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(CANDOR_TESTS "Build the tests" ON)
+option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+if(CANDOR_TESTS)
+  enable_testing()
+  find_package(GTest CONFIG REQUIRED)
+endif()
+
+foreach(layer diag formats weights hub media report rules ops nn engine recipes/video/listing recipes/video cli)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt")
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()

@@ -1,0 +1,44 @@
+# Everything that builds, tests and lints candor. `./dev` makes this environment.
+name: candor
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Torch
+  - libtorch=2.13.0=cpu_mkl*
+  - pytorch=2.13.0=cpu_mkl*
+  - torchvision=0.28.0
+  # Build
+  - gcc_linux-64=15.3.0
+  - gxx_linux-64=15.3.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - pkg-config=0.29.2
+  # Libraries
+  - ffmpeg=9.0.2=lgpl*
+  - fmt=12.1.0
+  - hdf5=2.2.0=nompi*
+  - libcurl=8.23.0
+  - libhwy=1.4.0
+  - libjpeg-turbo=3.2.0
+  - libutf8proc=2.11.3
+  - libzip=1.11.2
+  - nlohmann_json=3.12.0
+  - tomlplusplus=3.3.0
+  - xxhash=0.8.3
+  # Tests
+  - gmock=1.17.0
+  - gtest=1.17.0
+  - h5py=3.16.0
+  - onnxruntime=1.24.2
+  - pytest=9.1.1
+  - python=3.12.15
+  - safetensors=0.8.0
+  # Lint
+  - clang-22=22.1.5
+  - clang-format=22.1.0
+  - clang-tools=22.1.0
+  - mypy=1.20.0
+  - ruff=0.16.9
+  - shellcheck=0.11.0

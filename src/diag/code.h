@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+
+namespace candor {
+
+enum class Severity : std::uint8_t { Error, Warning, Note };
+
+// Each code has a row in catalogue.cpp, a page in docs/findings, and a scenario in tests/findings.
+enum class Code : std::uint8_t {
+  // The program
+  Usage,
+  InternalError,
+  FeatureMissing,
+  Interrupted,
+  // Flags
+  FlagConflict,
+  FlagNoEffect,
+  DefaultsChosen,
+  // Files
+  FileMissing,
+  FileUnreadable,
+  FileMalformed,
+  FileIgnored,
+  FormatTooNew,
+  WriteFailed,
+  DownloadFailed,
+  // Samples
+  NoSamples,
+  SampleMissing,
+  SampleUnreadable,
+  SampleTruncated,
+  SampleAmbiguous,
+  SampleDuplicate,
+  SampleUnlisted,
+  FramesMissing,
+  SegmentOutOfRange,
+  // Labels
+  LabelOutOfRange,
+  LabelUnknown,
+  LabelConflict,
+  ClassNameEmpty,
+  ClassDuplicate,
+  ClassEmpty,
+  ClassCountMismatch,
+  SingleClass,
+  // Splits
+  SplitLeak,
+  SplitBySample,
+  NoValidation,
+  // Weights
+  WeightsMismatch,
+  WeightsNonFinite,
+  WeightsAdapted,
+  PixelScaleMismatch,
+  // The model on this machine
+  InputTooSmall,
+  BatchTooSmall,
+  OutOfMemory,
+  DeviceUnavailable,
+  PrecisionEmulated,
+  KernelAvoided,
+  KernelWrong,
+  // Training
+  NonFinite,
+  BelowBaseline,
+  RunExists,
+  RunLocked,
+  ResumeMismatch,
+  ResumeInexact,
+  CheckpointDamaged,
+};
+
+}  // namespace candor

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "diag/origin.h"
+#include "formats/files.h"
+
+namespace candor::hub {
+
+using DownloadProgress = std::function<void(int64_t bytes, int64_t total_bytes)>;
+
+// The file that a flag names: the path itself, or for hf:OWNER/NAME[/FILE] that model's weights on the
+// Hugging Face hub, downloaded once. Throws Fault: download-failed or feature-missing.
+Path local_weights(const Sourced<std::string>& name, const DownloadProgress& progress);
+
+}  // namespace candor::hub

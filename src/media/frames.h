@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/files.h"
+
+// Reads the frames of a clip, however it is stored. Any thread may call these functions.
+namespace candor::media {
+
+enum class Storage : std::uint8_t {
+  Video,     // a file that FFmpeg decodes
+  Images,    // a folder of numbered JPEG or PNG files
+  Hdf5,      // a data set `video` with one JPEG byte string a frame
+  Hdf5Flow,  // the same in `video_u` and `video_v`, which become two channels
+};
+
+struct ClipFile {
+  Path path;
+  Storage storage = Storage::Video;
+};
+
+// Where decoding can start.
+struct SeekPoint {
+  int64_t frame = 0;
+  int64_t timestamp = 0;
+};
+
+// What a full decode establishes.
+struct ClipFacts {
+  int64_t frames = 0;
+  int width = 0;  // of the first frame, as displayed
+  int height = 0;
+  double frames_per_second = 0;  // 0 unless the storage is Video
+  std::string digest;            // equal for clips whose frames are equal
+  std::vector<SeekPoint> seek_points;
+};
+
+// Interleaved 8-bit pixels, RGB or two-channel flow. A view: it does not own them.
+struct Picture {
+  const uint8_t* pixels = nullptr;
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  int64_t row_bytes = 0;
+};
+
+// Changes whenever a byte of the clip may have changed, or the decoders have. Reads no content.
+// Empty if the clip cannot be examined, or changed so recently that a second change could go unseen.
+std::string stamp_of(const ClipFile& clip);
+
+// Decodes every frame. Throws Fault: sample-missing, sample-unreadable, sample-truncated, frames-missing,
+// sample-ambiguous or feature-missing.
+ClipFacts inspect(const ClipFile& clip);
+
+// Calls `visit` for each of `frames` (from 0, ascending, no repeats). The picture lasts until `visit` returns.
+// Throws as inspect() does.
+void read_frames(const ClipFile& clip, const ClipFacts& facts, std::span<const int64_t> frames,
+                 const std::function<void(int64_t frame, const Picture&)>& visit);
+
+}  // namespace candor::media

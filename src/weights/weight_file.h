@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/files.h"
+
+// Files of named tensors. Nothing in a file is ever executed.
+namespace candor::weights {
+
+enum class Element : std::uint8_t { Bool, UInt8, Int8, Int16, Int32, Int64, Float16, BFloat16, Float32, Float64 };
+
+int64_t bytes_of(Element element);
+
+// Dense, row-major and little-endian. `bytes` need not be aligned.
+struct StoredTensor {
+  std::string name;
+  Element element = Element::Float32;
+  std::vector<int64_t> shape;
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;  // keeps `bytes` alive
+};
+
+// A file flattened: the keys of nested dictionaries, and the positions in lists, are joined with '/'.
+// So {"epoch": 3, "state_dict": {"fc.bias": t}} has the number "epoch" and the tensor "state_dict/fc.bias".
+struct WeightFile {
+  std::vector<StoredTensor> tensors;  // in the file's order
+  std::map<std::string, std::string> texts;  // safetensors: the metadata
+  std::map<std::string, double> numbers;
+};
+
+// Reads torch.save's zip and legacy formats, and safetensors, told apart by content.
+// Throws Fault: file-missing, file-unreadable or file-malformed.
+WeightFile read_weight_file(const Path& path);
+
+// Both write atomically, give equal bytes for equal input, and throw Fault: write-failed.
+// safetensors has no place for `numbers`.
+void write_safetensors(const Path& path, const WeightFile& file);
+// For torch.load(weights_only=True). Names are unflattened into dictionaries; whole numbers become ints.
+void write_torch_file(const Path& path, const WeightFile& file);
+
+}  // namespace candor::weights
