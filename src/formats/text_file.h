@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "diag/origin.h"
+#include "formats/files.h"
+
+namespace candor {
+
+// Text as any editor may have saved it: UTF-8, UTF-16 or UTF-32, with LF, CRLF or CR line ends.
+// A line that is not UTF-8 is read as Windows-1252.
+class TextFile {
+ public:
+  TextFile(std::string name, std::string_view bytes);
+  // Throws Fault: file-missing, file-unreadable, or file-malformed if it is not text.
+  static TextFile read(const Path& path);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  // UTF-8 with LF line ends, and no byte order mark.
+  [[nodiscard]] const std::string& text() const { return text_; }
+  // Those that are not blank, trimmed.
+  [[nodiscard]] std::vector<Sourced<std::string>> lines() const;
+  // The same, as views of text().
+  [[nodiscard]] std::vector<std::string_view> line_views() const;
+  // From 1, without its end; "" if there is none.
+  [[nodiscard]] std::string_view line(int number) const;
+
+  // `part` must be a view of text(). Its length stops at the end of its first line.
+  [[nodiscard]] Origin origin_of(std::string_view part) const;
+  [[nodiscard]] Sourced<std::string> sourced(std::string_view part) const {
+    return {std::string(part), origin_of(part)};
+  }
+
+ private:
+  [[nodiscard]] size_t characters_before(size_t offset) const;
+
+  std::string name_;
+  std::string text_;
+  std::vector<size_t> line_starts_;
+  std::vector<size_t> characters_before_block_;  // so that a column is quick to find in a line of any length
+};
+
+}  // namespace candor

@@ -1,0 +1,86 @@
+#include "formats/unicode.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+namespace candor {
+namespace {
+
+constexpr auto kSpaces = std::to_array<std::string_view>(
+    {" ", "\t", "\n", "\r", "\v", "\f", "\u00a0", "\u200b", "\u202f", "\u3000", "\ufeff"});
+
+bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
+
+const utf8proc_uint8_t* bytes_of(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
+size_t valid_prefix_size(std::string_view text) {
+  size_t size = 0;
+  while (size < text.size()) {
+    utf8proc_int32_t character = 0;
+    const auto step =
+        is_ascii(text[size]) ? 1 : utf8proc_iterate(bytes_of(text) + size, std::ssize(text) - size, &character);
+    if (step < 0) break;
+    size += step;
+  }
+  return size;
+}
+
+std::string composed(std::string_view text, int more_options) {
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | more_options);
+  std::string result;
+  while (!text.empty()) {
+    const size_t valid = valid_prefix_size(text);
+    utf8proc_uint8_t* mapped = nullptr;
+    const auto size = utf8proc_map(bytes_of(text), static_cast<utf8proc_ssize_t>(valid), &mapped, options);
+    const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
+    if (size < 0) throw std::bad_alloc();
+    result.append(reinterpret_cast<const char*>(mapped), size).append(text.substr(valid, 1));
+    text.remove_prefix(std::min(valid + 1, text.size()));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string normalized(std::string_view text) {
+  return std::ranges::all_of(text, is_ascii) ? std::string(text) : composed(text, 0);
+}
+
+std::string folded(std::string_view text) {
+  text = trimmed(text);
+  if (!std::ranges::all_of(text, is_ascii)) return composed(text, UTF8PROC_CASEFOLD);
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : kSpaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+bool is_utf8(std::string_view bytes) { return valid_prefix_size(bytes) == bytes.size(); }
+
+void append_utf8(char32_t character, std::string& text) {
+  const auto code = static_cast<utf8proc_int32_t>(character);
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
+}
+
+}  // namespace candor
