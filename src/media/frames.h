@@ -48,6 +48,17 @@ struct Picture {
   int64_t row_bytes = 0;
 };
 
+using FrameVisitor = std::function<void(int64_t frame, const Picture&)>;
+
+// The versions of the libraries in this build. One that was left out has none.
+struct Libraries {
+  std::string ffmpeg;
+  std::string jpeg;
+  std::string hdf5;
+};
+
+Libraries libraries();
+
 // Changes whenever a byte of the clip may have changed, or the decoders have. Reads no content.
 // Empty if the clip cannot be examined, or changed so recently that a second change could go unseen.
 std::string stamp_of(const ClipFile& clip);
@@ -59,6 +70,6 @@ ClipFacts inspect(const ClipFile& clip);
 // Calls `visit` for each of `frames` (from 0, ascending, no repeats). The picture lasts until `visit` returns.
 // Throws as inspect() does.
 void read_frames(const ClipFile& clip, const ClipFacts& facts, std::span<const int64_t> frames,
-                 const std::function<void(int64_t frame, const Picture&)>& visit);
+                 const FrameVisitor& visit);
 
 }  // namespace candor::media

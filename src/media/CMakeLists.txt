@@ -1,0 +1,24 @@
+find_package(hwy CONFIG REQUIRED)
+
+option(CANDOR_FFMPEG "Read video files and PNG frames, if FFmpeg is found" ON)
+option(CANDOR_JPEG "Read JPEG frames, if libjpeg is found" ON)
+option(CANDOR_HDF5 "Read HDF5 files, if HDF5 is found" ON)
+pkg_check_modules(MEDIA_FFMPEG IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
+pkg_check_modules(MEDIA_JPEG IMPORTED_TARGET libjpeg)
+pkg_check_modules(MEDIA_HDF5 IMPORTED_TARGET hdf5>=1.10.7)
+
+candor_layer(media PUBLIC candor_formats PRIVATE hwy::hwy Threads::Threads)
+
+# Each library has a folder, whose absent.cpp stands in for the other sources.
+foreach(folder ffmpeg jpeg hdf5)
+  string(TOUPPER ${folder} library)
+  if(CANDOR_${library} AND MEDIA_${library}_FOUND)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
+    target_link_libraries(candor_media PRIVATE PkgConfig::MEDIA_${library})
+  else()
+    message(STATUS "Building without ${library}")
+    set(sources ${folder}/absent.cpp)
+  endif()
+  target_sources(candor_media PRIVATE ${sources})
+endforeach()

@@ -1,0 +1,21 @@
+#include "media/ffmpeg/ffmpeg.h"
+#include "media/video_writer.h"
+
+namespace candor::media {
+
+std::string ffmpeg_version() { return ""; }
+
+ClipFacts inspect_video(const Path& path) { throw needs_library(path, "FFmpeg"); }
+
+void read_video_frames(const Path& path, const ClipFacts& /*facts*/, std::span<const int64_t> /*frames*/,
+                       const FrameVisitor& /*visit*/) {
+  throw needs_library(path, "FFmpeg");
+}
+
+void decode_png(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
+  throw needs_library(place.file, "FFmpeg");
+}
+
+void write_video(const Path& path, std::span<const Picture> /*frames*/) { throw needs_library(path, "FFmpeg"); }
+
+}  // namespace candor::media

@@ -1,0 +1,101 @@
+#include "media/ffmpeg/decoder.h"
+
+#include <fmt/format.h>
+
+#include "media/faults.h"
+
+namespace candor::media {
+namespace {
+
+bool is_damaged(const AVFrame& frame) {
+  return frame.decode_error_flags != 0 || (frame.flags & AV_FRAME_FLAG_CORRUPT) != 0;
+}
+
+Owned<AVCodecContext> open_decoder(const AVStream& stream, const Path& path) {
+  const AVCodecID id = stream.codecpar->codec_id;
+  const AVCodec* codec = avcodec_find_decoder(id);
+  if (codec == nullptr) {
+    throw fault_at(Code::SampleUnreadable, {path}, "cannot be decoded",
+                   id == AV_CODEC_ID_NONE ? "FFmpeg does not know its codec"
+                                          : fmt::format("this FFmpeg has no decoder for {}", avcodec_get_name(id)),
+                   "convert it to a common codec, such as H.264");
+  }
+  Owned<AVCodecContext> decoder = new_decoder(*codec);
+  int status = avcodec_parameters_to_context(decoder.get(), stream.codecpar);
+  decoder->pkt_timebase = stream.time_base;
+  // Otherwise it guesses how far frames are reordered, and drops one when the guess was too low.
+  if (id == AV_CODEC_ID_H264) decoder->strict_std_compliance = FF_COMPLIANCE_STRICT;
+  // These do not mark a damaged frame. Most others do, and under this flag would also reject harmless quirks.
+  if (id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_MJPEG) decoder->err_recognition |= AV_EF_EXPLODE;
+  if (status >= 0) status = avcodec_open2(decoder.get(), codec, nullptr);
+  if (status < 0) throw fault_at(Code::SampleUnreadable, {path}, "cannot be decoded", ffmpeg_says(status));
+  return decoder;
+}
+
+}  // namespace
+
+Decoder::Decoder(const InputFile& file)
+    : file_(file), demuxer_(file), codec_(open_decoder(demuxer_.stream(), file.path())) {}
+
+double Decoder::frames_per_second() const {
+  for (const AVRational rate : {demuxer_.stream().avg_frame_rate, codec_->framerate, demuxer_.stream().r_frame_rate}) {
+    if (rate.num > 0 && rate.den > 0) return av_q2d(rate);
+  }
+  return 0;
+}
+
+bool Decoder::read_packet() {
+  if (!demuxer_.read(*packet_)) return false;
+  ++packets_read_;
+  has_seen_key_ = has_seen_key_ || is_key(*packet_);
+  return true;
+}
+
+// A decoder hands a packet's pts on to its frame, through any reordering, and has no other use for it.
+int Decoder::send_packet() {
+  packet_->pts = is_key(*packet_) ? timestamp_of(*packet_) : AV_NOPTS_VALUE;
+  return avcodec_send_packet(codec_.get(), packet_.get());
+}
+
+int Decoder::receive_frame() {
+  while (true) {
+    int status = avcodec_receive_frame(codec_.get(), frame_.get());
+    if (status != AVERROR(EAGAIN)) return status;
+    if (read_packet()) {
+      status = send_packet();
+      // A recording may begin between key frames, with packets that no player can show.
+      if (status < 0 && has_seen_key_) return status;
+    } else if (status = avcodec_send_packet(codec_.get(), nullptr); status < 0) {
+      return status;
+    }
+  }
+}
+
+bool Decoder::advance() {
+  const int status = receive_frame();
+  if (status == AVERROR_EOF) return false;
+  if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
+  if (status < 0 || is_damaged(*frame_)) {
+    throw fault_at(Code::SampleUnreadable, {file_.path()}, fmt::format("is damaged near frame {}", index_ + 2),
+                   status < 0 ? ffmpeg_says(status) : "the decoder could restore only part of that frame");
+  }
+  ++index_;
+  return true;
+}
+
+bool Decoder::start_at(const SeekPoint& point) {
+  constexpr int kMostLeadingFrames = 16;
+  // The first packet can hold parameters, and the encoder's name, which selects workarounds for its bugs.
+  if (!read_packet() || send_packet() < 0) return false;
+  avcodec_flush_buffers(codec_.get());
+  if (!demuxer_.read_key_packet_at(point.timestamp, *packet_) || send_packet() < 0) return false;
+  // In an open group of pictures, frames that are shown before the key frame are stored after it.
+  for (int leading = 0; leading <= kMostLeadingFrames && receive_frame() >= 0; ++leading) {
+    if (key_timestamp() != point.timestamp) continue;
+    index_ = point.frame;
+    return !is_damaged(*frame_);
+  }
+  return false;
+}
+
+}  // namespace candor::media

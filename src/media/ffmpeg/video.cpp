@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "diag/phrases.h"
+#include "formats/digest.h"
+#include "media/containers.h"
+#include "media/ffmpeg/decoder.h"
+#include "media/ffmpeg/ffmpeg.h"
+#include "media/ffmpeg/pixels.h"
+
+namespace candor::media {
+namespace {
+
+// Opening again and seeking costs as much as decoding several frames.
+constexpr int64_t kLeastFramesBetweenPoints = 32;
+constexpr int64_t kMostPoints = 256;
+// As many frames as H.264 and HEVC can refer back to.
+constexpr int64_t kTrialFrames = 16;
+
+struct FrameRecord {
+  std::string digest;
+  int64_t key_timestamp;
+
+  bool operator==(const FrameRecord&) const = default;
+};
+
+FrameRecord record_of(const Decoder& decoder) { return {digest_of(decoder.frame()), decoder.key_timestamp()}; }
+
+// Key flags and timestamps are often wrong, so a point is tried, just as read_video_frames() will use it.
+bool decodes_alike_from(const InputFile& file, const SeekPoint& point, const std::vector<FrameRecord>& records) {
+  try {
+    Decoder decoder(file);
+    if (!decoder.start_at(point)) return false;
+    const int64_t last = std::min(point.frame + kTrialFrames, std::ssize(records)) - 1;
+    while (record_of(decoder) == records[decoder.index()]) {
+      if (decoder.index() == last) return true;
+      if (!decoder.advance()) break;
+    }
+    return false;
+  } catch (const Fault&) {
+    return false;  // the same frames decoded from the start, so the fault is the point's
+  }
+}
+
+std::vector<SeekPoint> safe_seek_points(const InputFile& file, const std::vector<FrameRecord>& records) {
+  constexpr int kMostFailuresInARow = 8;
+  std::vector<SeekPoint> keys;
+  for (int64_t frame = 0; frame < std::ssize(records); ++frame) {
+    if (records[frame].key_timestamp != AV_NOPTS_VALUE) keys.push_back({frame, records[frame].key_timestamp});
+  }
+  // In streams that were joined end to end, a timestamp can mean two frames.
+  if (!std::ranges::is_sorted(keys, {}, &SeekPoint::timestamp)) return {};
+
+  const int64_t spacing = std::max(kLeastFramesBetweenPoints, std::ssize(records) / kMostPoints);
+  std::vector<SeekPoint> points;
+  int failures = 0;
+  for (const SeekPoint& key : keys) {
+    if (key.frame < (points.empty() ? 0 : points.back().frame) + spacing) continue;
+    if (decodes_alike_from(file, key, records)) {
+      points.push_back(key);
+      failures = 0;
+    } else if (++failures == kMostFailuresInARow) {
+      break;
+    }
+  }
+  return points;
+}
+
+// The index of these formats lists every frame, and FFmpeg passes over those that it cannot find.
+int64_t indexed_frames(const Demuxer& demuxer, const InputFile& file) {
+  if (demuxer.format_name() != "avi" && !demuxer.format_name().starts_with("mov,")) return 0;
+  int64_t frames = 0;
+  for (int i = 0; const AVIndexEntry* entry = avformat_index_get_entry(&demuxer.stream(), i); ++i) {
+    if (entry->pos > file.size() - entry->size) {
+      throw cut_short({file.path()},
+                      fmt::format("it has {} bytes, and its index lists frames beyond them", file.size()));
+    }
+    if (entry->size > 0) ++frames;
+  }
+  return frames;
+}
+
+const SeekPoint* last_point_up_to(const std::vector<SeekPoint>& points, int64_t frame) {
+  const auto after = std::ranges::upper_bound(points, frame, {}, &SeekPoint::frame);
+  return after == points.begin() ? nullptr : &after[-1];
+}
+
+}  // namespace
+
+ClipFacts inspect_video(const Path& path) {
+  const InputFile file(path);
+  require_whole_container(file);
+  Decoder decoder(file);
+  const int64_t indexed = indexed_frames(decoder.demuxer(), file);
+  const Orientation orientation = orientation_of(decoder.demuxer().stream());
+
+  ClipFacts facts;
+  Digest digest;
+  digest.add(fmt::format("{} {} {};", orientation.transpose, orientation.flip_x, orientation.flip_y));
+  std::vector<FrameRecord> records;
+  while (decoder.advance()) {
+    if (records.empty()) {
+      Image trial;
+      convert(decoder.frame(), {path}, 3, trial);
+      facts.width = decoder.frame().width;
+      facts.height = decoder.frame().height;
+    }
+    digest.add(records.emplace_back(record_of(decoder)).digest);
+  }
+  if (records.empty()) throw fault_at(Code::SampleUnreadable, {path}, "has no frame that can be decoded", "");
+  if (decoder.packets_read() < indexed) {
+    throw fault_at(
+        Code::SampleUnreadable, {path}, "is damaged",
+        fmt::format("its index lists {}, and {} can be found", counted(indexed, "frame"), decoder.packets_read()));
+  }
+  if (orientation.transpose) std::swap(facts.width, facts.height);
+  facts.frames = std::ssize(records);
+  facts.frames_per_second = decoder.frames_per_second();
+  facts.digest = digest.hex();
+  facts.seek_points = safe_seek_points(file, records);
+  return facts;
+}
+
+void read_video_frames(const Path& path, const ClipFacts& facts, std::span<const int64_t> frames,
+                       const FrameVisitor& visit) {
+  const InputFile file(path);
+  const Place place{path};
+  std::optional<Decoder> decoder;
+  bool may_seek = true;
+  Image stored;
+  Image turned;
+  for (const int64_t frame : frames) {
+    const SeekPoint* point = may_seek ? last_point_up_to(facts.seek_points, frame) : nullptr;
+    if (point != nullptr && (!decoder || point->frame - decoder->index() > kLeastFramesBetweenPoints / 2)) {
+      may_seek = decoder.emplace(file).start_at(*point);
+      if (!may_seek) decoder.reset();
+    }
+    if (!decoder) decoder.emplace(file);
+    while (decoder->index() < frame) {
+      if (!decoder->advance()) throw changed_since_inspection(path, facts.frames, decoder->index() + 1);
+    }
+    convert(decoder->frame(), place, 3, stored);
+    const Orientation orientation = orientation_of(decoder->demuxer().stream());
+    if (!orientation.is_upright()) turn(stored.picture(), orientation, turned);
+    visit(frame, orientation.is_upright() ? stored.picture() : turned.picture());
+  }
+}
+
+}  // namespace candor::media

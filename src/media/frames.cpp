@@ -1,0 +1,65 @@
+#include "media/frames.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "formats/digest.h"
+#include "media/ffmpeg/ffmpeg.h"
+#include "media/hdf5/clips.h"
+#include "media/jpeg/jpeg.h"
+#include "media/stills.h"
+
+namespace candor::media {
+namespace {
+
+std::unique_ptr<Stills> open_stills(const ClipFile& clip) {
+  if (clip.storage == Storage::Images) return open_frame_folder(clip.path);
+  return clip.storage == Storage::Hdf5Flow ? open_hdf5_flow(clip.path) : open_hdf5(clip.path);
+}
+
+ClipFacts inspect_stills(Stills& stills) {
+  ClipFacts facts{.frames = stills.size()};
+  Digest digest;
+  for (int64_t frame = 0; frame < facts.frames; ++frame) {
+    const Picture picture = stills.decode(frame);
+    if (frame == 0) {
+      facts.width = picture.width;
+      facts.height = picture.height;
+    }
+    digest.add(fmt::format("{}x{}x{};", picture.width, picture.height, picture.channels));
+    const size_t visible_bytes = static_cast<size_t>(picture.width) * picture.channels;
+    for (int y = 0; y < picture.height; ++y) {
+      digest.add({reinterpret_cast<const char*>(picture.pixels + y * picture.row_bytes), visible_bytes});
+    }
+  }
+  facts.digest = digest.hex();
+  return facts;
+}
+
+}  // namespace
+
+Libraries libraries() { return {.ffmpeg = ffmpeg_version(), .jpeg = jpeg_version(), .hdf5 = hdf5_version()}; }
+
+ClipFacts inspect(const ClipFile& clip) {
+  return clip.storage == Storage::Video ? inspect_video(clip.path) : inspect_stills(*open_stills(clip));
+}
+
+void read_frames(const ClipFile& clip, const ClipFacts& facts, std::span<const int64_t> frames,
+                 const FrameVisitor& visit) {
+  if (frames.empty()) return;
+  if (frames.front() < 0 || frames.back() >= facts.frames ||
+      std::ranges::adjacent_find(frames, std::greater_equal()) != frames.end()) {
+    throw std::invalid_argument(fmt::format("read_frames: frames must ascend within 0..{}", facts.frames - 1));
+  }
+  if (clip.storage == Storage::Video) {
+    read_video_frames(clip.path, facts, frames, visit);
+    return;
+  }
+  const std::unique_ptr<Stills> stills = open_stills(clip);
+  if (stills->size() != facts.frames) throw changed_since_inspection(clip.path, facts.frames, stills->size());
+  for (const int64_t frame : frames) visit(frame, stills->decode(frame));
+}
+
+}  // namespace candor::media

@@ -1,0 +1,11 @@
+#include "media/hdf5/clips.h"
+
+namespace candor::media {
+
+std::string hdf5_version() { return ""; }
+
+std::unique_ptr<Stills> open_hdf5(const Path& path) { throw needs_library(path, "HDF5"); }
+
+std::unique_ptr<Stills> open_hdf5_flow(const Path& path) { throw needs_library(path, "HDF5"); }
+
+}  // namespace candor::media

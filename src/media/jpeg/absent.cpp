@@ -1,0 +1,11 @@
+#include "media/jpeg/jpeg.h"
+
+namespace candor::media {
+
+std::string jpeg_version() { return ""; }
+
+void decode_jpeg(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
+  throw needs_library(place.file, "libjpeg-turbo");
+}
+
+}  // namespace candor::media

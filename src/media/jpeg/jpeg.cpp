@@ -1,0 +1,111 @@
+#include "media/jpeg/jpeg.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <csetjmp>
+#include <cstdio>
+
+// clang-format off: jerror.h depends on the configuration that jpeglib.h brings.
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+namespace candor::media {
+namespace {
+
+[[noreturn]] void give_up(j_common_ptr state) { std::longjmp(*static_cast<std::jmp_buf*>(state->client_data), 1); }
+
+// libjpeg only warns of lost data, and paints it grey. The warnings let through here lose no pixel.
+void on_message(j_common_ptr state, int level) {
+  const int code = state->err->msg_code;
+  const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                           code == JWRN_NOT_SEQUENTIAL;
+  if (level < 0 && !is_harmless) give_up(state);
+}
+
+class Decompressor {
+ public:
+  explicit Decompressor(const Place& place) : place_(place) {
+    state_.err = jpeg_std_error(&errors_);
+    state_.client_data = &escape_;
+    errors_.error_exit = give_up;
+    errors_.emit_message = on_message;
+  }
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { jpeg_destroy_decompress(&state_); }
+
+  // An error jumps out of `calls`, so it must hold nothing that has a destructor.
+  template <class Calls>
+  void run(const Calls& calls) {
+    if (setjmp(escape_) != 0) throw failure();
+    calls(&state_);
+  }
+
+  [[nodiscard]] const jpeg_decompress_struct& state() const { return state_; }
+
+ private:
+  Fault failure() {
+    if (errors_.msg_code == JWRN_JPEG_EOF) return cut_short(place_, "the JPEG data stops before its end marker");
+    std::array<char, JMSG_LENGTH_MAX> text{};
+    errors_.format_message(reinterpret_cast<j_common_ptr>(&state_), text.data());
+    return fault_at(Code::SampleUnreadable, place_, "cannot be decoded", fmt::format("libjpeg says: {}", text.data()));
+  }
+
+  const Place& place_;
+  jpeg_decompress_struct state_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf escape_{};
+};
+
+// JPEG files store inks as Photoshop does: 255 is none.
+void inks_to_rgb(const Picture& inks, Image& out) {
+  out.reshape(inks.width, inks.height, 3);
+  for (int y = 0; y < inks.height; ++y) {
+    const uint8_t* ink = inks.pixels + y * inks.row_bytes;
+    uint8_t* rgb = out.row(y);
+    for (int x = 0; x < inks.width; ++x, ink += 4) {
+      for (int c = 0; c < 3; ++c) *rgb++ = static_cast<uint8_t>((ink[c] * ink[3] + 127) / 255);
+    }
+  }
+}
+
+}  // namespace
+
+std::string jpeg_version() {
+  constexpr int kVersion = LIBJPEG_TURBO_VERSION_NUMBER;
+  return fmt::format("{}.{}.{}", kVersion / 1000000, kVersion / 1000 % 1000, kVersion % 1000);
+}
+
+void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image& out) {
+  Decompressor jpeg(place);
+  jpeg.run([&](j_decompress_ptr state) {
+    jpeg_create_decompress(state);
+    jpeg_mem_src(state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_read_header(state, TRUE);
+  });
+  const auto width = static_cast<int>(jpeg.state().image_width);
+  const auto height = static_cast<int>(jpeg.state().image_height);
+  if (int64_t{width} * height > kMostPixels) {
+    throw fault_at(Code::SampleUnreadable, place, "is too large for a frame",
+                   fmt::format("its header states {}x{} pixels", width, height));
+  }
+
+  const bool has_inks = jpeg.state().out_color_space == JCS_CMYK && channels == 3;
+  Image inks;
+  Image& target = has_inks ? inks : out;
+  target.reshape(width, height, has_inks ? 4 : channels);
+  jpeg.run([&](j_decompress_ptr state) {
+    if (!has_inks) state->out_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_start_decompress(state);
+    while (state->output_scanline < state->output_height) {
+      JSAMPROW row = target.row(static_cast<int>(state->output_scanline));
+      jpeg_read_scanlines(state, &row, 1);
+    }
+    jpeg_finish_decompress(state);
+  });
+  if (has_inks) inks_to_rgb(inks.picture(), out);
+}
+
+}  // namespace candor::media

@@ -1,0 +1,53 @@
+#include "media/stills.h"
+
+#include <vector>
+
+#include "media/ffmpeg/ffmpeg.h"
+#include "media/frame_files.h"
+#include "media/input_file.h"
+#include "media/jpeg/jpeg.h"
+
+namespace candor::media {
+namespace {
+
+constexpr std::string_view kJpegSignature = "\xFF\xD8\xFF";
+constexpr std::string_view kPngSignature = "\x89PNG\r\n\x1A\n";
+
+class FrameFolder final : public Stills {
+ public:
+  explicit FrameFolder(const Path& folder) : folder_(folder), names_(frame_names(folder)) {}
+
+  [[nodiscard]] int64_t size() const override { return std::ssize(names_); }
+
+  Picture decode(int64_t frame) override {
+    const InputFile file(folder_ / names_.at(frame));
+    if (file.size() > kMostImageBytes)
+      throw fault_at(Code::SampleUnreadable, {file.path()}, "is too large for a frame", "");
+    decode_image(file.bytes_at(0, file.size()), {file.path()}, 3, image_);
+    return image_.picture();
+  }
+
+ private:
+  Path folder_;
+  std::vector<std::string> names_;
+  Image image_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stills> open_frame_folder(const Path& folder) { return std::make_unique<FrameFolder>(folder); }
+
+void decode_image(std::string_view bytes, const Place& place, int channels, Image& out) {
+  if (bytes.starts_with(kJpegSignature)) {
+    decode_jpeg(bytes, place, channels, out);
+  } else if (bytes.starts_with(kPngSignature)) {
+    if (bytes.rfind("IEND\xAE\x42\x60\x82") == std::string_view::npos) {
+      throw cut_short(place, "the PNG data stops before its end marker");
+    }
+    decode_png(bytes, place, channels, out);
+  } else {
+    throw wrong_content(place, "a JPEG or PNG image", bytes.substr(0, 1024));
+  }
+}
+
+}  // namespace candor::media

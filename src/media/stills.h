@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "media/faults.h"
+#include "media/image.h"
+
+namespace candor::media {
+
+// A clip whose frames are separate images.
+class Stills {
+ public:
+  virtual ~Stills() = default;
+  // At least 1.
+  [[nodiscard]] virtual int64_t size() const = 0;
+  // The picture lasts until the next call.
+  virtual Picture decode(int64_t frame) = 0;
+};
+
+std::unique_ptr<Stills> open_frame_folder(const Path& folder);
+
+// Decodes JPEG or PNG, as the content says, to 1 (grey) or 3 (RGB) channels.
+void decode_image(std::string_view bytes, const Place& place, int channels, Image& out);
+
+}  // namespace candor::media
