@@ -1,0 +1,83 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "weights/malformed.h"
+
+namespace candor::weights {
+
+static_assert(std::endian::native == std::endian::little, "tensors and integers are copied as they are stored");
+
+struct SharedBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// Takes bytes off the front of a view. Throws Malformed at its end.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] std::string_view rest() const { return bytes_.substr(offset_); }
+
+  std::string_view take(uint64_t count) {
+    if (count > rest().size()) {
+      throw_cut_short("the record at byte " + std::to_string(offset_) + " runs past the end, at byte " +
+                      std::to_string(bytes_.size()));
+    }
+    offset_ += count;
+    return bytes_.substr(offset_ - count, count);
+  }
+
+  template <class Number>
+  Number number() {
+    Number value{};
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view line() {
+    const std::string_view text = take(rest().find('\n'));
+    take(1);
+    return text;
+  }
+
+ private:
+  std::string_view bytes_;
+  size_t offset_ = 0;
+};
+
+template <class Number>
+void append_number(std::string& bytes, Number value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// Compression, repeated references and zero strides let a small file describe any amount of data.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(uint64_t file_bytes) : left_(kAlwaysAllowed + kLargestExpansion * file_bytes) {}
+
+  void spend(uint64_t bytes) {
+    if (bytes > left_) {
+      throw_unsupported("it unpacks to more than " + std::to_string(kLargestExpansion) + " times its size");
+    }
+    left_ -= bytes;
+  }
+
+  std::shared_ptr<char[]> allocate(uint64_t bytes) {
+    spend(bytes);
+    return std::make_unique_for_overwrite<char[]>(bytes);
+  }
+
+ private:
+  static constexpr uint64_t kAlwaysAllowed = uint64_t{128} << 20;
+  static constexpr uint64_t kLargestExpansion = 8;
+  uint64_t left_;
+};
+
+}  // namespace candor::weights

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "weights/weight_file.h"
+
+namespace candor::weights {
+
+struct ElementType {
+  Element element;
+  int64_t bytes;
+  std::string_view safetensors_name;
+  std::string_view torch_storage;
+};
+
+// In the order of Element.
+inline constexpr std::array<ElementType, 10> kElementTypes{{
+    {Element::Bool, 1, "BOOL", "BoolStorage"},
+    {Element::UInt8, 1, "U8", "ByteStorage"},
+    {Element::Int8, 1, "I8", "CharStorage"},
+    {Element::Int16, 2, "I16", "ShortStorage"},
+    {Element::Int32, 4, "I32", "IntStorage"},
+    {Element::Int64, 8, "I64", "LongStorage"},
+    {Element::Float16, 2, "F16", "HalfStorage"},
+    {Element::BFloat16, 2, "BF16", "BFloat16Storage"},
+    {Element::Float32, 4, "F32", "FloatStorage"},
+    {Element::Float64, 8, "F64", "DoubleStorage"},
+}};
+
+inline const ElementType& type_of(Element element) { return kElementTypes.at(static_cast<size_t>(element)); }
+
+// The size of a dense tensor, or -1 for a shape that no tensor can have.
+int64_t dense_bytes(Element element, std::span<const int64_t> shape);
+
+// Throws Fault: write-failed, if two tensors share a name or one's bytes do not fit its shape.
+void check_writable(const Path& path, const WeightFile& file);
+[[noreturn]] void throw_name_taken(const Path& path, std::string_view name);
+
+}  // namespace candor::weights

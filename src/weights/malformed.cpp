@@ -1,0 +1,25 @@
+#include "weights/malformed.h"
+
+#include <algorithm>
+
+namespace candor::weights {
+
+void throw_damaged(std::string cause) { throw Malformed("is damaged", std::move(cause), "download or copy it again"); }
+
+void throw_cut_short(std::string cause) {
+  throw Malformed("is cut short", std::move(cause), "download or copy it again");
+}
+
+void throw_unsupported(std::string cause) {
+  throw Malformed("holds data that candor cannot read", std::move(cause),
+                  "load it in PyTorch, and save only the model's state_dict(), as dense float tensors");
+}
+
+std::string shown(std::string_view text) {
+  constexpr size_t kLongest = 120;
+  std::string printable(text.substr(0, kLongest));
+  std::ranges::replace_if(printable, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return "'" + printable + (text.size() > kLongest ? "...'" : "'");
+}
+
+}  // namespace candor::weights

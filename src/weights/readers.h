@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+#include "weights/bytes.h"
+#include "weights/weight_file.h"
+
+// One reader a format. All throw Malformed.
+namespace candor::weights {
+
+bool is_safetensors(std::string_view bytes);
+WeightFile read_safetensors(const SharedBytes& file);
+
+// torch.save since PyTorch 1.6.
+bool is_zip(std::string_view bytes);
+WeightFile read_torch_zip(const Path& path, std::string_view bytes);
+
+// torch.save before that.
+bool is_torch_stream(std::string_view bytes);
+WeightFile read_torch_stream(const SharedBytes& file);
+
+// Says what a file in none of these formats is.
+[[noreturn]] void throw_foreign(std::string_view bytes);
+
+}  // namespace candor::weights
