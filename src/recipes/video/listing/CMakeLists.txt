@@ -1,0 +1,1 @@
+candor_layer(video_listing PUBLIC candor_formats)

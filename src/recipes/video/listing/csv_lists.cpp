@@ -1,0 +1,242 @@
+// Lists that are tables: Kinetics', Moments in Time's, and plain ones of path, label and split.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "formats/csv.h"
+#include "formats/unicode.h"
+#include "recipes/video/listing/annotations.h"
+#include "recipes/video/listing/names.h"
+
+namespace candor::video {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+// The earlier name wins.
+const Names kPathNames = {"path",       "video_path", "file_path", "filepath", "clip_path",
+                          "file",       "filename",   "file_name", "video",    "clip",
+                          "video_name", "clip_name",  "video_id",  "name",     "id"};
+const Names kLabelNames = {"label", "class", "class_name", "category", "action", "tag"};
+const Names kSplitNames = {"split", "subset", "set"};
+const Names kYoutubeNames = {"youtube_id"};
+const Names kStartNames = {"time_start"};
+const Names kEndNames = {"time_end"};
+
+Names all_column_names() {
+  Names all;
+  for (const Names* names : {&kPathNames, &kLabelNames, &kSplitNames, &kYoutubeNames, &kStartNames, &kEndNames}) {
+    all.insert(all.end(), names->begin(), names->end());
+  }
+  return all;
+}
+
+struct Columns {
+  std::optional<size_t> clip, label, split, start, end;
+  bool is_kinetics = false;
+  size_t count = 0;  // 0 with no header
+};
+
+// A row, before the classes are known.
+struct Row {
+  Entry entry;
+  Origin label_origin;
+};
+
+[[noreturn]] void throw_malformed(Origin where, std::string message, std::string fix) {
+  throw Fault(
+      {.code = Code::FileMalformed, .where = std::move(where), .message = std::move(message), .fix = std::move(fix)});
+}
+
+Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, Subset subset) {
+  const std::string fix = "start the file with the row path,label,split (the split is optional)";
+  if (reader.header().empty()) {
+    const auto is_heading = [names = all_column_names()](const Sourced<std::string>& cell) {
+      return std::ranges::find(names, CsvReader::column_name(cell.value)) != names.end();
+    };
+    if (first && (is_heading(first->front()) || (first->size() > 1 && folded((*first)[1].value) == "label"))) {
+      throw_malformed(first->front().origin, "this row does not name both a path and a label column", fix);
+    }
+    // Moments in Time counts its labellers' votes in the third column.
+    const bool has_split = first && first->size() > 2 && !whole_number((*first)[2].value) && !(*first)[2].value.empty();
+    return {.clip = 0, .label = 1, .split = has_split ? std::optional<size_t>(2) : std::nullopt};
+  }
+  const auto youtube_id = reader.column(kYoutubeNames);
+  const Columns columns{.clip = youtube_id ? youtube_id : reader.column(kPathNames),
+                        .label = reader.column(kLabelNames),
+                        .split = reader.column(kSplitNames),
+                        .start = reader.column(kStartNames),
+                        .end = reader.column(kEndNames),
+                        .is_kinetics = youtube_id.has_value(),
+                        .count = reader.header().size()};
+  if (!columns.clip || (!columns.label && subset != Subset::Testing)) {
+    throw_malformed(reader.header().front().origin,
+                    fmt::format("no column is named '{}'", columns.clip ? "label" : "path"), fix);
+  }
+  return columns;
+}
+
+// Spreadsheets and pandas write 10 as 10.0 or 10,0.
+int64_t whole_seconds(const Sourced<std::string>& cell) {
+  const std::string_view text = cell.value;
+  const size_t point = std::min(text.find_first_of(".,"), text.size());
+  const auto seconds = whole_number(text.substr(0, point));
+  if (!seconds || text.size() == point + 4 || text.find_first_not_of('0', point + 1) != std::string_view::npos) {
+    throw_malformed(cell.origin, fmt::format("'{}' is not a time", text), "write a whole number of seconds");
+  }
+  return *seconds;
+}
+
+Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
+  const auto cell = [&](std::optional<size_t> column) -> Sourced<std::string> {
+    if (!column || *column >= cells.size()) return {"", cells.back().origin};
+    return {std::string(trimmed(cells[*column].value)), cells[*column].origin};
+  };
+  for (size_t i = columns.count; columns.count > 0 && i < cells.size(); ++i) {
+    if (cells[i].value.empty()) continue;
+    throw_malformed(cells[i].origin, fmt::format("this row has more cells than the {} of the header", columns.count),
+                    "put quotes around a cell that holds the separator");
+  }
+  const auto [clip, label, split] = std::array{cell(columns.clip), cell(columns.label), cell(columns.split)};
+  if (clip.value.empty()) throw_malformed(clip.origin, "this row names no clip", "fill it in, or remove the row");
+  if (columns.split && (!split.value.empty() || subset == Subset::Unassigned)) {
+    const auto named = subset_named(split.value);
+    if (!named) {
+      throw_malformed(split.origin.with_sample(clip.value),
+                      split.value.empty() ? "this row has no split" : fmt::format("'{}' is not a split", split.value),
+                      "write train, val or test");
+    }
+    subset = *named;
+  }
+  if (label.value.empty() && subset != Subset::Testing) {
+    throw_malformed(label.origin.with_sample(clip.value), "this row has no label",
+                    "write the clip's path, a comma and its class");
+  }
+  const bool has_span = columns.is_kinetics && columns.start && columns.end && youtube_id_in(clip.value).empty();
+  const std::string path = has_span ? fmt::format("{}_{:06}_{:06}", clip.value, whole_seconds(cell(columns.start)),
+                                                  whole_seconds(cell(columns.end)))
+                                    : clip.value;
+  Entry entry = entry_for(path, label.value, subset, clip.origin);
+  if (columns.is_kinetics && entry.source.empty()) entry.source = entry.alias = clip.value;
+  return {std::move(entry), label.origin};
+}
+
+void read_rows(const TextFile& file, Subset subset, std::deque<Row>& rows, Annotations& annotations) {
+  CsvReader reader(file, all_column_names());
+  std::optional<CsvRow> cells = reader.next();
+  const Columns columns = columns_of(reader, cells, subset);
+  const auto repeats_header = [&] {  // as in files that were joined
+    return std::ranges::equal(*cells, reader.header(), {}, &Sourced<std::string>::value, &Sourced<std::string>::value);
+  };
+  for (; cells; cells = reader.next()) {
+    if (repeats_header()) continue;
+    try {
+      rows.push_back(row_of(*cells, columns, subset));
+    } catch (const Fault& fault) {
+      annotations.reject(fault.finding().fix, fault.finding());
+    }
+  }
+}
+
+bool has_rows_of(const std::deque<Row>& rows, Subset subset) {
+  return std::ranges::any_of(rows, [&](const Row& row) { return row.entry.subset == subset; });
+}
+
+// The labels of the training rows, or of all if there are none: by number if they are numbers, else by name.
+ClassTable classes_in(const std::deque<Row>& rows) {
+  const bool has_training = has_rows_of(rows, Subset::Training);
+  std::map<std::string, Origin> first_uses;
+  for (const auto& [entry, origin] : rows) {
+    if (entry.label_name.empty() || (has_training && entry.subset != Subset::Training)) continue;
+    first_uses.try_emplace(normalized(entry.label_name), origin);
+  }
+  std::vector<Sourced<std::string>> classes;
+  classes.reserve(first_uses.size());
+  for (const auto& [name, origin] : first_uses) classes.push_back({name, origin});
+  const auto number = [](const Sourced<std::string>& name) { return whole_number(name.value); };
+  if (std::ranges::all_of(classes, [&](const auto& name) { return number(name).has_value(); })) {
+    std::ranges::stable_sort(classes, {}, number);
+  }
+  Related list{{.file = classes.empty() ? "" : classes.front().origin.file}, "the training rows"};
+  return {std::move(classes), std::move(list), ClassTable::Spelling::Exact};
+}
+
+ClassTable moments_categories(const TextFile& file) {
+  std::vector<Sourced<std::string>> classes;
+  CsvReader reader(file);
+  while (const auto row = reader.next()) classes.push_back(row->front());
+  return {std::move(classes), {{.file = file.name()}, "the list of categories"}, ClassTable::Spelling::Exact};
+}
+
+void add_rows(std::deque<Row>& rows, Annotations& annotations) {
+  const bool tests_validate = has_rows_of(rows, Subset::Training) && !has_rows_of(rows, Subset::Validation);
+  for (; !rows.empty(); rows.pop_front()) {
+    auto& [entry, label_origin] = rows.front();
+    if (tests_validate && entry.subset == Subset::Testing && !entry.label_name.empty()) {
+      entry.subset = Subset::Validation;
+      annotations.findings.add_grouped("test", {.code = Code::DefaultsChosen,
+                                                .where = entry.origin.with_sample(entry.name),
+                                                .message = "no row is for validation, so the test rows are used for it",
+                                                .fix = "mark some rows as val to keep the test rows unseen"});
+    }
+    annotations.add(std::move(entry), label_origin);
+  }
+}
+
+// Of "kinetics-400_val.csv" or "trainingSet.csv".
+std::optional<Subset> subset_of_table(const std::string& name) {
+  const std::string lower = folded(name);
+  if (!lower.ends_with(".csv") && !lower.ends_with(".tsv")) return std::nullopt;
+  std::optional<Subset> subset;
+  for (std::string_view rest = lower; !rest.empty();) {
+    std::string_view word = rest.substr(0, rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    if (word.ends_with("set")) word.remove_suffix(3);
+    const auto named = subset_named(word);
+    if (named && subset && named != subset) return std::nullopt;
+    if (named) subset = named;
+  }
+  return subset;
+}
+
+}  // namespace
+
+void read_table(const TextFile& file, Annotations& annotations) {
+  std::deque<Row> rows;
+  read_rows(file, Subset::Unassigned, rows, annotations);
+  annotations.table = classes_in(rows);
+  add_rows(rows, annotations);
+}
+
+FileNames read_tables(const Path& folder, const FileNames& names, Annotations& annotations) {
+  std::map<Subset, std::string> tables;
+  for (const std::string& name : names) {
+    const auto subset = subset_of_table(name);
+    if (!subset || tables.try_emplace(*subset, name).second) continue;
+    throw_malformed({.file = (folder / name).string()},
+                    fmt::format("both '{}' and '{}' are named as the {} list", tables[*subset], name,
+                                spellings_of(*subset).front()),
+                    fmt::format("move one of them out of '{}'", folder.string()));
+  }
+  FileNames used;
+  std::deque<Row> rows;
+  for (const auto& [subset, name] : tables) {
+    read_rows(TextFile::read(folder / name), subset, rows, annotations);
+    used.push_back(name);
+  }
+  if (used.empty()) return used;
+  const auto categories = std::ranges::find(names, "moments_categories.txt", folded);
+  if (categories == names.end()) {
+    annotations.table = classes_in(rows);
+  } else {
+    annotations.table = moments_categories(TextFile::read(folder / *categories));
+    used.push_back(*categories);
+  }
+  add_rows(rows, annotations);
+  return used;
+}
+
+}  // namespace candor::video

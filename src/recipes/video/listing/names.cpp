@@ -1,0 +1,120 @@
+#include "recipes/video/listing/names.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "formats/unicode.h"
+
+namespace candor::video {
+namespace {
+
+template <class... Text>
+constexpr auto names(Text... text) {
+  return std::array<std::string_view, sizeof...(text)>{text...};
+}
+
+constexpr auto kVideoExtensions = names("mp4", "avi", "mov", "mkv", "webm", "mpg", "mpeg", "m4v", "wmv", "flv", "ogv",
+                                        "3gp", "ts", "mts", "m2ts", "mxf", "asf", "vob", "y4m", "gif");
+constexpr auto kHdf5Extensions = names("hdf5", "h5");
+constexpr auto kImageExtensions = names("jpg", "jpeg", "png");
+constexpr auto kLitter = names("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "n_frames", "icon", "@eadir",
+                               "__pycache__", "lost+found", "$recycle.bin", "system volume information");
+constexpr auto kTraining = names("train", "training");
+constexpr auto kValidation = names("val", "validation", "valid", "validate", "dev");
+constexpr auto kTesting = names("test", "testing");
+
+bool is_among(std::string_view name, std::span<const std::string_view> known) {
+  return std::ranges::find(known, name) != known.end();
+}
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+
+// In `pattern`, '9' stands for a digit and '?' for a small letter.
+bool ends_like(std::string_view text, std::string_view pattern) {
+  const auto fits = [](char c, char wanted) {
+    if (wanted == '9') return is_digit(c);
+    return wanted == '?' ? is_lower(c) : c == wanted;
+  };
+  return text.size() >= pattern.size() && std::ranges::equal(text.substr(text.size() - pattern.size()), pattern, fits);
+}
+
+// SOURCE_CLASS_f_nm_np1_fr_med_3: body part, camera motion, people, viewpoint, quality, and the clip's number.
+std::string_view hmdb51_source(std::string_view stem, std::string_view label) {
+  constexpr std::string_view kTail = "_?_?m_np9_??_???_";
+  const std::string_view unnumbered = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  if (unnumbered.size() == stem.size() || !ends_like(unnumbered, kTail)) return "";
+  const std::string_view head = unnumbered.substr(0, unnumbered.size() - kTail.size());
+  const std::string ending = "_" + loose(label);
+  return head.ends_with(ending) ? head.substr(0, head.size() - ending.size()) : "";
+}
+
+}  // namespace
+
+Form form_of_file(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return Form::Other;
+  const std::string extension = folded(name.substr(dot + 1));
+  if (is_among(extension, kVideoExtensions)) return Form::Video;
+  if (is_among(extension, kHdf5Extensions)) return Form::Hdf5;
+  return is_among(extension, kImageExtensions) ? Form::Image : Form::Other;
+}
+
+std::string_view stem_of(std::string_view name) {
+  const Form form = form_of_file(name);
+  return form == Form::Video || form == Form::Hdf5 ? name.substr(0, name.rfind('.')) : name;
+}
+
+bool is_litter(std::string_view name) {
+  if (name.starts_with('.')) return true;
+  const std::string lower = folded(name);
+  return lower == "icon" ? name.ends_with('\r') : is_among(lower, kLitter);  // macOS ends its icon file's name so
+}
+
+std::string loose(std::string_view name) {
+  std::string key = folded(name);
+  std::ranges::replace(key, ' ', '_');
+  return key;
+}
+
+std::span<const std::string_view> spellings_of(Subset subset) {
+  if (subset == Subset::Training) return kTraining;
+  if (subset == Subset::Validation) return kValidation;
+  if (subset == Subset::Testing) return kTesting;
+  return {};
+}
+
+std::optional<Subset> subset_named(std::string_view name) {
+  const std::string lower = folded(name);
+  for (const Subset subset : {Subset::Training, Subset::Validation, Subset::Testing}) {
+    if (is_among(lower, spellings_of(subset))) return subset;
+  }
+  return std::nullopt;
+}
+
+std::string_view youtube_id_in(std::string_view stem) {
+  constexpr size_t kIdSize = 11;
+  constexpr std::string_view kSpan = "_999999_999999";
+  if (stem.size() != kIdSize + kSpan.size() || !ends_like(stem, kSpan)) return "";
+  const auto is_legal = [](char c) {
+    return is_digit(c) || is_lower(c) || (c >= 'A' && c <= 'Z') || c == '-' || c == '_';
+  };
+  const std::string_view id = stem.substr(0, kIdSize);
+  return std::ranges::all_of(id, is_legal) ? id : "";
+}
+
+std::string source_of(std::string_view stem, std::string_view label) {
+  if (stem.starts_with("v_") && ends_like(stem, "_g99_c99")) return std::string(stem.substr(0, stem.rfind('_')));
+  const std::string_view youtube_id = youtube_id_in(stem);
+  return std::string(youtube_id.empty() ? hmdb51_source(stem, label) : youtube_id);
+}
+
+std::optional<int64_t> whole_number(std::string_view text) {
+  int64_t number = 0;
+  if (!std::ranges::all_of(text, is_digit)) return std::nullopt;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+}  // namespace candor::video
