@@ -1,0 +1,7 @@
+# -DCMAKE_DISABLE_FIND_PACKAGE_CURL=ON builds without it.
+find_package(CURL 7.85)
+if(CURL_FOUND)
+  candor_layer(hub EXCLUDE download_stub.cpp PUBLIC candor_formats PRIVATE CURL::libcurl Threads::Threads)
+else()
+  candor_layer(hub EXCLUDE download_curl.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
+endif()
