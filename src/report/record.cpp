@@ -1,0 +1,162 @@
+#include "report/record.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cerrno>
+#include <fstream>
+
+#include "diag/finding.h"
+#include "formats/json.h"
+
+namespace candor::report {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr int kDeepest = 32;
+
+// Not an object if `text` is not one, or nests deeply enough to endanger the stack.
+Json parse(std::string_view text) {
+  bool is_too_deep = false;
+  const auto limit = [&](int depth, Json::parse_event_t, const Json&) {
+    is_too_deep = is_too_deep || depth > kDeepest;
+    return !is_too_deep;
+  };
+  Json value = Json::parse(text, limit, /*allow_exceptions=*/false);
+  if (is_too_deep) return {};
+  return value;
+}
+
+const Json& member(const Json& object, const char* key) {
+  static const Json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+std::string text_of(const Json& value) {
+  if (value.is_null()) return {};
+  return value.is_string() ? value.get<std::string>() : json_text(value);
+}
+
+std::string text_at(const Json& object, const char* key) { return text_of(member(object, key)); }
+
+std::optional<double> number_at(const Json& object, const char* key) {
+  const Json& value = member(object, key);
+  return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+}
+
+Numbers numbers_in(const Json& object) {
+  Numbers numbers;
+  if (!object.is_object()) return numbers;
+  for (const auto& [name, value] : object.items()) {
+    if (value.is_number()) numbers.emplace_back(name, value.get<double>());
+  }
+  return numbers;
+}
+
+std::string place_of(const Json& where) {
+  std::vector<std::string> parts;
+  if (const auto file = text_at(where, "file"); !file.empty()) {
+    parts.push_back(number_at(where, "line").value_or(0) > 0 ? file + ":" + text_at(where, "line") : file);
+  }
+  if (const auto flag = text_at(where, "flag"); !flag.empty()) parts.push_back(flag);
+  for (const char* key : {"layer", "sample"}) {
+    if (const auto name = text_at(where, key); !name.empty()) parts.push_back(fmt::format("{} {}", key, name));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+RecordedFinding finding_from(const Json& entry) {
+  RecordedFinding finding{.code = text_at(entry, "code"),
+                          .severity = text_at(entry, "severity"),
+                          .message = text_at(entry, "message"),
+                          .place = place_of(member(entry, "where")),
+                          .cause = text_at(entry, "cause"),
+                          .fix = text_at(entry, "fix"),
+                          .count = number_at(entry, "count").value_or(1)};
+  for (const Json& other : member(entry, "related")) {
+    finding.related.emplace_back(place_of(member(other, "where")), text_at(other, "note"));
+  }
+  for (const Json& sample : member(entry, "samples")) finding.samples.push_back(text_of(sample));
+  return finding;
+}
+
+// A resumed run repeats the steps since its checkpoint, and the repeat is what counts.
+void add_points(double step, const Json& values, std::map<std::string, Series>& curves) {
+  for (const auto& [name, value] : numbers_in(values)) {
+    if (name == "step" || name == "epoch" || name == "samples") continue;
+    Series& series = curves[name];
+    while (!series.empty() && series.back().step >= step) series.pop_back();
+    series.push_back({step, value});
+  }
+}
+
+}  // namespace
+
+std::optional<double> number_named(const Numbers& numbers, const std::string& name) {
+  for (const auto& [key, value] : numbers) {
+    if (key == name) return value;
+  }
+  return std::nullopt;
+}
+
+Summary read_summary(const Path& path) {
+  const Json root = parse(read_file(path));
+  if (!root.is_object()) {
+    throw Fault({.code = Code::FileMalformed,
+                 .where = {.file = path.string()},
+                 .message = fmt::format("'{}' is not the JSON summary of a run", path.string()),
+                 .fix = "restore it from a copy of the run"});
+  }
+  if (const double format = number_at(root, "format").value_or(kFormat); format > kFormat) {
+    throw Fault({.code = Code::FormatTooNew,
+                 .where = {.file = path.string()},
+                 .message = fmt::format("'{}' has format {}, and this candor reads {}", path.string(), format, kFormat),
+                 .fix = "update candor"});
+  }
+  Summary summary{.recipe = text_at(root, "recipe"),
+                  .state = text_at(root, "state"),
+                  .metric = text_at(root, "metric"),
+                  .data = numbers_in(member(root, "data")),
+                  .metrics = numbers_in(member(root, "metrics")),
+                  .baseline = numbers_in(member(root, "baseline")),
+                  .steps = number_at(root, "steps"),
+                  .best_step = number_at(root, "best_step"),
+                  .samples_per_second = number_at(root, "samples_per_second"),
+                  .peak_bytes = number_at(member(root, "memory"), "peak_bytes")};
+  for (const Json& entry : member(root, "findings")) summary.findings.push_back(finding_from(entry));
+  for (const Json& row : member(root, "by_class")) {
+    summary.by_class.push_back({text_at(row, "name"), numbers_in(row)});
+    std::erase_if(summary.by_class.back().scores, [](const auto& score) { return score.first == "name"; });
+  }
+  for (const auto& [name, value] : member(root, "settings").items())
+    summary.settings.emplace_back(name, text_of(value));
+  return summary;
+}
+
+History read_history(const Path& path) {
+  History history;
+  std::ifstream file(path);
+  if (!file && errno == ENOENT) return history;  // the run ended before its first step
+  if (!file) throw_unreadable(path, errno);
+  std::string line;
+  for (int number = 1; std::getline(file, line); ++number) {
+    if (line.find_first_not_of(" \r") == std::string::npos) continue;
+    const Json entry = parse(line);
+    const Json& metrics = member(entry, "metrics");
+    if (const auto step = number_at(entry, "step")) {
+      add_points(*step, metrics.is_null() ? entry : metrics, metrics.is_null() ? history.training : history.validation);
+    } else if (file.eof()) {
+      history.ends_mid_line = true;
+    } else {
+      throw Fault({.code = Code::FileMalformed,
+                   .where = {.file = path.string(), .line = number},
+                   .message = fmt::format("line {} of '{}' is not a JSON object with a step", number, path.string()),
+                   .fix = "delete that line"});
+    }
+  }
+  if (file.bad()) throw_unreadable(path, errno);
+  return history;
+}
+
+}  // namespace candor::report

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/files.h"
+
+// What a run folder says. Whatever is absent or null there is empty here.
+namespace candor::report {
+
+using Numbers = std::vector<std::pair<std::string, double>>;  // in the file's order
+
+std::optional<double> number_named(const Numbers& numbers, const std::string& name);
+
+struct RecordedFinding {
+  std::string code, severity, message, place, cause, fix;
+  std::vector<std::pair<std::string, std::string>> related;  // place and note
+  std::vector<std::string> samples;                          // the first few of `count`
+  double count = 1;
+};
+
+struct ClassScores {
+  std::string name;
+  Numbers scores;
+};
+
+struct Summary {
+  std::string recipe, state, metric;
+  std::vector<RecordedFinding> findings;
+  Numbers data, metrics, baseline;
+  std::vector<ClassScores> by_class;
+  std::optional<double> steps, best_step, samples_per_second, peak_bytes;
+  std::vector<std::pair<std::string, std::string>> settings;
+};
+
+struct Point {
+  double step = 0;
+  double value = 0;
+};
+
+using Series = std::vector<Point>;  // by rising step
+
+struct History {
+  std::map<std::string, Series> training, validation;
+  bool ends_mid_line = false;
+};
+
+// Both throw Fault: file-unreadable or file-malformed. Only the summary may throw file-missing or format-too-new.
+Summary read_summary(const Path& path);
+History read_history(const Path& path);
+
+}  // namespace candor::report
