@@ -4,16 +4,17 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # Torch
+  # Torch. For CUDA, `./dev` installs these from pip instead.
   - libtorch=2.13.0=cpu_mkl*
   - pytorch=2.13.0=cpu_mkl*
-  - torchvision=0.28.0
+  - torchvision=0.28.0=cpu*
   # Build
   - gcc_linux-64=15.3.0
   - gxx_linux-64=15.3.0
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
+  - pip=26.2.1
   - pkg-config=0.29.2
   # Libraries
   - ffmpeg=9.0.2=lgpl*
@@ -27,11 +28,12 @@ dependencies:
   - nlohmann_json=3.12.0
   - tomlplusplus=3.3.0
   - xxhash=0.8.3
+  - zlib=1.3.2 # pkg-config won't find libcurl without it
   # Tests
   - gmock=1.17.0
   - gtest=1.17.0
   - h5py=3.16.0
-  - onnxruntime=1.24.2
+  - onnxruntime=1.24.2=*_cpu
   - pytest=9.1.1
   - python=3.12.15
   - safetensors=0.8.0
