@@ -22,3 +22,7 @@ foreach(folder ffmpeg jpeg hdf5)
   endif()
   target_sources(candor_media PRIVATE ${sources})
 endforeach()
+
+if(TARGET media_test)
+  target_compile_definitions(media_test PRIVATE CANDOR_MAKE_STILLS="${PROJECT_SOURCE_DIR}/tests/media/make_stills.py")
+endif()

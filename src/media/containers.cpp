@@ -45,12 +45,20 @@ void reject_zeros_from(const InputFile& file, int64_t offset) {
   for (int64_t at = offset; at < file.size(); at += kBlock) {
     if (file.bytes_at(at, kBlock).find_first_not_of('\0') != std::string::npos) return;
   }
-  throw cut_short({file.path()}, fmt::format("it holds only zeros from byte {} of {}", offset, file.size()));
+  throw cut_short({file.path()}, fmt::format("from byte {} of {} it holds only zeros", offset, file.size()));
+}
+
+// FFmpeg would drop frames up to the next part that it recognises, without a word.
+[[noreturn]] void reject_break_at(const InputFile& file, int64_t offset) {
+  reject_zeros_from(file, offset);
+  throw fault_at(Code::SampleUnreadable, {file.path()}, "is damaged",
+                 fmt::format("its structure breaks off at byte {} of {}", offset, file.size()));
 }
 
 void walk_avi(const InputFile& file) {
   constexpr uint64_t kUnknownLength = 0xFFFFFFFF;  // written to a pipe
   int64_t frames_end = 0;
+  bool has_stated_length = false;
   for (int64_t at = 0; fits(file, at, 12);) {
     const std::string header = required_bytes(file, at, 12);
     const std::string_view name = std::string_view(header).substr(0, 4);
@@ -62,10 +70,14 @@ void walk_avi(const InputFile& file) {
     if (name == "RIFF" || name == "LIST") {
       // Some writers count the 8 bytes of the header too, so they are not demanded.
       const int64_t end = length == kUnknownLength ? file.size() : require(file, at, length);
-      if (header.ends_with("movi")) frames_end = end;
+      if (header.ends_with("movi")) {
+        frames_end = end;
+        has_stated_length = length != kUnknownLength;
+      }
       at += 12;
     } else {
       if (at >= frames_end && name != "idx1" && !fits(file, at + 8, length)) return;  // something appended
+      if (at < frames_end && has_stated_length && !fits(file, at + 8, length)) reject_break_at(file, at);
       at = require(file, at + 8, length) + static_cast<int64_t>(length % 2);
     }
   }
@@ -99,28 +111,28 @@ void walk_matroska(const InputFile& file) {
   constexpr uint64_t kSegment = 0x18538067;
   constexpr uint64_t kCluster = 0x1F43B675;
   int64_t end = file.size();
+  bool has_stated_length = false;
   for (int64_t at = 0; at < end;) {
     const int id_width = ebml_width(file, at);
     const int length_width = id_width > 4 ? 9 : ebml_width(file, at + id_width);
-    if (length_width > 8) {
-      // FFmpeg would drop the frames up to the next cluster without a word.
-      reject_zeros_from(file, at);
-      throw fault_at(Code::SampleUnreadable, {file.path()}, "is damaged",
-                     fmt::format("its Matroska structure breaks off at byte {}", at));
-    }
+    if (length_width > 8) reject_break_at(file, at);
     const uint64_t id = big_endian(required_bytes(file, at, id_width));
     const uint64_t unknown_length = (uint64_t{1} << (7 * length_width)) - 1;
     const uint64_t length = big_endian(required_bytes(file, at + id_width, length_width)) & unknown_length;
     at += id_width + length_width;
     if (length == unknown_length) continue;
+    if (has_stated_length && !fits(file, at, length)) reject_break_at(file, at - length_width - id_width);
     const int64_t element_end = require(file, at, length);
-    if (id == kSegment && length > 0) end = element_end;
+    if (id == kSegment && length > 0) {
+      end = element_end;
+      has_stated_length = true;
+    }
     if (id != kSegment && id != kCluster) at = element_end;
   }
 }
 
 void walk_program_stream(const InputFile& file) {
-  for (int64_t at = 0; fits(file, at, 4) && file.bytes_at(at, 3) == "\0\0\1"sv;) {
+  for (int64_t at = 0; at < file.size() && "\0\0\1"sv.starts_with(file.bytes_at(at, 3));) {
     const uint64_t kind = big_endian(required_bytes(file, at + 3, 1));
     if (kind < 0xBA) return;
     if (kind > 0xBA) {
@@ -136,6 +148,7 @@ void walk_program_stream(const InputFile& file) {
 void walk_flv(const InputFile& file) {
   for (int64_t at = require(file, 4, big_endian(required_bytes(file, 5, 4))); at < file.size();) {
     const uint64_t kind = big_endian(required_bytes(file, at, 1)) % 32;
+    if (kind == 0) reject_zeros_from(file, at);
     if (kind != 8 && kind != 9 && kind != 18) return;  // audio, video, script
     at = require(file, at + 11, big_endian(required_bytes(file, at + 1, 3))) + 4;
   }
@@ -144,11 +157,22 @@ void walk_flv(const InputFile& file) {
 // A header object, then a data object; each is a 16-byte name and a length.
 void walk_asf(const InputFile& file) {
   const int64_t data = require(file, 0, little_endian(required_bytes(file, 16, 8)));
-  require(file, data, little_endian(required_bytes(file, data + 16, 8)));
+  const int64_t end = require(file, data, little_endian(required_bytes(file, data + 16, 8)));
+  const int64_t first_packet = data + 50;
+  const uint64_t packets = little_endian(required_bytes(file, data + 40, 8));
+  if (packets == 0 || end <= first_packet) return;  // written to a pipe
+  reject_zeros_from(file, end - static_cast<int64_t>((end - first_packet) / packets));
 }
 
 void walk_ogg(const InputFile& file) {
-  for (int64_t at = 0; file.bytes_at(at, 4) == "OggS";) {
+  constexpr uint64_t kEndsStream = 4;
+  bool has_ended = false;
+  for (int64_t at = 0; at < file.size();) {
+    if (!"OggS"sv.starts_with(file.bytes_at(at, 4))) {
+      if (has_ended) return;
+      reject_break_at(file, at);
+    }
+    has_ended = (big_endian(required_bytes(file, at + 5, 1)) & kEndsStream) != 0;
     const auto segments = static_cast<int64_t>(big_endian(required_bytes(file, at + 26, 1)));
     uint64_t length = 0;
     for (const unsigned char segment : required_bytes(file, at + 27, segments)) length += segment;
@@ -161,7 +185,8 @@ void walk_gif(const InputFile& file) {
   const auto palette_bytes = [](int64_t flags) { return flags < 128 ? 0 : 6 << (flags % 8); };
   for (int64_t at = 13 + palette_bytes(byte_at(10)); at < file.size(); ++at) {
     const int64_t kind = byte_at(at);
-    if (kind != ',' && kind != '!') return;  // an image, an extension
+    if (kind == ';') return;
+    if (kind != ',' && kind != '!') reject_break_at(file, at);  // an image, an extension
     at += kind == ',' ? 11 + palette_bytes(byte_at(at + 9)) : 2;
     while (const int64_t length = byte_at(at)) at += length + 1;
   }

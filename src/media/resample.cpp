@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
+#include <type_traits>
 #include <vector>
 
 // Rows are blended first, because that pass runs along memory. Its result keeps 7 bits of fraction, so only the last
@@ -77,14 +78,16 @@ hn::Vec128<int16_t> repeated_pair(const int16_t* weights) {
   return hn::BitCast(kShorts, hn::Set(kInts, pair));
 }
 
-void blend_rows(std::span<const uint8_t* const> rows, const int16_t* weights, int count, int16_t* out) {
+template <class Taps>
+void blend_rows(Taps taps, const uint8_t* const* HWY_RESTRICT rows, const int16_t* HWY_RESTRICT weights, int count,
+                int16_t* HWY_RESTRICT out) {
   constexpr int kShift = kWeightBits - kFractionBits;
   constexpr int kHalf = 1 << (kShift - 1);
   constexpr int kLanes = 8;
   if (count < kLanes) {
     for (int x = 0; x < count; ++x) {
       int sum = kHalf;
-      for (size_t tap = 0; tap < rows.size(); ++tap) sum += rows[tap][x] * weights[tap];
+      for (int tap = 0; tap < taps; ++tap) sum += rows[tap][x] * weights[tap];
       out[x] = static_cast<int16_t>(sum >> kShift);
     }
     return;
@@ -93,7 +96,8 @@ void blend_rows(std::span<const uint8_t* const> rows, const int16_t* weights, in
     const int x = std::min(block, count - kLanes);  // the last block overlaps, so as not to read past the row
     auto low = hn::Set(kInts, kHalf);
     auto high = low;
-    for (size_t tap = 0; tap < rows.size(); tap += 2) {
+#pragma GCC unroll 4
+    for (int tap = 0; tap < taps; tap += 2) {
       const auto a = hn::PromoteTo(kShorts, hn::LoadU(kEightBytes, rows[tap] + x));
       const auto b = hn::PromoteTo(kShorts, hn::LoadU(kEightBytes, rows[tap + 1] + x));
       const auto pair = repeated_pair(weights + tap);
@@ -106,10 +110,10 @@ void blend_rows(std::span<const uint8_t* const> rows, const int16_t* weights, in
 }
 
 // Writes four channels of each pixel; the next pixel overwrites those that are too many.
-void blend_columns(const int16_t* row, const Filter& filter, int channels, bool mirror, uint8_t* out) {
+template <class Taps>
+void blend_columns(Taps taps, const int16_t* row, const Filter& filter, int channels, bool mirror, uint8_t* out) {
   constexpr int kShift = kWeightBits + kFractionBits;
   const int width = filter.axis.size;
-  const int taps = filter.taps;
   const int* first = filter.first.data();
   const int16_t* all_weights = filter.weights.data();
   for (int x = 0; x < width; ++x) {
@@ -117,11 +121,27 @@ void blend_columns(const int16_t* row, const Filter& filter, int channels, bool 
     const int16_t* pixel = row + first[column] * channels;
     const int16_t* weights = all_weights + column * taps;
     auto sum = hn::Set(kInts, 1 << (kShift - 1));
+#pragma GCC unroll 4
     for (int tap = 0; tap < taps; tap += 2, pixel += 2 * channels) {
       const auto both = hn::InterleaveLower(kShorts, hn::LoadU(kShorts, pixel), hn::LoadU(kShorts, pixel + channels));
       sum = hn::Add(sum, hn::WidenMulPairwiseAdd(kInts, both, repeated_pair(weights + tap)));
     }
     hn::StoreU(hn::DemoteTo(kFourBytes, hn::ShiftRight<kShift>(sum)), kFourBytes, out + x * channels);
+  }
+}
+
+// Passes the usual counts as constants, so that the loops over them unroll.
+template <class Pass>
+void with_taps(int taps, const Pass& pass) {
+  switch (taps) {
+    case 2:
+      return pass(std::integral_constant<int, 2>());
+    case 4:
+      return pass(std::integral_constant<int, 4>());
+    case 6:
+      return pass(std::integral_constant<int, 6>());
+    default:
+      return pass(taps);
   }
 }
 
@@ -164,8 +184,12 @@ void resample(const Picture& picture, const Region& region, int width, int heigh
       const int source_y = std::min(work.down.first[y] + tap, picture.height - 1);
       work.rows[tap] = picture.pixels + source_y * picture.row_bytes + begin;
     }
-    blend_rows(work.rows, work.down.weights_of(y), end - begin, &work.blended[begin]);
-    blend_columns(work.blended.data(), work.across, channels, mirror, work.line.data());
+    with_taps(work.down.taps, [&](auto taps) {
+      blend_rows(taps, work.rows.data(), work.down.weights_of(y), end - begin, &work.blended[begin]);
+    });
+    with_taps(work.across.taps, [&](auto taps) {
+      blend_columns(taps, work.blended.data(), work.across, channels, mirror, work.line.data());
+    });
     std::memcpy(out + y * line_bytes, work.line.data(), line_bytes);
   }
 }

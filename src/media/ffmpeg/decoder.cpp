@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "media/faults.h"
 
 namespace candor::media {
@@ -41,13 +43,22 @@ double Decoder::frames_per_second() const {
   for (const AVRational rate : {demuxer_.stream().avg_frame_rate, codec_->framerate, demuxer_.stream().r_frame_rate}) {
     if (rate.num > 0 && rate.den > 0) return av_q2d(rate);
   }
-  return 0;
+  if (first_timestamp_ == AV_NOPTS_VALUE || latest_timestamp_ <= first_timestamp_) return 0;
+  const auto ticks = static_cast<double>(av_sat_sub64(latest_timestamp_, first_timestamp_));
+  return static_cast<double>(packets_read_ - 1) / (ticks * av_q2d(demuxer_.stream().time_base));
 }
+
+// Xvid packs a B-frame behind a key frame, and marks the packet that stands in for it as a key packet too.
+int64_t Decoder::key_timestamp() const { return frame_->pict_type == AV_PICTURE_TYPE_B ? AV_NOPTS_VALUE : frame_->pts; }
 
 bool Decoder::read_packet() {
   if (!demuxer_.read(*packet_)) return false;
-  ++packets_read_;
-  has_seen_key_ = has_seen_key_ || is_key(*packet_);
+  if (packets_read_++ == 0) first_timestamp_ = timestamp_of(*packet_);
+  latest_timestamp_ = std::max(latest_timestamp_, timestamp_of(*packet_));
+  if (!has_seen_key_ && is_key(*packet_)) {
+    has_seen_key_ = true;
+    if (has_failed_before_key_) avcodec_flush_buffers(codec_.get());
+  }
   return true;
 }
 
@@ -57,14 +68,15 @@ int Decoder::send_packet() {
   return avcodec_send_packet(codec_.get(), packet_.get());
 }
 
+// Errors count from the first key packet: a recording may begin with packets that no player can show.
 int Decoder::receive_frame() {
   while (true) {
     int status = avcodec_receive_frame(codec_.get(), frame_.get());
     if (status != AVERROR(EAGAIN)) return status;
     if (read_packet()) {
       status = send_packet();
-      // A recording may begin between key frames, with packets that no player can show.
       if (status < 0 && has_seen_key_) return status;
+      if (status < 0) has_failed_before_key_ = true;
     } else if (status = avcodec_send_packet(codec_.get(), nullptr); status < 0) {
       return status;
     }

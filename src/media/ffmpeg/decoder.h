@@ -21,10 +21,10 @@ class Decoder {
   // Of frame(), from 0; -1 before the first.
   [[nodiscard]] int64_t index() const { return index_; }
   // The timestamp of frame()'s packet if that is a key packet, else AV_NOPTS_VALUE.
-  [[nodiscard]] int64_t key_timestamp() const { return frame_->pts; }
+  [[nodiscard]] int64_t key_timestamp() const;
   [[nodiscard]] int64_t packets_read() const { return packets_read_; }
   [[nodiscard]] const Demuxer& demuxer() const { return demuxer_; }
-  // As the container or the codec states it; 0 if neither does.
+  // As the container or the codec states it, or else from the packets read so far.
   [[nodiscard]] double frames_per_second() const;
 
  private:
@@ -39,7 +39,10 @@ class Decoder {
   Owned<AVFrame> frame_ = own(av_frame_alloc());
   int64_t index_ = -1;
   int64_t packets_read_ = 0;
+  int64_t first_timestamp_ = AV_NOPTS_VALUE;
+  int64_t latest_timestamp_ = AV_NOPTS_VALUE;
   bool has_seen_key_ = false;
+  bool has_failed_before_key_ = false;
 };
 
 }  // namespace candor::media

@@ -120,7 +120,8 @@ bool Demuxer::read(AVPacket& packet) {
   const int status = next_packet(packet);
   if (status >= 0 || status == AVERROR_EOF) return status >= 0;
   throw fault_at(Code::SampleUnreadable, {file_.path()},
-                 fmt::format("is damaged near byte {} of {}", avio_tell(io_.get()), file_.size()), ffmpeg_says(status));
+                 fmt::format("is damaged near byte {} of {}", avio_tell(io_.get()), file_.size()),
+                 status == AVERROR(EAGAIN) ? "no packet can be found there" : ffmpeg_says(status));
 }
 
 bool Demuxer::read_key_packet_at(int64_t timestamp, AVPacket& packet) {
