@@ -56,9 +56,9 @@ function(candor_torch_headers root result)
   set(${result} "${headers}" "${headers}/torch/csrc/api/include" PARENT_SCOPE)
 endfunction()
 
-# at::parallel_for is a template: without -fopenmp it silently runs on one thread. But linking with -fopenmp adds the
-# compiler's runtime beside torch's, and with it a second pool. So we link the one beside libtorch, if there is one
-# (conda's libgomp.so.1 leads to LLVM's libomp).
+# at::parallel_for is a template: without -fopenmp it silently runs on one thread. Linking with -fopenmp would take
+# the compiler's runtime, which need not be torch's, and two runtimes are two pools. So we link the one beside libtorch,
+# if there is one (conda's libgomp.so.1 leads to LLVM's libomp).
 function(candor_use_torch_openmp root)
   target_compile_options(candor_torch INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp>)
   if(EXISTS "${root}/lib/libgomp.so.1")
