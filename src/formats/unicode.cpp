@@ -64,7 +64,9 @@ std::string folded(std::string_view text) {
 }
 
 std::string_view trimmed(std::string_view text) {
-  for (size_t before = 0; before != text.size();) {
+  const auto is_visible = [](char byte) { return byte > ' ' && is_ascii(byte); };
+  for (size_t before = 0; before != text.size() && !text.empty();) {
+    if (is_visible(text.front()) && is_visible(text.back())) break;
     before = text.size();
     for (const std::string_view space : kSpaces) {
       if (text.starts_with(space)) text.remove_prefix(space.size());

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "diag/phrases.h"
+#include "recipes/video/listing/missing_clips.h"
 #include "recipes/video/listing/root_search.h"
 
 namespace candor::video {
@@ -14,14 +15,6 @@ namespace {
 
 constexpr int kLevelsSearched = 2;  // SUBSET/LABEL/
 constexpr size_t kEntriesSampled = 24;
-constexpr size_t kMostNamesGuessed = 20;
-constexpr size_t kMostFoldersReported = 5;
-
-Path first_path_tried(const Entry& entry, const ListingRequest& request) {
-  const Path root = request.video_path ? request.video_path->value : Path();
-  if (!entry.folder().empty() || !request.video_path) return root / entry.path;
-  return root / (entry.label_name.empty() ? "test" : entry.label_name) / entry.path;
-}
 
 // Spread over the whole list, which is often sorted by class.
 std::vector<const Entry*> sample_of(const std::vector<const Entry*>& entries) {
@@ -64,145 +57,6 @@ Finding no_samples(const std::vector<const Entry*>& wanted, const ListingRequest
   return finding;
 }
 
-// Sorts missing clips by cause.
-class MissingClips {
- public:
-  MissingClips(const Annotations& annotations, Locator& locator, std::span<const StoredClip> unlisted)
-      : request_(annotations.request), findings_(annotations.findings), locator_(locator), unlisted_(unlisted) {}
-
-  void note_found(const Entry& entry, const Location& location) {
-    subsets_found_.insert(entry.subset);
-    labels_found_.insert(entry.label_name);
-    if (location.folder == locator_.own_folder(entry)) has_class_folders_ = true;
-  }
-
-  void report(const std::vector<const Entry*>& missing) {
-    for (const Entry* entry : missing) {
-      ++missing_of_subset_[entry->subset];
-      if (lacks_folder(*entry)) folders_missing_.insert(entry->label_name);
-    }
-    for (const StoredClip& clip : unlisted_) unlisted_in_[clip.path.parent_path().filename().string()].push_back(&clip);
-    for (const Entry* entry : missing) {
-      const Cause& cause = cause_of(*entry);
-      findings_.add_grouped(cause.key, skippable({.code = Code::SampleMissing,
-                                                  .where = entry->origin.with_sample(entry->name),
-                                                  .message = cause.message,
-                                                  .cause = cause.why,
-                                                  .fix = cause.fix},
-                                                 request_.skip_bad));
-    }
-  }
-
-  void blame_root(const Path& better) {
-    const std::string root = request_.video_path->value.string();
-    causes_["root"] = {"root", fmt::format("many listed clips are not in '{}'", root), "",
-                       fmt::format("pass --video-path '{}', where they are", better.string())};
-  }
-
- private:
-  struct Cause {
-    std::string key, message, why, fix;
-  };
-
-  bool lacks_folder(const Entry& entry) {
-    return has_class_folders_ && !labels_found_.contains(entry.label_name) && locator_.own_folder(entry) == nullptr;
-  }
-
-  // The first clip of a cause words it.
-  template <class Describe>
-  const Cause& cause(const std::string& key, const Describe& describe) {
-    const auto [known, is_new] = causes_.try_emplace(key);
-    if (is_new) {
-      known->second = describe();
-      known->second.key = key;
-    }
-    return known->second;
-  }
-
-  const Cause& cause_of(const Entry& entry) {
-    if (causes_.contains("root")) return causes_["root"];
-    if (const Folder* own = locator_.own_folder(entry); own != nullptr && own->error_number != 0) {
-      return cause("unreadable " + own->path.string(), [&]() -> Cause {
-        return {.message = fmt::format("the clips in '{}' cannot be listed", own->path.string()),
-                .why = std::generic_category().message(own->error_number),
-                .fix = "check the folder's permissions"};
-      });
-    }
-    if (lacks_folder(entry)) return missing_folder(entry);
-    const auto tried = [&] { return first_path_tried(entry, request_).string(); };
-    const auto absent = [&] {
-      return fmt::format("'{}' is listed, but '{}' is not there in any form", entry.name, tried());
-    };
-    if (const StoredClip* near = near_clip(entry)) {
-      return cause("near " + entry.name, [&]() -> Cause {
-        return {.message = absent(),
-                .fix = fmt::format("did you mean '{}'? correct the list or the file's name", near->path.string())};
-      });
-    }
-    if (!subsets_found_.contains(entry.subset) && missing_of_subset_[entry.subset] > 1) {
-      const std::string subset(spellings_of(entry.subset).empty() ? "other" : spellings_of(entry.subset).front());
-      return cause("subset " + subset, [&]() -> Cause {
-        return {.message = fmt::format("none of the {} {} clips was found", missing_of_subset_[entry.subset], subset),
-                .why = fmt::format("the first path tried was '{}'", tried()),
-                .fix = "put them with the other clips"};
-      });
-    }
-    return cause("clip",
-                 [&]() -> Cause { return {.message = absent(), .fix = "restore it, or take it off the list"}; });
-  }
-
-  const Cause& missing_folder(const Entry& entry) {
-    const auto folder = [&] { return first_path_tried(entry, request_).parent_path(); };
-    if (folders_missing_.size() > kMostFoldersReported) {
-      return cause("folders", [&]() -> Cause {
-        const std::vector<std::string> names(folders_missing_.begin(), folders_missing_.end());
-        return {.message = fmt::format("{} have no folder in '{}': {}", counted(std::ssize(names), "class"),
-                                       folder().parent_path().string(), quoted_list(names)),
-                .fix = "restore the folders, or take those classes off the lists"};
-      });
-    }
-    return cause("folder " + entry.label_name, [&]() -> Cause {
-      std::vector<std::string> names;
-      names.reserve(unlisted_in_.size());
-      for (const auto& [name, clips] : unlisted_in_) names.push_back(name);
-      const auto similar = closest(folder().filename().string(), names);
-      return {.message = fmt::format("the clips of class '{}' are missing", entry.label_name),
-              .why = fmt::format("there is no folder '{}'", folder().string()),
-              .fix = similar ? fmt::format("did you mean '{}'? rename the folder", *similar)
-                             : "restore the folder, or take the class off the lists"};
-    });
-  }
-
-  // An unlisted clip with the same name anywhere, or with a similar one in the same folder.
-  const StoredClip* near_clip(const Entry& entry) {
-    if (unlisted_.empty() || ++names_guessed_ > kMostNamesGuessed) return nullptr;
-    const std::string_view stem = stem_of(entry.file_name());
-    if (const auto moved = std::ranges::find(unlisted_, stem, &StoredClip::stem); moved != unlisted_.end())
-      return &*moved;
-    const Folder* own = locator_.own_folder(entry);
-    const Path folder = own == nullptr ? request_.video_path->value : own->path;
-    const auto neighbours = unlisted_in_.find((folder / "").parent_path().filename().string());
-    if (neighbours == unlisted_in_.end()) return nullptr;
-    std::vector<std::string> stems;
-    for (const StoredClip* clip : neighbours->second) stems.push_back(clip->stem);
-    const auto similar = closest(stem, stems);
-    return similar ? neighbours->second[std::ranges::find(stems, *similar) - stems.begin()] : nullptr;
-  }
-
-  const ListingRequest& request_;
-  Findings& findings_;
-  Locator& locator_;
-  std::span<const StoredClip> unlisted_;
-  std::map<std::string, std::vector<const StoredClip*>> unlisted_in_;  // by the name of their folder
-  std::set<Subset> subsets_found_;
-  std::set<std::string> labels_found_;
-  std::set<std::string> folders_missing_;
-  std::map<Subset, int64_t> missing_of_subset_;
-  std::map<std::string, Cause> causes_;
-  size_t names_guessed_ = 0;
-  bool has_class_folders_ = false;
-};
-
 }  // namespace
 
 void report_absences(const Annotations& annotations, std::span<const Location> locations, const Listing& counts,
@@ -221,7 +75,7 @@ void report_absences(const Annotations& annotations, std::span<const Location> l
     return;
   }
   // An unknown label is reported already, and is why its folder was not found.
-  std::erase_if(missing, [](const Entry* entry) { return entry->label == kNoLabel && !entry->label_name.empty(); });
+  std::erase_if(missing, [](const Entry* entry) { return entry->has_unknown_label(); });
 
   Folder* root = request.video_path ? disk.open(request.video_path->value) : nullptr;
   std::vector<StoredClip> unlisted;
@@ -242,7 +96,7 @@ void report_absences(const Annotations& annotations, std::span<const Location> l
   if (annotations.has_rejections) return;  // the lines that were not understood may name them
   std::set<std::string> unknown;
   for (const Entry* entry : wanted) {
-    if (entry->label == kNoLabel) unknown.emplace(stem_of(entry->file_name()));
+    if (entry->has_unknown_label()) unknown.emplace(stem_of(entry->file_name()));
   }
   std::erase_if(unlisted, [&](const StoredClip& clip) { return unknown.contains(clip.stem); });
   report_unlisted(unlisted, "that no list names", "list them if they should be used", annotations.findings);

@@ -93,9 +93,8 @@ Entry entry_for(std::string_view path, std::string label_name, Subset subset, Or
 }
 
 void Annotations::add(Entry entry, const Origin& label_origin) {
-  const bool is_testing = entry.subset == Subset::Testing;
-  if (is_testing && !request.with_testing) entry.is_wanted = false;
-  if (entry.is_wanted && !(is_testing && entry.label_name.empty())) {
+  if (entry.subset == Subset::Testing && !request.with_testing) entry.is_wanted = false;
+  if (entry.is_wanted && entry.needs_label()) {
     entry.label = table.position_of(entry.label_name);
     if (entry.label == kNoLabel)
       table.resolve({entry.label_name, label_origin}, entry.name, request.skip_bad, findings);

@@ -29,6 +29,8 @@ struct Entry {
 
   [[nodiscard]] std::string_view file_name() const;
   [[nodiscard]] std::string_view folder() const;
+  [[nodiscard]] bool needs_label() const { return subset != Subset::Testing || !label_name.empty(); }
+  [[nodiscard]] bool has_unknown_label() const { return needs_label() && label == kNoLabel; }
 };
 
 // With the id, name and source that `path` and `label_name` imply.

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -79,15 +81,20 @@ Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, 
   return columns;
 }
 
-// Spreadsheets and pandas write 10 as 10.0 or 10,0.
+// Spreadsheets and pandas write 10 as 10.0, 10,0 or 1E+01. "1,000" could be one second or a thousand.
 int64_t whole_seconds(const Sourced<std::string>& cell) {
-  const std::string_view text = cell.value;
-  const size_t point = std::min(text.find_first_of(".,"), text.size());
-  const auto seconds = whole_number(text.substr(0, point));
-  if (!seconds || text.size() == point + 4 || text.find_first_not_of('0', point + 1) != std::string_view::npos) {
-    throw_malformed(cell.origin, fmt::format("'{}' is not a time", text), "write a whole number of seconds");
+  std::string text = cell.value;
+  std::ranges::replace(text, ',', '.');
+  const size_t point = text.find('.');
+  const bool may_be_thousands = point != std::string::npos && text.size() == point + 4;
+  double seconds = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
+  const bool is_whole = seconds >= 0 && seconds < 1e9 && seconds == std::floor(seconds);
+  if (*end != '\0' || !is_whole || may_be_thousands) {
+    throw_malformed(cell.origin, fmt::format("'{}' is not a time", cell.value),
+                    "write a whole number of seconds, in digits alone");
   }
-  return *seconds;
+  return static_cast<int64_t>(seconds);
 }
 
 Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {

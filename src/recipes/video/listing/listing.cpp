@@ -110,8 +110,7 @@ Listing list_annotated(const ListingRequest& request, Findings& findings) {
   for (const Location& location : locations) {
     Entry entry = std::move(annotations.entries.front());
     annotations.entries.pop_front();
-    const bool is_unlabelled_test = entry.subset == Subset::Testing && entry.label_name.empty();
-    if (!entry.is_wanted || location.folder == nullptr || (entry.label == kNoLabel && !is_unlabelled_test)) continue;
+    if (!entry.is_wanted || location.folder == nullptr || entry.has_unknown_label()) continue;
     add_clip(std::move(entry), location, disk, annotations, listing);
   }
   return listing;

@@ -42,10 +42,12 @@ bool ends_like(std::string_view text, std::string_view pattern) {
 
 // SOURCE_CLASS_f_nm_np1_fr_med_3: body part, camera motion, people, viewpoint, quality, and the clip's number.
 std::string_view hmdb51_source(std::string_view stem, std::string_view label) {
-  constexpr std::string_view kTail = "_?_?m_np9_??_???_";
-  const std::string_view unnumbered = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
-  if (unnumbered.size() == stem.size() || !ends_like(unnumbered, kTail)) return "";
-  const std::string_view head = unnumbered.substr(0, unnumbered.size() - kTail.size());
+  std::string_view head = stem;
+  for (const std::string_view before_number : {"_??_???_", "_?_?m_np"}) {
+    const std::string_view unnumbered = head.substr(0, head.find_last_not_of("0123456789") + 1);
+    if (unnumbered.size() == head.size() || !ends_like(unnumbered, before_number)) return "";
+    head = unnumbered.substr(0, unnumbered.size() - before_number.size());
+  }
   const std::string ending = "_" + loose(label);
   return head.ends_with(ending) ? head.substr(0, head.size() - ending.size()) : "";
 }

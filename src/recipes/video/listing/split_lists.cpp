@@ -112,6 +112,12 @@ std::vector<int64_t> read_class_index(const TextFile& file, Annotations& annotat
     classes.push_back({std::string(name), file.origin_of(name.empty() ? line : name)});
     numbers.push_back(*number);
   }
+  if (classes.empty()) {
+    throw Fault({.code = Code::FileMalformed,
+                 .where = {.file = file.name()},
+                 .message = "the list of classes is empty",
+                 .fix = "write each class as a number, a space and its name"});
+  }
   annotations.table = {std::move(classes), {{.file = file.name()}, "the list of classes"}, ClassTable::Spelling::Loose};
   return numbers;
 }
