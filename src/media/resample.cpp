@@ -49,7 +49,7 @@ Filter triangle_filter(const Axis& axis) {
   std::vector<double> running(filter.taps);
   for (int i = 0; i < axis.size; ++i) {
     const double centre = axis.start + (i + 0.5) * step;
-    const int first = std::clamp(static_cast<int>(centre - radius + 0.5), 0, axis.source_size - 1);
+    const int first = std::clamp(static_cast<int>(std::lround(centre - radius)), 0, axis.source_size - 1);
     double total = 0;
     for (int tap = 0; tap < filter.taps; ++tap) {
       if (first + tap < axis.source_size) total += std::max(0.0, 1 - std::abs(first + tap + 0.5 - centre) / radius);

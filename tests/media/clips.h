@@ -17,8 +17,8 @@ namespace candor::media {
 // Runs a shell command in the folder. Inputs and references come from the ffmpeg program, Pillow and h5py.
 inline void run_in(const Scratch& scratch, const std::string& command) {
   const std::string line = "cd '" + scratch.root().string() + "' && " + command;
-  if (std::system(line.c_str()) != 0)
-    throw std::runtime_error("failed: " + line);  // NOLINT(bugprone-command-processor)
+  const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
+  if (status != 0) throw std::runtime_error("failed: " + line);
 }
 
 inline std::vector<int64_t> frames_from(int64_t first, int64_t end) {

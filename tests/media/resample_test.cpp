@@ -39,7 +39,7 @@ double reference(const Picture& picture, const Region& region, int width, int he
 }
 
 TEST(Resample, RoundsTheBruteForceResult) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (int trial = 0; trial < 300; ++trial) {
     Picture picture{.width = up_to(trial % 5 == 0 ? 4 : 60), .height = up_to(40), .channels = 2 + trial % 2};
@@ -68,7 +68,7 @@ TEST(Resample, RoundsTheBruteForceResult) {
 }
 
 TEST(Resample, CopiesAtScaleOne) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
   Picture picture{.width = 171, .height = 128, .channels = 3, .row_bytes = 171 * 3};
   const std::vector<uint8_t> bytes = noise_for(picture, random);
   std::vector<uint8_t> out(112UL * 112 * 3);

@@ -66,7 +66,7 @@ TEST_P(EveryContainer, DecodesSeeksAndNoticesCuts) {
 
   ASSERT_GE(facts.seek_points.size(), 2);
   const auto sequential = pixels_of(clip, {.frames = facts.frames}, frames_from(0, facts.frames));
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 20; ++trial) {
     std::vector<int64_t> frames;
     std::ranges::sample(frames_from(trial * 5, facts.frames), std::back_inserter(frames), 1 + trial % 4, random);
@@ -205,7 +205,7 @@ TEST_F(Video, SaysWhatAFileIsInstead) {
 }
 
 TEST_F(Video, CorruptBytesGiveAFaultOrAReadableClip) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (const std::string name : {"a.avi", "a.mp4", "a.mkv", "a.mpg", "a.ts"}) {
     const std::string whole = read_file(encode("-c:v mpeg1video -frames:v 5", name));
     for (int trial = 0; trial < 60; ++trial) {
