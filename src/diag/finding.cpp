@@ -18,7 +18,8 @@ Finding skippable(Finding finding, bool skip_bad) {
     finding.severity = Severity::Warning;
     finding.related.push_back({.where = {.flag = "--skip-bad"}, .note = "leaves it out"});
   } else {
-    finding.fix += finding.fix.empty() ? "pass --skip-bad to go on without it" : ", or pass --skip-bad to go on without it";
+    finding.fix +=
+        finding.fix.empty() ? "pass --skip-bad to go on without it" : ", or pass --skip-bad to go on without it";
   }
   return finding;
 }
@@ -37,9 +38,7 @@ void Findings::add_grouped(const std::string& cause_key, Finding finding) {
   if (!name.empty() && first.others.size() < kMostOthersNamed) first.others.push_back(name);
 }
 
-size_t Findings::error_count() const {
-  return std::ranges::count(findings_, Severity::Error, severity_of);
-}
+size_t Findings::error_count() const { return std::ranges::count(findings_, Severity::Error, severity_of); }
 
 bool Findings::has(Code code) const { return std::ranges::find(findings_, code, &Finding::code) != findings_.end(); }
 

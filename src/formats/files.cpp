@@ -85,6 +85,16 @@ std::string read_file(const Path& path) {
   return bytes;
 }
 
+void require_known_format(const Path& path, int64_t format, int64_t newest_known) {
+  if (format <= newest_known) return;
+  throw Fault({.code = Code::FormatTooNew,
+               .where = {.file = path.string()},
+               .message = fmt::format("'{}' is of format {}, and this candor reads up to {}", path.string(), format,
+                                      newest_known),
+               .cause = "a later version of candor wrote it",
+               .fix = "update candor"});
+}
+
 void make_folder(const Path& path) {
   std::error_code error;
   fs::create_directories(path, error);

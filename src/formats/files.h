@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <string>
@@ -16,6 +17,9 @@ std::string read_file(const Path& path);
 [[noreturn]] void throw_unreadable(const Path& path, int error_number);
 // write-failed, from errno.
 [[noreturn]] void throw_unwritable(const Path& path, int error_number);
+
+// Throws Fault: format-too-new.
+void require_known_format(const Path& path, int64_t format, int64_t newest_known);
 
 // Creates the folder and its parents. Throws Fault: write-failed.
 void make_folder(const Path& path);
