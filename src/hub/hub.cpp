@@ -55,7 +55,7 @@ Model model_named(const Sourced<std::string>& name) {
 
 // Where the huggingface_hub library keeps its downloads.
 Path library_cache() {
-  if (const auto cache = environment_variable("HF_HUB_CACHE"); !cache.empty()) return cache;
+  if (auto cache = environment_variable("HF_HUB_CACHE"); !cache.empty()) return cache;
   if (const auto home = environment_variable("HF_HOME"); !home.empty()) return Path(home) / "hub";
   const auto caches = environment_variable("XDG_CACHE_HOME");
   return (caches.empty() ? Path(environment_variable("HOME")) / ".cache" : Path(caches)) / "huggingface" / "hub";

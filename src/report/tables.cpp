@@ -69,8 +69,7 @@ std::string results_section(const Summary& summary) {
         tile("steps", count_text(*summary.steps), summary.best_step ? "best at " + count_text(*summary.best_step) : "");
   }
   if (const auto speed = summary.samples_per_second) {
-    html += tile("speed", *speed < 1000 ? fmt::format("{:.3g}", *speed) : count_text(std::round(*speed)),
-                 "samples a second");
+    html += tile("speed", *speed < 1000 ? fmt::format("{:.3g}", *speed) : count_text(std::round(*speed)), "samples/s");
   }
   if (const auto bytes = summary.peak_bytes; bytes && *bytes >= 0 && *bytes < 0x1p63) {
     html += tile("memory", bytes_text(static_cast<int64_t>(*bytes)), "predicted peak");

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -36,9 +36,9 @@ class ByteReader {
 
   template <class Number>
   Number number() {
-    Number value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
+    std::array<char, sizeof(Number)> stored{};
+    take(stored.size()).copy(stored.data(), stored.size());
+    return std::bit_cast<Number>(stored);
   }
 
   std::string_view line() {

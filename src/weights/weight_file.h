@@ -28,7 +28,7 @@ struct StoredTensor {
 // A file flattened: the keys of nested dictionaries, and the positions in lists, are joined with '/'.
 // So {"epoch": 3, "state_dict": {"fc.bias": t}} has the number "epoch" and the tensor "state_dict/fc.bias".
 struct WeightFile {
-  std::vector<StoredTensor> tensors;  // in the file's order
+  std::vector<StoredTensor> tensors;         // in the file's order
   std::map<std::string, std::string> texts;  // safetensors: the metadata
   std::map<std::string, double> numbers;
 };
