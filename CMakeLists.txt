@@ -27,7 +27,7 @@ if(CANDOR_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
-set(CANDOR_LAYERS diag formats weights hub media report rules ops nn engine recipes/video/listing recipes/video cli)
+set(CANDOR_LAYERS diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video cli)
 if(ONLY)
   set(CANDOR_LAYERS ${ONLY})
 endif()

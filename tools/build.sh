@@ -51,9 +51,9 @@ configure_and_compile() {
   configure "${@:2}"
   cd "$CANDOR_BUILD" || exit
   if [[ -t 1 ]]; then
-    shielded ninja -j "$jobs" "$1"
+    shielded ninja -k 0 -j "$jobs" "$1"
   else
-    shielded ninja -j "$jobs" "$1" | sed --unbuffered -E '/Re-checking globbed directories|^ninja: no work to do/d'
+    shielded ninja -k 0 -j "$jobs" "$1" | sed --unbuffered -E '/Re-checking globbed directories|^ninja: no work to do/d'
   fi
 }
 

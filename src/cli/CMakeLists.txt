@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(candor ${sources})
+target_link_libraries(candor PRIVATE candor_engine candor_report candor_video)
+set_target_properties(candor PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+candor_warnings(candor)

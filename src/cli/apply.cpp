@@ -1,0 +1,156 @@
+// `eval`, `predict` and `export`: the commands that start from a trained model.
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "cli/describe.h"
+#include "cli/invocation.h"
+#include "cli/recipes.h"
+#include "config/config_file.h"
+#include "engine/checkpoint.h"
+#include "engine/evaluate.h"
+#include "engine/export.h"
+#include "engine/learner.h"
+#include "engine/run_folder.h"
+#include "formats/text_file.h"
+
+namespace candor::cli {
+namespace {
+
+// A run's flags stand behind those that are typed, as choices that may be overruled.
+void take_run_flags(const RunPaths& run, Config& config, Findings& findings) {
+  if (stored_recipe(run.config()).empty()) return;
+  const Config stored = read_config_file(run.config(), config.table(), findings);
+  for (const auto& [name, entry] : stored.entries()) config.choose(name, entry.value);
+}
+
+// The first word is a run folder, or a recipe if the flags have --weights.
+std::optional<Invocation> read_model_flags(Words words, Console& console) {
+  if (words.empty() || words.front().starts_with('-')) {
+    throw usage_fault("the command needs a run folder, before its flags", "name one, or a recipe and --weights FILE");
+  }
+  const RunPaths run{words.front()};
+  const Recipe* recipe = find_recipe(words.front());
+  const bool is_run = recipe == nullptr || std::filesystem::exists(run.checkpoints());
+  if (recipe == nullptr) {
+    const Path model = run.model();
+    const std::string name = stored_recipe(run.config());
+    recipe = &recipe_named(name.empty() ? read_checkpoint(model).header.recipe : name);
+  }
+  auto invocation = read_invocation(*recipe, words.subspan(1), console.findings);
+  if (!invocation) return std::nullopt;
+  Config& config = invocation->config;
+  if (is_run) {
+    take_run_flags(run, config, console.findings);
+    config.choose("weights", run.folder.string());
+  }
+  if (!config.has("weights"))
+    throw usage_fault("a recipe needs weights to apply", "pass --weights FILE, or name a run folder in its place");
+  return invocation;
+}
+
+// Sets the machine up, reads the weights, and calls `use` with the model if nothing is at fault.
+template <class Use>
+void with_model(Invocation& invocation, Console& console, const Use& use) {
+  const Machine machine = set_up_machine(invocation.config, console.findings);
+  const Request request{invocation.config, machine, console.findings, console.result};
+  std::optional<Trained> trained = invocation.recipe.import_weights(request, "weights");
+  if (!trained) return;
+  const auto model = load_model(invocation.recipe, *trained, machine.device);
+  trained->weights.clear();
+  VerifiedKernels kernels(machine, console.findings);
+  use(request, trained->spec, *model, kernels.context());
+}
+
+// "-" stands for the lines of standard input.
+std::vector<std::string> expand_inputs(const std::vector<std::string>& arguments) {
+  std::vector<std::string> inputs;
+  for (const std::string& argument : arguments) {
+    if (argument != "-") {
+      inputs.push_back(argument);
+      continue;
+    }
+    const TextFile text("-", std::string(std::istreambuf_iterator<char>(std::cin), {}));
+    for (const std::string_view line : text.line_views()) inputs.emplace_back(line);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+void score_weights(Invocation& invocation, Console& console) {
+  const Recipe& recipe = invocation.recipe;
+  with_model(
+      invocation, console,
+      [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
+        const std::optional<Scoring> scoring = recipe.prepare_scoring(request, spec);
+        if (!scoring) return;
+        const Evaluation evaluation = evaluate(model, *scoring->samples, request.machine, context);
+        if (!evaluation.metrics.empty()) {
+          request.result.update(
+              {{"metrics", evaluation.metrics}, {"baseline", scoring->baseline}, {"by_class", evaluation.by_class}});
+          compare_with_baseline(recipe.metric(), evaluation.metrics, scoring->baseline, "scored", request.findings);
+          console.print(fmt::format("{}\n{}with no model, {}\n{}\n", describe_classes(request.result),
+                                    describe_check(request.result), metrics_text(scoring->baseline),
+                                    recipe.explain_metrics(evaluation.metrics)));
+        } else {
+          request.result["predictions"] = evaluation.predictions;
+          console.print(
+              "the samples have no labels, so there is no score; --out DIR or --json gives the predictions\n");
+        }
+        const auto folder = request.config.path("out");
+        if (!folder) return;
+        make_folder(folder->value);
+        for (const auto& [name, text] : evaluation.files) {
+          write_file(folder->value / name, text);
+          console.print(fmt::format("results: {}\n", (folder->value / name).string()));
+        }
+      });
+}
+
+void run_eval(Words words, Console& console) {
+  auto invocation = read_model_flags(words, console);
+  if (!invocation) return;
+  refuse_extra_arguments(*invocation, 0);
+  score_weights(*invocation, console);
+}
+
+void run_predict(Words words, Console& console) {
+  auto invocation = read_model_flags(words, console);
+  if (!invocation) return;
+  if (invocation->arguments.empty())
+    throw usage_fault("there is nothing to predict on",
+                      "name files or folders, or - to read their names from standard input");
+  const std::vector<std::string> inputs = expand_inputs(invocation->arguments);
+  with_model(*invocation, console,
+             [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
+               const Predictions predictions = invocation->recipe.predict(request, spec, model, context, inputs);
+               request.result["predictions"] = predictions.json;
+               if (!console.as_json()) console.print(predictions.text);
+             });
+}
+
+void run_export(Words words, Console& console) {
+  auto invocation = read_model_flags(words, console);
+  if (!invocation) return;
+  if (invocation->arguments.empty())
+    throw usage_fault("there is no file to export to", "name one that ends in .pth or .safetensors");
+  refuse_extra_arguments(*invocation, 1);
+  const Path file = invocation->arguments.front();
+  require_export_format(file);
+  const Path source = invocation->config.text("weights");
+  for (const Path& original : {source, RunPaths{source}.best(), RunPaths{source}.last()}) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(file, original, ignored))
+      throw usage_fault("the export would replace the weights that it is made from", "name another file");
+  }
+  const Machine machine;
+  const auto trained =
+      invocation->recipe.import_weights({invocation->config, machine, console.findings, console.result}, "weights");
+  if (!trained) return;
+  export_weights(invocation->recipe, *trained, file);
+  console.result["file"] = file.string();
+  console.print(fmt::format("wrote {}\n", file.string()));
+}
+
+}  // namespace candor::cli

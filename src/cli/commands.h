@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/console.h"
+
+// Each takes the words after its name. It ends early by adding an error, or by throwing.
+namespace candor::cli {
+
+using Words = std::span<const std::string>;
+
+void run_check(Words words, Console& console);
+void run_train(Words words, Console& console);
+void run_eval(Words words, Console& console);
+void run_predict(Words words, Console& console);
+void run_export(Words words, Console& console);
+void run_report(Words words, Console& console);
+void run_explain(Words words, Console& console);
+void run_demo(Words words, Console& console);
+
+// The whole of --help for a command that takes a recipe.
+std::string recipe_help(Words words);
+
+Fault usage_fault(std::string message, std::string fix);
+
+}  // namespace candor::cli

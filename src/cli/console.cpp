@@ -1,0 +1,84 @@
+#include "cli/console.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "diag/catalogue.h"
+#include "diag/phrases.h"
+#include "diag/progress.h"
+#include "diag/render.h"
+#include "engine/stop_signal.h"
+#include "formats/finding_json.h"
+#include "formats/text_file.h"
+
+namespace candor::cli {
+namespace {
+
+constexpr int64_t kMostShownOfACode = 10;
+
+RenderStyle terminal_style() {
+  const auto files = std::make_shared<std::map<std::string, TextFile>>();
+  return {.colour = ::isatty(STDERR_FILENO) != 0 && environment_variable("NO_COLOR").empty() &&
+                    environment_variable("TERM") != "dumb",
+          .line_of = [files](const std::string& file, int line) -> std::string {
+            try {
+              if (!files->contains(file)) files->emplace(file, TextFile::read(file));
+              return std::string(files->at(file).line(line));
+            } catch (const Fault&) {
+              return "";  // the finding stands without its excerpt
+            }
+          }};
+}
+
+}  // namespace
+
+void Console::show_findings() {
+  std::vector<Finding> fresh(findings.all().begin() + static_cast<ptrdiff_t>(shown_), findings.all().end());
+  shown_ = findings.all().size();
+  std::ranges::stable_sort(fresh, std::greater(), severity_of);
+  const RenderStyle style = terminal_style();
+  std::map<Code, int64_t> counts;
+  for (const Finding& finding : fresh) {
+    if (++counts[finding.code] <= kMostShownOfACode) say(render(finding, style));
+  }
+  for (const auto& [code, count] : counts) {
+    if (count > kMostShownOfACode)
+      say(fmt::format("... and {} more of [{}]; --json lists them all\n", count - kMostShownOfACode,
+                      entry_of(code).name));
+  }
+}
+
+void Console::print(std::string_view text) const {
+  std::FILE* stream = as_json_ ? stderr : stdout;
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+int Console::close() {
+  show_findings();
+  std::vector<Finding> sorted = findings.all();
+  std::ranges::stable_sort(sorted, std::less(), severity_of);
+  if (findings.has_errors() && !findings.has(Code::Usage)) {
+    say(fmt::format("{}. `candor explain {}` says more.",
+                    counted(static_cast<int64_t>(findings.error_count()), "error"),
+                    entry_of(sorted.front().code).name));
+  }
+  if (as_json_) {
+    Json object = {{"findings", Json::array()}};
+    for (const Finding& finding : sorted) object["findings"].push_back(finding_json(finding));
+    object.update(result);
+    std::puts(json_text(object).c_str());
+  }
+  // Results that never arrived are no success, unless the reader chose to stop reading.
+  const bool is_lost = (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE;
+  if (is_lost) say("error[write-failed]: standard output cannot be written");
+  if (findings.has(Code::Usage)) return 2;
+  if (findings.has(Code::Interrupted)) return 128 + stop_signal();
+  return findings.has_errors() || is_lost ? 1 : 0;
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,47 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "cli/invocation.h"
+#include "cli/recipes.h"
+#include "diag/progress.h"
+#include "engine/run_folder.h"
+
+namespace candor::cli {
+namespace {
+
+std::vector<std::string> announce(std::string_view heading, std::string_view command, const Recipe& recipe,
+                                  std::vector<std::string> words, Words typed) {
+  words.insert(words.begin(), recipe.name());
+  words.insert(words.end(), typed.begin(), typed.end());
+  say(fmt::format("\n{}\n$ candor {} {}\n", heading, command, fmt::join(words, " ")));
+  return words;
+}
+
+}  // namespace
+
+// Flags that are typed go to both commands, after the demo's own.
+void run_demo(Words words, Console& console) {
+  const bool names_recipe = !words.empty() && !words.front().starts_with('-');
+  const Recipe& recipe = names_recipe ? recipe_named(words.front()) : *recipes().front();
+  const Words typed = words.subspan(names_recipe ? 1 : 0);
+  Findings flag_findings;
+  const auto invocation = read_invocation(recipe, typed, flag_findings);
+  if (!invocation) {
+    console.findings = flag_findings;
+    return;
+  }
+  const Path folder =
+      invocation->config.has("out") ? Path(invocation->config.text("out")) : default_run_folder("demo", false);
+  Demo demo = recipe.write_demo(folder / "data");
+  say(fmt::format("Made some data in {}.\n{}", (folder / "data").string(), demo.story));
+
+  Console diagnosis(console.as_json());
+  run_check(announce("1. The check names the fault, before any training.", "check", recipe, demo.faulty_flags, typed),
+            diagnosis);
+  diagnosis.show_findings();
+
+  demo.healthy_flags.insert(demo.healthy_flags.end(), {"--out", folder.string()});
+  run_train(announce("2. With the fix made, it trains.", "train", recipe, demo.healthy_flags, typed), console);
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,33 @@
+#include "cli/recipes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "recipes/video/recipe.h"
+
+namespace candor::cli {
+
+std::span<const Recipe* const> recipes() {
+  static const std::array table = {&video::recipe()};
+  return table;
+}
+
+const Recipe* find_recipe(const std::string& name) {
+  const auto found = std::ranges::find(recipes(), name, &Recipe::name);
+  return found == recipes().end() ? nullptr : *found;
+}
+
+const Recipe& recipe_named(const std::string& name) {
+  if (const Recipe* recipe = find_recipe(name)) return *recipe;
+  std::vector<std::string> names;
+  for (const Recipe* recipe : recipes()) names.push_back(recipe->name());
+  throw Fault({.code = Code::Usage,
+               .message = name.empty() || name.starts_with('-') ? "the command needs a recipe, before its flags"
+                                                                : fmt::format("there is no recipe '{}'", name),
+               .fix = fmt::format("name one of: {}", fmt::join(names, ", "))});
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,156 @@
+#include "config/flags.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "diag/phrases.h"
+
+namespace candor {
+namespace {
+
+struct Meaning {
+  const Option* option = nullptr;
+  std::string_view implied_value;
+};
+
+std::string hyphenated(std::string_view key) {
+  std::string name(key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+Meaning meaning_of(const OptionTable& table, std::string_view key) {
+  const std::string name = hyphenated(key);
+  for (const Alias& alias : table.aliases) {
+    if (hyphenated(alias.spelling) == name) return {table.find(alias.name), alias.implied_value};
+  }
+  return {table.find(name)};
+}
+
+Finding unknown_flag(const OptionTable& table, std::string_view key, const Origin& origin) {
+  std::vector<std::string> known;
+  for (const Option& option : table.options) known.emplace_back(option.name);
+  for (const Alias& alias : table.aliases) known.emplace_back(alias.spelling);
+  const auto similar = closest(hyphenated(key), known);
+  return {.code = Code::Usage,
+          .where = origin,
+          .message = fmt::format("{} is not a flag of this command", origin.flag),
+          .fix = similar ? fmt::format("did you mean --{}?", *similar) : "--help lists the flags"};
+}
+
+// "-" is standard input, and "-1" a number.
+bool is_flag(std::string_view word) {
+  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0 && word[1] != '.';
+}
+
+// Takes the words after a flag that make up its value.
+std::string take_value(const Option& option, std::span<const std::string>& rest, const Origin& origin) {
+  if (option.type == Option::Type::Switch) return "true";
+  const auto has_more = [&] { return !rest.empty() && !is_flag(rest.front()); };
+  if (!has_more()) {
+    throw Fault({.code = Code::Usage,
+                 .where = origin,
+                 .message = fmt::format("{} needs a value", origin.flag),
+                 .fix = fmt::format("give it one: {}", option.help)});
+  }
+  std::vector<std::string> parts;
+  while (has_more() && (parts.empty() || option.type == Option::Type::Integers)) {
+    parts.push_back(rest.front());
+    rest = rest.subspan(1);
+  }
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
+void read_flag(std::string_view word, std::span<const std::string>& rest, Config& config) {
+  const size_t equals = word.find('=');
+  const Origin origin{.flag = std::string(word.substr(0, equals))};
+  const std::string_view key = std::string_view(origin.flag).substr(word.starts_with("--") ? 2 : 1);
+  const Meaning meaning = meaning_of(config.table(), key);
+  if (equals != std::string_view::npos) {
+    set_by_key(config, key, word.substr(equals + 1), origin);
+  } else if (meaning.option == nullptr) {
+    if (!rest.empty() && !is_flag(rest.front())) rest = rest.subspan(1);  // or its value would be a second fault
+    throw Fault(unknown_flag(config.table(), key, origin));
+  } else {
+    set_by_key(config, key, meaning.implied_value.empty() ? take_value(*meaning.option, rest, origin) : "true", origin);
+  }
+}
+
+std::string placeholder(const Option& option) {
+  constexpr std::array<std::string_view, 7> kByType = {"", " N", " X", " SIZE", " NAME", " PATH", " N..."};
+  if (!option.choices.empty()) return fmt::format(" {}", fmt::join(option.choices, "|"));
+  return std::string(kByType.at(static_cast<size_t>(option.type)));
+}
+
+}  // namespace
+
+void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool typed) {
+  const Meaning meaning = meaning_of(config.table(), key);
+  if (meaning.option == nullptr) throw Fault(unknown_flag(config.table(), key, origin));
+  if (!meaning.implied_value.empty()) {
+    if (!std::get<bool>(parse_value({.type = Option::Type::Switch}, text, origin))) return;
+    text = meaning.implied_value;
+  }
+  if (meaning.option->type == Option::Type::Path && text.empty()) {  // the old tools' way to say "none"
+    config.erase(meaning.option->name);
+    return;
+  }
+  config.set(meaning.option->name, {parse_value(*meaning.option, text, origin), origin, typed});
+}
+
+std::vector<std::string> read_flags(std::span<const std::string> words, Config& config, Findings& findings) {
+  std::vector<std::string> positional;
+  while (!words.empty()) {
+    const std::string& word = words.front();
+    words = words.subspan(1);
+    if (word == "--") {
+      positional.insert(positional.end(), words.begin(), words.end());
+      break;
+    }
+    try {
+      if (is_flag(word)) {
+        read_flag(word, words, config);
+      } else {
+        positional.push_back(word);
+      }
+    } catch (const Fault& fault) {
+      findings.add(fault.finding());
+    }
+  }
+  return positional;
+}
+
+Finding no_effect(const Config& config, std::string_view name, std::string cause) {
+  return {.code = Code::FlagNoEffect,
+          .where = config.origin(name),
+          .message = fmt::format("{} has no effect", config.origin(name).flag),
+          .cause = std::move(cause),
+          .fix = "leave it out"};
+}
+
+void note_idle_flags(const Config& config, Findings& findings) {
+  for (const Option& option : config.table().options) {
+    if (option.role != Option::Role::NoEffect || !config.typed(option.name)) continue;
+    findings.add(no_effect(config, option.name, std::string(option.help)));
+  }
+}
+
+std::string flags_help(const OptionTable& table) {
+  constexpr size_t kFlagColumns = 30;
+  std::string help;
+  for (const Option& option : table.options) {
+    if (option.role == Option::Role::NoEffect) continue;
+    std::string flag = fmt::format("--{}{}", option.name, placeholder(option));
+    if (flag.size() > kFlagColumns) flag += "\n" + std::string(kFlagColumns + 2, ' ');
+    help += fmt::format("  {:<{}} {}", flag, kFlagColumns, option.help);
+    if (!option.fallback.empty()) help += fmt::format(" ({})", option.fallback);
+    help += '\n';
+  }
+  return help;
+}
+
+}  // namespace candor

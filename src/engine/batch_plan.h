@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "config/config.h"
+#include "ops/rng.h"
+
+namespace candor {
+
+using SampleId = int64_t;
+using SampleIds = std::vector<SampleId>;
+using BatchPlan = std::vector<SampleIds>;
+
+// Samples 0 to count - 1, in that order.
+BatchPlan batches_in_order(int64_t count, int64_t batch_size);
+// A lone last sample joins the batch before it, because batch norm can't learn from one.
+BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng);
+
+// The most samples in one of those.
+int64_t largest_batch(int64_t count, int64_t batch_size);
+// The updates that those make, by --batch-size and --accumulate.
+int64_t steps_per_epoch(int64_t count, const Config& config);
+
+}  // namespace candor

@@ -1,0 +1,52 @@
+#include "engine/check.h"
+
+#include "config/flags.h"
+#include "engine/rehearsal.h"
+#include "engine/resume.h"
+
+namespace candor {
+namespace {
+
+// Flags that mean something only beside another.
+void note_unused_flags(const Config& config, const Job& job, Findings& findings) {
+  const auto note_unless = [&](bool applies, std::string_view name, const std::string& cause) {
+    if (applies || !config.typed(name)) return;
+    findings.add(no_effect(config, name, cause));
+  };
+  const std::string optimizer = config.text("optimizer");
+  const std::string schedule = config.text("schedule");
+  note_unless(optimizer == "sgd", "nesterov", "the optimizer is " + optimizer);
+  note_unless(optimizer == "sgd", "dampening", "the optimizer is " + optimizer);
+  note_unless(schedule == "cosine", "warmup", "the schedule is " + schedule);
+  note_unless(schedule.ends_with("step"), "milestones", "the schedule is " + schedule);
+  note_unless(schedule == "plateau", "plateau-patience", "the schedule is " + schedule);
+  note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
+}
+
+}  // namespace
+
+std::optional<Checked> check(const Recipe& recipe, const Request& request, const CheckpointHeader* resumed) {
+  // Milestones imply their schedule, whatever the recipe would choose.
+  if (request.config.typed("milestones")) request.config.choose("schedule", "step");
+  std::optional<Job> job = recipe.prepare(request, resumed != nullptr ? &resumed->spec : nullptr);
+  if (!job) return std::nullopt;
+  const Machine& machine = request.machine;
+  request.result["device"] = {{"name", machine.device.str()},
+                              {"precision", machine.precision_name()},
+                              {"threads", machine.threads},
+                              {"workers", machine.workers}};
+  if (!job->baseline.empty()) request.result["baseline"] = job->baseline;
+  note_unused_flags(request.config, *job, request.findings);
+  if (resumed != nullptr) compare_with_checkpoint(*resumed, *job, request);
+
+  auto kernels = std::make_unique<VerifiedKernels>(request.machine, request.findings);
+  try {
+    rehearse(recipe, *job, request, *kernels);
+  } catch (const Fault& fault) {
+    request.findings.add(fault.finding());
+  }
+  if (request.findings.has_errors() || request.findings.has(Code::Interrupted)) return std::nullopt;
+  return Checked(std::move(*job), std::move(kernels));
+}
+
+}  // namespace candor

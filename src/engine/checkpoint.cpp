@@ -1,0 +1,92 @@
+#include "engine/checkpoint.h"
+
+#include <fmt/format.h>
+
+#include "diag/finding.h"
+#include "diag/phrases.h"
+#include "engine/tensor_file.h"
+#include "formats/digest.h"
+
+namespace candor {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, drops, stale_epochs, lowest_loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, step, epoch, samples, records, evaluated_step, best_step, best_score,
+                                   best_loss, epochs_since_best, plateau)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointHeader, recipe, spec, position, settings, environment, data_digest)
+
+namespace {
+
+constexpr int64_t kFormat = 1;
+constexpr std::string_view kWeights = "model/";
+constexpr std::string_view kOptimizer = "optimizer/";
+
+// Maps are stored as they lie in memory, with their second axis last, so that saving copies nothing.
+bool is_map(const Tensor& tensor) { return layout_for_rank(tensor.dim()) != at::MemoryFormat::Contiguous; }
+
+std::string checksum_of(const weights::WeightFile& file) {
+  Digest digest;
+  digest.add(file.texts.at("checkpoint"));
+  for (const weights::StoredTensor& tensor : file.tensors) {
+    digest.add(fmt::format("{} {} {};", tensor.name, static_cast<int>(tensor.element), shape_text(tensor.shape)))
+        .add(tensor.bytes);
+  }
+  return digest.hex();
+}
+
+Fault damaged(const Path& path, std::string cause) {
+  return Fault({.code = Code::CheckpointDamaged,
+                .where = {.file = path.string()},
+                .message = fmt::format("the checkpoint '{}' is damaged", path.string()),
+                .cause = std::move(cause),
+                .fix =
+                    "copy it again from where it came from, or start a new run with the other checkpoint in its folder "
+                    "as --pretrain-path"});
+}
+
+weights::WeightFile read_verified(const Path& path) {
+  weights::WeightFile file;
+  try {
+    file = weights::read_weight_file(path);
+  } catch (const Fault& fault) {
+    if (fault.finding().code != Code::FileMalformed) throw;
+    throw damaged(path, fault.finding().cause.empty() ? fault.finding().message : fault.finding().cause);
+  }
+  const Json header = Json::parse(file.texts["checkpoint"], nullptr, false);
+  if (!header.is_object() || !header.value("format", Json()).is_number_integer())
+    throw damaged(path, "it has no candor header");
+  require_known_format(path, header.at("format"), kFormat);
+  if (file.texts["checksum"] != checksum_of(file)) throw damaged(path, "its contents do not match its checksum");
+  return file;
+}
+
+}  // namespace
+
+void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
+  weights::WeightFile file;
+  const auto add = [&](std::string_view prefix, const nn::NamedTensors& tensors) {
+    for (const auto& [name, value] : tensors) {
+      file.tensors.push_back(
+          stored_form({std::string(prefix) + name, is_map(value) ? value.detach().movedim(1, -1) : value}));
+    }
+  };
+  add(kWeights, checkpoint.weights);
+  add(kOptimizer, checkpoint.optimizer_state);
+  Json header = {{"format", kFormat}};
+  header.update(Json(checkpoint.header));
+  file.texts["checkpoint"] = json_text(header);
+  file.texts["checksum"] = checksum_of(file);
+  weights::write_safetensors(path, file);
+}
+
+Checkpoint read_checkpoint(const Path& path) {
+  const weights::WeightFile file = read_verified(path);
+  Checkpoint checkpoint{.header = Json::parse(file.texts.at("checkpoint")).get<CheckpointHeader>()};
+  for (const weights::StoredTensor& stored : file.tensors) {
+    const Tensor value = tensor_from(stored);
+    (stored.name.starts_with(kWeights) ? checkpoint.weights : checkpoint.optimizer_state)
+        .push_back({stored.name.substr(stored.name.find('/') + 1), is_map(value) ? value.movedim(-1, 1) : value});
+  }
+  return checkpoint;
+}
+
+}  // namespace candor

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "diag/finding.h"
+
+// Checks on a list of classes, and on the model's outputs for them.
+namespace candor {
+
+struct ClassUse {
+  Sourced<std::string> name;
+  int64_t listed = 0;  // samples that carry it, usable or not
+  int64_t training = 0;
+  std::string a_sample;  // one that carries it
+};
+
+// `outputs` is the number that a flag asks for, if one does.
+void check_classes(std::span<const ClassUse> classes, const std::optional<Sourced<int64_t>>& outputs,
+                   Findings& findings);
+
+}  // namespace candor

@@ -1,0 +1,57 @@
+#include "engine/failure.h"
+
+#include <c10/util/Exception.h>
+
+#include <filesystem>
+#include <new>
+
+#include "engine/machine.h"
+#include "formats/files.h"
+
+namespace candor {
+namespace {
+
+// libtorch's messages go on with a C++ stack.
+std::string first_line(const std::exception& error) {
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  const std::string text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+  return text.substr(0, text.find('\n'));
+}
+
+}  // namespace
+
+std::optional<std::string> out_of_memory_reason(const std::exception& error) {
+  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr) return first_line(error);
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+      first_line(error).find("can't allocate memory") != std::string::npos) {
+    return "the system refused more memory";
+  }
+  return std::nullopt;
+}
+
+Finding internal_error(const std::string& cause) {
+  return {.code = Code::InternalError,
+          .message = "candor has failed, through a fault of its own or of a library that it uses",
+          .cause = cause,
+          .fix = "please report it, with the command and this version: " + build_name()};
+}
+
+Finding finding_for(const std::exception& error) {
+  if (const auto* fault = dynamic_cast<const Fault*>(&error)) return fault->finding();
+  if (const auto reason = out_of_memory_reason(error)) {
+    return {.code = Code::OutOfMemory,
+            .message = "memory ran out",
+            .cause = *reason,
+            .fix = "lower --batch-size, or close what else is using the memory"};
+  }
+  if (const auto* refusal = dynamic_cast<const std::filesystem::filesystem_error*>(&error)) {
+    try {
+      throw_unreadable(refusal->path1(), refusal->code().value());
+    } catch (const Fault& fault) {
+      return fault.finding();
+    }
+  }
+  return internal_error(first_line(error));
+}
+
+}  // namespace candor

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string>
+
+#include "diag/finding.h"
+
+namespace candor {
+
+// What any exception means to the user: a Fault's own finding, out-of-memory, or else a fault of candor's.
+Finding finding_for(const std::exception& error);
+
+// `cause` is what failed.
+Finding internal_error(const std::string& cause);
+
+// Why memory ran out, or nothing if `error` is of another kind.
+std::optional<std::string> out_of_memory_reason(const std::exception& error);
+
+}  // namespace candor

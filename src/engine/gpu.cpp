@@ -1,0 +1,58 @@
+#include "engine/gpu.h"
+
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <array>
+
+#include "diag/finding.h"
+
+namespace candor::gpu {
+namespace {
+
+constexpr int kComputeCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+constexpr int kFirstMajorWithBf16 = 8;
+
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  static void* const driver = ::dlopen("libcuda.so.1", RTLD_NOW);
+  auto* const function = reinterpret_cast<int (*)(Arguments...)>(driver == nullptr ? nullptr : ::dlsym(driver, name));
+  const int status = function == nullptr ? -1 : function(arguments...);
+  if (status == 0) return;
+  throw Fault(
+      {.code = Code::DeviceUnavailable,
+       .where = {.flag = "--device"},
+       .message = "the NVIDIA driver does not answer",
+       .cause = function == nullptr ? fmt::format("it has no {}", name) : fmt::format("{} gave error {}", name, status),
+       .fix = "see that nvidia-smi works, or pass --device cpu"});
+}
+
+}  // namespace
+
+bool is_built_in() { return at::detail::getCUDAHooks().isBuilt(); }
+
+int count() { return at::detail::getCUDAHooks().deviceCount(); }
+
+Description describe(int index) {
+  int device = 0;
+  int major = 0;
+  int version = 0;
+  std::array<char, 256> name{};
+  call_driver("cuInit", 0U);
+  call_driver("cuDriverGetVersion", &version);
+  call_driver("cuDeviceGet", &device, index);
+  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+  call_driver("cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
+  return {fmt::format("{}, CUDA {}.{}", name.data(), version / 1000, version % 1000 / 10),
+          major >= kFirstMajorWithBf16};
+}
+
+int64_t free_bytes() {
+  size_t available = 0;
+  size_t total = 0;
+  call_driver("cuMemGetInfo_v2", &available, &total);
+  return static_cast<int64_t>(available);
+}
+
+}  // namespace candor::gpu

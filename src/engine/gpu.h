@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// What CUDA says about its devices. The driver is loaded at run time, so that no CUDA toolkit is needed to build.
+namespace candor::gpu {
+
+bool is_built_in();
+int count();
+
+struct Description {
+  std::string name;  // with the driver's CUDA version
+  bool has_bf16 = false;
+};
+Description describe(int index);
+
+// The device must have been used by this thread.
+int64_t free_bytes();
+
+}  // namespace candor::gpu

@@ -1,0 +1,77 @@
+#include "engine/holdout.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace candor {
+namespace {
+
+struct Tally {
+  double total = 0;
+  double held = 0;
+};
+
+using Members = std::vector<size_t>;
+
+std::vector<Members> shuffled_groups(std::span<const HoldoutSample> samples, bool by_group, Rng rng) {
+  std::map<std::pair<uint64_t, std::string>, Members> drawn;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const std::string& key = by_group ? samples[i].group : samples[i].name;
+    drawn[{rng.fork(key).bits(), key}].push_back(i);
+  }
+  std::vector<Members> groups;
+  groups.reserve(drawn.size());
+  for (auto& [key, members] : drawn) groups.push_back(std::move(members));
+  return groups;
+}
+
+// A group goes if that brings its strata nearer to their shares, or gives one its first; never if one would be emptied.
+bool should_hold(const std::map<int64_t, double>& added, const std::map<int64_t, Tally>& strata, double fraction) {
+  double gain = 0;
+  bool is_first = true;
+  for (const auto& [stratum, count] : added) {
+    const Tally& tally = strata.at(stratum);
+    if (tally.held + count >= tally.total) return false;
+    const double missing = (fraction * tally.total) - tally.held;
+    gain += std::abs(missing) - std::abs(missing - count);
+    is_first = is_first && tally.held == 0 && 2 * count <= tally.total;
+  }
+  return gain > 0 || is_first;
+}
+
+std::vector<bool> draw(std::span<const HoldoutSample> samples, const std::vector<Members>& groups, double fraction) {
+  std::map<int64_t, Tally> strata;
+  for (const HoldoutSample& sample : samples) ++strata[sample.stratum].total;
+  std::vector<bool> held(samples.size());
+  for (const Members& members : groups) {
+    std::map<int64_t, double> added;
+    for (const size_t i : members) ++added[samples[i].stratum];
+    if (!should_hold(added, strata, fraction)) continue;
+    for (const auto& [stratum, count] : added) strata[stratum].held += count;
+    for (const size_t i : members) held[i] = true;
+  }
+  return held;
+}
+
+bool any(const std::vector<bool>& held) { return std::ranges::find(held, true) != held.end(); }
+
+}  // namespace
+
+std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fraction, Rng rng, Findings& findings) {
+  if (fraction == 0) return std::vector<bool>(samples.size());
+  std::vector<bool> held = draw(samples, shuffled_groups(samples, true, rng), fraction);
+  if (any(held)) return held;
+  held = draw(samples, shuffled_groups(samples, false, rng), fraction);
+  if (any(held)) {
+    findings.add(
+        {.code = Code::SplitBySample,
+         .where = {.sample = samples.front().name},
+         .message = "samples from one source are on both sides of the split, so the score will flatter the model",
+         .cause = "there are too few sources to hold a whole one out",
+         .fix = "add samples from other sources"});
+  }
+  return held;
+}
+
+}  // namespace candor

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "diag/finding.h"
+#include "ops/rng.h"
+
+namespace candor {
+
+struct HoldoutSample {
+  std::string name;     // the draw depends on names, not on their order
+  std::string group;    // a patient, a conversation, a source video: kept on one side
+  int64_t stratum = 0;  // a class: each gives up its share, and keeps some for training
+};
+
+// Which samples to validate on: about `fraction` of them. If no whole group can be spared they are split one by one,
+// with a warning.
+std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fraction, Rng rng, Findings& findings);
+
+}  // namespace candor

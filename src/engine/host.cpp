@@ -1,0 +1,113 @@
+#include "engine/host.h"
+
+#include <fmt/format.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <sstream>
+#include <vector>
+
+#include "formats/digest.h"
+#include "formats/files.h"
+
+namespace candor::host {
+namespace {
+
+// What follows `key` on the first line that starts with it.
+std::string field(const Path& path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(key)) continue;
+    const size_t start = line.find_first_not_of(": \t", key.size());
+    return start == std::string::npos ? "" : line.substr(start);
+  }
+  return "";
+}
+
+std::optional<int64_t> number(const Path& path, std::string_view key = "") {
+  int64_t value = 0;
+  return std::istringstream(field(path, key)) >> value ? std::optional(value) : std::nullopt;
+}
+
+// The process's own group and those above it, whose limits hold too.
+std::vector<Path> control_groups() {
+  const Path root = "/sys/fs/cgroup";
+  std::vector<Path> groups = {root};
+  for (const Path& part : Path(field("/proc/self/cgroup", "0::")).relative_path())
+    groups.push_back(groups.back() / part);
+  return groups;
+}
+
+// Files that a group has cached count as used, but give way.
+std::optional<int64_t> room_in(const Path& group, const char* limit, const char* usage, const std::string& prefix) {
+  const auto most = number(group / limit);
+  if (!most) return std::nullopt;
+  const auto cached = [&](const char* kind) { return number(group / "memory.stat", prefix + kind).value_or(0); };
+  return *most -
+         std::max<int64_t>(0, number(group / usage).value_or(0) - cached("active_file ") - cached("inactive_file "));
+}
+
+std::string processor_features() {
+  return " " + field("/proc/cpuinfo", "flags") + field("/proc/cpuinfo", "Features") + " ";
+}
+
+}  // namespace
+
+int usable_cores() {
+  cpu_set_t allowed;
+  int cores = ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  for (const Path& group : control_groups()) {
+    double quota = 0;
+    double period = 0;
+    if (std::ifstream(group / "cpu.max") >> quota >> period)
+      cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
+  }
+  return std::max(cores, 1);
+}
+
+std::string processor_name() {
+  const std::string name = field("/proc/cpuinfo", "model name");
+  return name.empty() ? "CPU" : name;
+}
+
+bool has_bf16() {
+  const std::string features = processor_features();
+  return features.find("_bf16 ") != std::string::npos || features.find(" bf16 ") != std::string::npos;
+}
+
+int64_t resident_bytes() { return number("/proc/self/status", "VmRSS").value_or(0) * 1024; }
+
+int64_t available_bytes() {
+  const auto kilobytes = number("/proc/meminfo", "MemAvailable");
+  int64_t bytes = kilobytes ? *kilobytes * 1024 : std::numeric_limits<int64_t>::max() / 2;
+  for (const Path& group : control_groups()) {
+    bytes = std::min(bytes, room_in(group, "memory.max", "memory.current", "").value_or(bytes));
+  }
+  const auto first_version =
+      room_in("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+  return std::min(bytes, first_version.value_or(bytes));
+}
+
+std::string code_digest() {
+  Digest digest;
+  digest.add(processor_name()).add(field("/proc/cpuinfo", "model\t")).add(processor_features());
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* state) {
+        struct stat status{};
+        if (::stat(*library->dlpi_name == '\0' ? "/proc/self/exe" : library->dlpi_name, &status) == 0) {
+          static_cast<Digest*>(state)->add(fmt::format("{} {} {} {}.{};", library->dlpi_name, status.st_ino,
+                                                       status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
+        }
+        return 0;
+      },
+      &digest);
+  return digest.hex();
+}
+
+}  // namespace candor::host

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+
+#include "config/config.h"
+#include "diag/finding.h"
+
+namespace candor {
+
+struct Machine {
+  c10::Device device = c10::kCPU;
+  c10::ScalarType precision = c10::kFloat;
+  bool has_native_bf16 = false;
+  int threads = 1;
+  int workers = 0;       // 0: the computing threads load too, between steps
+  std::string hardware;  // the processor's or the GPU's name
+
+  [[nodiscard]] std::string precision_name() const { return precision == c10::kBFloat16 ? "bf16" : "fp32"; }
+};
+
+// Reads --device, --precision, --threads and --workers, and sets libtorch up for them. A device that can't be had is
+// an error, and the CPU stands in so that the check can go on.
+Machine set_up_machine(const Config& config, Findings& findings);
+
+// "0.1.0".
+std::string candor_version();
+// "candor 0.1.0, libtorch 2.13.0".
+std::string build_name();
+
+}  // namespace candor

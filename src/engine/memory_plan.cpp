@@ -1,0 +1,77 @@
+#include "engine/memory_plan.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "diag/phrases.h"
+#include "engine/loader.h"
+
+namespace candor {
+namespace {
+
+// Tensors never pack without gaps.
+constexpr double kPacking = 1.1;
+// Advice keeps clear of the limit, so that it holds when it is followed.
+constexpr double kAdviceMargin = 1.1;
+
+std::string smaller_model_advice(const Job& job, const Config& config) {
+  std::vector<std::string> flags;
+  for (const auto& [name, value] : job.size_flags) flags.push_back(config.origin(name).flag);
+  return fmt::format("lower {}, or train where there is more memory", fmt::join(flags, " or "));
+}
+
+}  // namespace
+
+int64_t MemoryPlan::queue_bytes(const Machine& machine, int64_t batch_size, int64_t accumulate) const {
+  return (accumulate + Loader::batches_ahead(machine, batch_size)) * batch_size * sample_bytes;
+}
+
+int64_t MemoryPlan::peak_bytes(const Machine& machine, int64_t batch_size, int64_t accumulate) const {
+  const int64_t tensors = small.extrapolate(large, batch_size) + (accumulate > 1 ? gradient_bytes : 0);
+  const int64_t others = fixed_bytes + (machine.device.is_cpu() ? queue_bytes(machine, batch_size, accumulate) : 0);
+  return static_cast<int64_t>(correction * (static_cast<double>(others) + (kPacking * static_cast<double>(tensors))));
+}
+
+Finding does_not_fit(const MemoryPlan& plan, int64_t needed_bytes, const Job& job, const Request& request) {
+  const Config& config = request.config;
+  const bool is_typed_limit = config.has("memory-limit") && config.integer("memory-limit") == plan.limit_bytes;
+  Finding finding{
+      .code = Code::OutOfMemory,
+      .where = config.origin("batch-size"),
+      .message = fmt::format("training with {} needs {} of {}memory, and {} {}", config.as_typed("batch-size"),
+                             bytes_text(needed_bytes), request.machine.device.is_cuda() ? "GPU " : "",
+                             bytes_text(plan.limit_bytes), is_typed_limit ? "is allowed" : "is free")};
+  if (is_typed_limit) finding.related.push_back({config.origin("memory-limit"), "sets the limit"});
+
+  const int64_t samples = job.training->size();
+  const int64_t per_update = config.integer("batch-size") * config.integer("accumulate");
+  const auto accumulate_for = [&](int64_t size) { return (per_update + size - 1) / size; };
+  const auto need_of = [&](int64_t size) {
+    return plan.peak_bytes(request.machine, largest_batch(samples, size), accumulate_for(size));
+  };
+  int64_t best = 0;
+  // A batch of one is never advised: batch norm learns nothing from it.
+  for (int64_t size = std::min(config.integer("batch-size"), samples) - 1; size >= 2; --size) {
+    const auto extra = static_cast<double>(need_of(size) - plan.fixed_bytes) * (kAdviceMargin - 1);
+    if (need_of(size) + static_cast<int64_t>(extra) > plan.limit_bytes) continue;
+    if (best == 0 || (per_update % size == 0 && 2 * size > best)) best = size;
+    if (per_update % size == 0) break;
+  }
+  if (best == 0) {
+    finding.cause = fmt::format("even a batch of 2 needs about {}", bytes_text(need_of(2)));
+    finding.fix = smaller_model_advice(job, config);
+  } else {
+    finding.fix = fmt::format("pass --batch-size {} --accumulate {}, which needs about {} and updates on {} samples",
+                              best, accumulate_for(best), bytes_text(need_of(best)), best * accumulate_for(best));
+  }
+  return finding;
+}
+
+Finding nothing_fits(const std::string& cause, const Job& job, const Config& config) {
+  return {.code = Code::OutOfMemory,
+          .message = "the model does not fit in memory even with the smallest batch",
+          .cause = cause,
+          .fix = smaller_model_advice(job, config)};
+}
+
+}  // namespace candor

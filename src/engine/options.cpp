@@ -1,0 +1,52 @@
+#include "engine/options.h"
+
+namespace candor {
+
+const OptionTable& engine_options() {
+  using enum Option::Type;
+  constexpr auto kRunning = Option::Role::Running;
+  constexpr auto kCommand = Option::Role::Command;
+  // clang-format off
+  static const OptionTable table = {.options = {
+      {.name = "out", .type = Path, .help = "the run folder; else runs/RECIPE-N", .role = kCommand},
+      {.name = "resume", .help = "go on with the run in --out, from its last checkpoint", .role = kCommand},
+      {.name = "overwrite", .help = "replace the run in --out", .role = kCommand},
+      {.name = "config", .type = Path, .help = "a TOML file of flags; those typed win", .role = kCommand},
+      {.name = "json", .help = "print one JSON object on standard output", .role = kCommand},
+      {.name = "weights", .type = Path, .help = "eval, predict, export: a file of weights, in place of a run", .role = kCommand},
+      {.name = "no-train", .help = "train: only score the weights that the flags name", .role = kCommand},
+
+      {.name = "epochs", .type = Integer, .help = "passes over the data; else chosen to suit it", .least = 1},
+      {.name = "max-steps", .type = Integer, .help = "stop after this many updates", .least = 1, .role = kRunning},
+      {.name = "batch-size", .type = Integer, .help = "samples in a batch; else chosen to suit the data", .least = 1},
+      {.name = "accumulate", .type = Integer, .help = "batches in an update", .fallback = "1", .least = 1},
+      {.name = "optimizer", .type = Text, .help = "the update rule", .choices = {"sgd", "adam", "adamw"}},
+      {.name = "lr", .type = Number, .help = "the learning rate; else chosen to suit the optimizer", .most = 1e30},
+      {.name = "momentum", .type = Number, .help = "SGD's momentum, or Adam's first beta", .fallback = "0.9", .most = 0.9999},
+      {.name = "dampening", .type = Number, .help = "SGD: the share of each gradient that momentum leaves out", .fallback = "0", .most = 1},
+      {.name = "nesterov", .help = "SGD: Nesterov's momentum, with no dampening"},
+      {.name = "weight-decay", .type = Number, .help = "on all parameters", .fallback = "0"},
+      {.name = "clip", .type = Number, .help = "the largest norm of the gradients; 0 for none", .fallback = "0"},
+      {.name = "schedule", .type = Text, .help = "how the rate falls", .fallback = "cosine", .choices = {"cosine", "step", "multistep", "plateau", "constant"}},
+      {.name = "warmup", .type = Number, .help = "cosine: the share of the run in which the rate rises", .fallback = "0.05", .most = 1},
+      {.name = "milestones", .type = Integers, .help = "step: the epochs after which the rate falls tenfold; else at 50% and 75%", .least = 1},
+      {.name = "plateau-patience", .type = Integer, .help = "plateau: epochs with no lower loss before the rate falls tenfold", .fallback = "10"},
+      {.name = "patience", .type = Integer, .help = "stop after this many epochs with no better score", .least = 1, .role = kRunning},
+      {.name = "val-fraction", .type = Number, .help = "the share held out when the data names no split", .fallback = "0.2", .most = 0.99},
+      {.name = "no-val", .help = "do not validate"},
+      {.name = "skip-bad", .help = "leave out the samples at fault, with a warning", .role = kRunning},
+      {.name = "seed", .type = Integer, .help = "of every random choice", .fallback = "1", .most = 9e18},
+      {.name = "save-every", .type = Integer, .help = "steps between checkpoints, beside those of each epoch and each five minutes", .least = 1, .role = kRunning},
+      {.name = "export-every", .type = Integer, .help = "epochs between kept copies of the weights, as save_EPOCH.pth", .least = 1, .role = kRunning},
+
+      {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kCommand},
+      {.name = "precision", .type = Text, .help = "auto is bf16 where the device has it", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
+      {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kCommand},
+      {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},
+      {.name = "memory-limit", .type = Size, .help = "what training may take on its device; else what is free", .role = kCommand},
+  }};
+  // clang-format on
+  return table;
+}
+
+}  // namespace candor

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "config/config.h"
+#include "diag/finding.h"
+#include "engine/dataset.h"
+#include "engine/evaluation.h"
+#include "engine/machine.h"
+#include "formats/json.h"
+#include "nn/parameters.h"
+#include "nn/step_context.h"
+
+// What a recipe gives the engine. The engine never names a recipe.
+namespace candor {
+
+// Sums over a batch, so that batches of any size add up.
+struct Losses {
+  Tensor sum;
+  int64_t count = 0;                      // what the sums are divided by
+  std::map<std::string, Tensor> tallies;  // further figures for the log, such as "accuracy"
+};
+
+// No loop, files, printing or choice of device in here.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  // `inputs` are on the context's device.
+  [[nodiscard]] virtual Tensors forward(const Tensors& inputs, const nn::StepContext& context) const = 0;
+  [[nodiscard]] virtual Losses loss(const Tensors& batch, const nn::StepContext& context) const = 0;
+
+  nn::Parameters parameters;
+};
+
+// Sees each sample once, in order.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+  virtual void add(const Batch& batch) = 0;
+  virtual Evaluation finish() = 0;
+};
+
+class ValidationSet : public Dataset {
+ public:
+  // Samples to load at once.
+  [[nodiscard]] virtual int64_t batch_size() const = 0;
+  // The evaluator may not outlive any of the three.
+  [[nodiscard]] virtual std::unique_ptr<Evaluator> evaluator(const Model& model,
+                                                             const nn::StepContext& context) const = 0;
+};
+
+// All that is needed to apply a model, with no data.
+struct Trained {
+  Json spec;
+  nn::NamedTensors weights;
+  int64_t epochs = 0;  // that went into them
+};
+
+struct Job {
+  Trained start;  // weights that it lacks are drawn at random; the run goes on after its epochs
+  std::function<bool(const std::string& parameter)> is_frozen = [](const std::string&) { return false; };
+  nn::NamedTensors optimizer_state;  // from another tool's checkpoint
+
+  std::shared_ptr<const Dataset> training;
+  std::shared_ptr<const ValidationSet> validation;        // after each epoch; may be null
+  std::shared_ptr<const ValidationSet> final_validation;  // of the best checkpoint, as `eval` does it; may be null
+  std::shared_ptr<const ValidationSet> inference;         // only for its files; may be null
+
+  std::string data_digest;  // of the samples, their labels and their sides
+  Json baseline = Json::object();
+  std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
+};
+
+struct Scoring {
+  std::shared_ptr<const ValidationSet> samples;
+  Json baseline = Json::object();
+};
+
+struct Predictions {
+  Json json = Json::array();
+  std::string text;
+};
+
+// What one command works with. `result` is the object that --json prints.
+struct Request {
+  Config& config;
+  const Machine& machine;
+  Findings& findings;
+  Json& result;
+};
+
+// Flags for `train`, on data that was generated.
+struct Demo {
+  std::string story;  // what the data is, and what fault was planted in it
+  std::vector<std::string> faulty_flags;
+  std::vector<std::string> healthy_flags;
+};
+
+struct Metric {
+  std::string name;
+  bool higher_is_better = true;
+
+  [[nodiscard]] bool beats(double a, double b) const { return higher_is_better ? a > b : a < b; }
+};
+
+// Functions that return an optional return none only after adding an error. Any may throw Fault.
+class Recipe {
+ public:
+  virtual ~Recipe() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::string summary() const = 0;
+  [[nodiscard]] virtual Metric metric() const = 0;
+  [[nodiscard]] virtual const OptionTable& options() const = 0;
+  // Rewrites what an old command line says in a roundabout way. It runs before anything reads the config.
+  virtual void translate(Config& config) const = 0;
+
+  // Audits every sample, sets result["data"], and chooses the options that suit the data, "epochs", "batch-size" and
+  // "lr" among them. `resumed_spec` is the model of the run that goes on, or null.
+  [[nodiscard]] virtual std::optional<Job> prepare(const Request& request, const Json* resumed_spec) const = 0;
+  // Declares the parameters, and allocates nothing.
+  [[nodiscard]] virtual std::unique_ptr<Model> build(const Json& spec) const = 0;
+
+  // A model from the weights that an option names: a run folder, a file or a model on the hub.
+  [[nodiscard]] virtual std::optional<Trained> import_weights(const Request& request,
+                                                              std::string_view option) const = 0;
+  [[nodiscard]] virtual std::optional<Scoring> prepare_scoring(const Request& request, const Json& spec) const = 0;
+  [[nodiscard]] virtual Predictions predict(const Request& request, const Json& spec, const Model& model,
+                                            const nn::StepContext& context,
+                                            std::span<const std::string> inputs) const = 0;
+  // Names the tensors of a `.pth` file as the replaced tool has them, and adds what else it expects.
+  virtual void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const = 0;
+
+  // Lines that say what the metrics mean.
+  [[nodiscard]] virtual std::string explain_metrics(const Json& metrics) const = 0;
+  // The replaced tool's logs, from the lines of metrics.jsonl.
+  [[nodiscard]] virtual Files logs(const Config& config, std::span<const Json> records) const = 0;
+  // Every name that logs() or an Evaluation may use.
+  [[nodiscard]] virtual std::vector<std::string> file_names() const = 0;
+
+  [[nodiscard]] virtual Demo write_demo(const Path& folder) const = 0;
+};
+
+}  // namespace candor

@@ -1,0 +1,213 @@
+#include "engine/rehearsal.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <set>
+
+#include "diag/activity.h"
+#include "diag/progress.h"
+#include "engine/evaluate.h"
+#include "engine/failure.h"
+#include "engine/gpu.h"
+#include "engine/host.h"
+#include "engine/memory_plan.h"
+#include "engine/schedule.h"
+#include "engine/stop_signal.h"
+#include "ops/tensor_heap.h"
+
+namespace candor {
+namespace {
+
+// A first step pays for page faults and for making kernels. Below this it is worth timing a second.
+constexpr double kSecondsWorthRepeating = 5;
+
+int64_t bytes_of(const nn::NamedTensors& tensors) {
+  int64_t bytes = 0;
+  for (const auto& [name, value] : tensors) bytes += static_cast<int64_t>(value.nbytes());
+  return bytes;
+}
+
+void give_back_memory() {
+  ops::release_tensor_heap();
+  ::malloc_trim(0);
+}
+
+class Rehearsal {
+ public:
+  Rehearsal(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels)
+      : job_(job),
+        request_(request),
+        machine_(request.machine),
+        kernels_(kernels),
+        learner_(recipe, job, request.config, kernels),
+        plan_(shuffled_batches(job.training->size(), request.config.integer("batch-size"), Rng(0))),
+        batch_size_(largest_batch(job.training->size(), request.config.integer("batch-size"))),
+        accumulate_(std::min(request.config.integer("accumulate"), std::ssize(plan_))) {
+    request.result["parameters"] = learner_.model().parameters.element_count();
+  }
+
+  void plan_memory() {
+    memory_.small = memory_.large = footprint_at(std::min<int64_t>(2, batch_size_));
+    try {
+      if (batch_size_ > 4) memory_.large = footprint_at(4);
+    } catch (const std::exception& error) {
+      if (!out_of_memory_reason(error)) throw;
+    }
+    kernels_.kernels().forget_pending();
+    learner_.optimizer().clear_gradients();
+    give_back_memory();
+    memory_.gradient_bytes = bytes_of(learner_.model().parameters.trainable());
+    if (machine_.device.is_cuda()) {
+      memory_.fixed_bytes = bytes_of(learner_.model().parameters.values()) + bytes_of(learner_.optimizer().state());
+      // libtorch still holds what the small steps used, and will use it again.
+      memory_.limit_bytes = memory_.fixed_bytes + memory_.large.peak_bytes() + gpu::free_bytes();
+    } else {
+      memory_.fixed_bytes = host::resident_bytes();
+      memory_.limit_bytes = memory_.fixed_bytes + host::available_bytes();
+    }
+    if (request_.config.has("memory-limit")) {
+      memory_.limit_bytes = std::min(memory_.limit_bytes, request_.config.integer("memory-limit"));
+    }
+  }
+
+  void take_real_step() {
+    const int64_t predicted = memory_.peak_bytes(machine_, batch_size_, accumulate_);
+    require_fit(predicted);
+    int64_t measured = 0;
+    try {
+      measured = measure_real_step();
+    } catch (const std::exception& error) {
+      if (!out_of_memory_reason(error)) throw;
+      measured = memory_.limit_bytes + (memory_.limit_bytes / 10);
+    }
+    memory_.correction = std::max(1.0, static_cast<double>(measured) / static_cast<double>(predicted));
+    require_fit(measured);
+  }
+
+  // Verifies the kernels at each size of batch that a run will meet, and estimates its time.
+  void verify_and_time() {
+    const bool routes_held = kernels_.kernels().verify_pending();
+    for (const size_t size : std::set{plan_.front().size(), plan_.back().size()}) {
+      throw_if_stopped();
+      const bool is_usual = size == plan_.front().size();
+      if (std::cmp_equal(size, batch_size_) && routes_held && is_finite_ && batch_seconds_ > kSecondsWorthRepeating)
+        continue;
+      const Stopwatch watch;
+      const Batch batch = load(static_cast<int64_t>(size));
+      const double loading = watch.seconds();
+      learner_.step({&batch, 1}, 0, Rng(0));
+      const double computing = watch.seconds() - loading;
+      if (is_usual)
+        batch_seconds_ =
+            std::min(batch_seconds_, machine_.workers == 0 ? watch.seconds() : std::max(loading, computing));
+    }
+    const Schedule schedule(request_.config, steps_per_epoch(job_.training->size(), request_.config));
+    const double step_seconds = batch_seconds_ * static_cast<double>(accumulate_);
+    const double total = (step_seconds * static_cast<double>(schedule.steps())) +
+                         (validation_seconds() * static_cast<double>(schedule.epochs()));
+    request_.result["time"] = {{"step_seconds", step_seconds},
+                               {"total_seconds", total},
+                               {"steps", schedule.steps()},
+                               {"epochs", schedule.epochs()}};
+    request_.result["kernels_verified"] = kernels_.kernels().verified_count();
+  }
+
+ private:
+  Batch load(int64_t size) {
+    SampleIds ids = shuffled_batches(job_.training->size(), job_.training->size(), Rng(0)).front();
+    ids.resize(size);
+    return Loader(*job_.training, {ids}, Rng(0), machine_).next();
+  }
+
+  Footprint footprint_at(int64_t size) {
+    throw_if_stopped();
+    const Batch batch = load(size);
+    memory_.sample_bytes = 0;
+    for (const Tensor& tensor : batch.tensors) memory_.sample_bytes += static_cast<int64_t>(tensor.nbytes()) / size;
+    learner_.optimizer().clear_gradients();
+    return Footprint::measure(machine_.device, size, [&](const Observer& meter) {
+      learner_.find_gradients({&batch, 1}, Rng(0), [&](const std::string& layer, const Tensor& output) {
+        Shape shape = output.sizes().vec();
+        shape[0] = std::ssize(plan_.front());
+        request_.result["shapes"][layer] = shape;
+        meter(layer, output);
+      });
+    });
+  }
+
+  int64_t measure_real_step() {
+    const Stopwatch watch;
+    // The second batch of an update meets the first one's gradients.
+    const std::vector<Batch> batches(std::min<int64_t>(accumulate_, 2), load(batch_size_));
+    const Footprint footprint = Footprint::measure(machine_.device, batch_size_, [&](const Observer&) {
+      is_finite_ = learner_.find_gradients(batches, Rng(0)).is_finite;
+    });
+    batch_seconds_ = watch.seconds() / static_cast<double>(batches.size());
+    learner_.optimizer().clear_gradients();
+    if (machine_.device.is_cuda()) return memory_.fixed_bytes + footprint.peak_bytes();
+    // The heap keeps its pages, so what is resident now is the step's peak. It held one batch of the queue.
+    return host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_) -
+           (batch_size_ * memory_.sample_bytes);
+  }
+
+  void require_fit(int64_t bytes) {
+    Json& memory = request_.result["memory"];
+    memory["peak_bytes"] = bytes;
+    if (machine_.device.is_cuda()) {
+      memory["peak_bytes"] = host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_);
+      memory["device_peak_bytes"] = bytes;
+    }
+    memory["limit_bytes"] = memory_.limit_bytes;
+    if (bytes > memory_.limit_bytes) throw Fault(does_not_fit(memory_, bytes, job_, request_));
+  }
+
+  double validation_seconds() {
+    if (!job_.validation) return 0;
+    const auto run = [&] {
+      return evaluate_first_batch(learner_.model(), *job_.validation, machine_, kernels_.context());
+    };
+    run();  // verifies its kernels, which takes longer than running them
+    const Stopwatch watch;
+    const double share = run();
+    return watch.seconds() / share;
+  }
+
+  const Job& job_;
+  const Request& request_;
+  const Machine& machine_;
+  VerifiedKernels& kernels_;
+  Learner learner_;
+  BatchPlan plan_;
+  int64_t batch_size_;  // of the largest batch
+  int64_t accumulate_;
+  MemoryPlan memory_;
+  double batch_seconds_ = 0;
+  bool is_finite_ = true;
+};
+
+}  // namespace
+
+void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels) {
+  const Activity activity("rehearsing a step");
+  std::optional<Rehearsal> rehearsal;
+  try {
+    rehearsal.emplace(recipe, job, request, kernels);
+    rehearsal->plan_memory();
+  } catch (const Fault& fault) {
+    Finding finding = fault.finding();
+    if (finding.code == Code::InputTooSmall) {
+      for (const auto& [flag, value] : job.size_flags) {
+        finding.related.push_back({request.config.origin(flag), "is " + std::to_string(value)});
+      }
+    }
+    throw Fault(finding);
+  } catch (const std::exception& error) {
+    if (const auto reason = out_of_memory_reason(error)) throw Fault(nothing_fits(*reason, job, request.config));
+    throw;
+  }
+  rehearsal->take_real_step();
+  rehearsal->verify_and_time();
+}
+
+}  // namespace candor

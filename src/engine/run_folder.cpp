@@ -1,0 +1,136 @@
+#include "engine/run_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+
+#include "diag/finding.h"
+#include "report/report.h"
+
+namespace candor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kSummaryFormat = 1;
+
+bool is_there(const Path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool is_snapshot(const Path& path) {
+  const std::string stem = path.stem().string();
+  return path.extension() == ".pth" && stem.starts_with("save_") && stem.size() > 5 &&
+         stem.find_first_not_of("0123456789", 5) == std::string::npos;
+}
+
+}  // namespace
+
+Path RunPaths::model() const {
+  if (is_there(best())) return best();
+  if (is_there(last())) return last();
+  if (!is_there(folder)) throw_unreadable(folder, ENOENT);
+  std::error_code ignored;
+  throw Fault(
+      {.code = Code::FileMissing,
+       .where = {.file = folder.string()},
+       .message = fmt::format("'{}' holds no checkpoint", folder.string()),
+       .cause = is_there(config()) ? "its run has not saved one yet" : "it is not a folder that `candor train` wrote",
+       .fix = fs::is_directory(folder, ignored) ? "name the folder that was given as --out"
+                                                : "for a file of weights, give a recipe and --weights FILE"});
+}
+
+std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe_files) const {
+  std::vector<Path> files = {last(), best(), metrics(), summary(), report()};
+  for (const std::string& name : recipe_files) files.push_back(folder / name);
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (is_snapshot(entry.path())) files.push_back(entry.path());
+  }
+  files.push_back(config());  // last, since it marks the folder as a run while the others are removed
+  std::erase_if(files, [](const Path& path) { return !is_there(path); });
+  return files;
+}
+
+Json RunPaths::read_summary() const {
+  Json stored = Json::parse(std::ifstream(summary()), nullptr, false);
+  if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return {};
+  require_known_format(summary(), stored.at("format"), kSummaryFormat);
+  return stored;
+}
+
+Path default_run_folder(const std::string& recipe, bool resume) {
+  int64_t latest = 0;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator("runs", ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with(recipe + "-"))
+      latest = std::max<int64_t>(latest, std::strtol(&name[recipe.size() + 1], nullptr, 10));
+  }
+  return Path("runs") / fmt::format("{}-{}", recipe, resume && latest > 0 ? latest : latest + 1);
+}
+
+RunFolder::RunFolder(RunPaths paths) : paths_(std::move(paths)) {
+  make_folder(paths_.checkpoints());
+  const Path lock = paths_.checkpoints() / ".lock";
+  lock_ = ::open(lock.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) throw_unwritable(paths_.folder, errno);
+  // Any other failure means a file system without locks, which is no reason not to train.
+  if (::flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    ::close(lock_);
+    throw Fault({.code = Code::RunLocked,
+                 .where = {.file = paths_.folder.string()},
+                 .message = fmt::format("another candor is training in '{}'", paths_.folder.string()),
+                 .fix = "wait for it or stop it, or pass another --out"});
+  }
+  AtomicFile::remove_leftovers(paths_.folder);
+  AtomicFile::remove_leftovers(paths_.checkpoints());
+}
+
+RunFolder::~RunFolder() {
+  if (log_ >= 0) ::close(log_);
+  ::close(lock_);
+}
+
+void RunFolder::keep_records(int64_t count) {
+  std::string kept;
+  std::ifstream file(paths_.metrics());
+  for (std::string line; std::ssize(records_) < count && std::getline(file, line);) {
+    Json record = Json::parse(line, nullptr, false);
+    if (!record.is_object()) break;
+    records_.push_back(std::move(record));
+    kept += line + "\n";
+  }
+  write_file(paths_.metrics(), kept);
+  log_ = ::open(paths_.metrics().c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (log_ < 0) throw_unwritable(paths_.metrics(), errno);
+}
+
+void RunFolder::append(Json record) {
+  const std::string line = json_text(record) + "\n";
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t written = ::write(log_, rest.data(), rest.size());
+    if (written < 0) throw_unwritable(paths_.metrics(), errno);
+    rest.remove_prefix(written);
+  }
+  records_.push_back(std::move(record));
+}
+
+void RunFolder::sync_records() {
+  if (::fsync(log_) != 0) throw_unwritable(paths_.metrics(), errno);
+}
+
+void RunFolder::write_summary(const Json& summary) const {
+  Json stored = {{"format", kSummaryFormat}};
+  stored.update(summary);
+  write_file(paths_.summary(), json_text(stored, 1) + "\n");
+  report::write_report(paths_.folder);
+}
+
+}  // namespace candor

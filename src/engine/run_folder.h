@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/files.h"
+#include "formats/json.h"
+
+namespace candor {
+
+// Where a run keeps its files; docs/formats.md describes them.
+struct RunPaths {
+  Path folder;
+
+  [[nodiscard]] Path config() const { return folder / "config.toml"; }
+  [[nodiscard]] Path metrics() const { return folder / "metrics.jsonl"; }
+  [[nodiscard]] Path summary() const { return folder / "summary.json"; }
+  [[nodiscard]] Path report() const { return folder / "report.html"; }
+  [[nodiscard]] Path checkpoints() const { return folder / "checkpoints"; }
+  [[nodiscard]] Path last() const { return checkpoints() / "last.safetensors"; }
+  [[nodiscard]] Path best() const { return checkpoints() / "best.safetensors"; }
+  [[nodiscard]] Path snapshot(int64_t epoch) const { return folder / ("save_" + std::to_string(epoch) + ".pth"); }
+
+  // The best checkpoint or, with no validation, the last. Throws Fault: file-missing.
+  [[nodiscard]] Path model() const;
+  // Those that exist of the files that a run would write. `recipe_files` are the recipe's own names.
+  [[nodiscard]] std::vector<Path> files_in_the_way(std::span<const std::string> recipe_files) const;
+  // Null if there is none that can be read. Throws Fault: format-too-new.
+  [[nodiscard]] Json read_summary() const;
+};
+
+// runs/RECIPE-N: the first that is free or, for a resume, the latest.
+Path default_run_folder(const std::string& recipe, bool resume);
+
+// The right to write a run. Its functions throw Fault: write-failed.
+class RunFolder {
+ public:
+  // Creates the folder and locks it. Throws Fault: run-locked.
+  explicit RunFolder(RunPaths paths);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  [[nodiscard]] const RunPaths& paths() const { return paths_; }
+
+  // Opens metrics.jsonl, less the lines after the first `count`, which the run is about to write again.
+  void keep_records(int64_t count);
+  void append(Json record);
+  // So that a checkpoint never counts lines that a power cut could lose.
+  void sync_records();
+  [[nodiscard]] const std::vector<Json>& records() const { return records_; }
+
+  // Writes summary.json, and report.html from it.
+  void write_summary(const Json& summary) const;
+
+ private:
+  RunPaths paths_;
+  int lock_ = -1;
+  int log_ = -1;
+  std::vector<Json> records_;
+};
+
+}  // namespace candor

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "diag/finding.h"
+
+// Ctrl-C and SIGTERM ask work to stop at its next safe point.
+namespace candor {
+
+// Takes the two signals over. A second Ctrl-C ends the process at once.
+void catch_stop_signals();
+
+// The signal's number, or 0 if none came.
+int stop_signal();
+
+// Throws Fault: interrupted, if one came.
+void throw_if_stopped();
+
+}  // namespace candor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "config/config.h"
+#include "nn/parameters.h"
+#include "weights/weight_file.h"
+
+// Between tensors and their stored form.
+namespace candor {
+
+// A copy on the CPU.
+Tensor tensor_from(const weights::StoredTensor& stored);
+
+// Shares the tensor's memory if that is on the CPU and in row-major order.
+weights::StoredTensor stored_form(const nn::NamedTensor& tensor);
+
+// Reads the file that an option names, downloading it first if it is on the hub. Throws Fault.
+weights::WeightFile read_named_weights(const Config& config, std::string_view option);
+
+}  // namespace candor

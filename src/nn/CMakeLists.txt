@@ -1,0 +1,1 @@
+candor_layer(nn PUBLIC candor_ops)

@@ -1,0 +1,104 @@
+#include "nn/optimizer.h"
+
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/_foreach_norm.h>
+#include <ATen/ops/_fused_adam.h>
+#include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/_fused_sgd.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
+#include <ATen/ops/zeros_like.h>
+
+namespace candor::nn {
+namespace {
+
+constexpr double kSecondBeta = 0.999;
+constexpr double kEpsilon = 1e-8;
+
+// The fused kernels walk memory in order, so a gradient must be laid out as its parameter is.
+Tensor gradient_of(const Tensor& parameter) {
+  const Tensor& gradient = parameter.grad();
+  if (gradient.is_contiguous(layout_for_rank(parameter.dim())))
+    return gradient.as_strided(parameter.sizes(), parameter.strides());
+  return at::empty_like(parameter).copy_(gradient);
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const OptimizerSpec& spec, NamedTensors parameters)
+    : spec_(spec), parameters_(std::move(parameters)), updates_(at::zeros({}, at::kLong)) {
+  const bool is_sgd = spec_.kind == OptimizerSpec::Kind::Sgd;
+  for (const NamedTensor& parameter : parameters_) {
+    if (!is_sgd || spec_.momentum != 0) momenta_.push_back(at::zeros_like(parameter.value));
+    if (!is_sgd) squares_.push_back(at::zeros_like(parameter.value));
+  }
+}
+
+Tensor Optimizer::gradient_norm() const {
+  const at::NoGradGuard no_gradients;
+  Tensors gradients;
+  for (const auto& [name, value] : parameters_) {
+    if (value.grad().defined()) gradients.push_back(gradient_of(value).as_strided({value.numel()}, {1}));
+  }
+  TORCH_CHECK(!gradients.empty(), "no parameter has a gradient");
+  if (!gradients.front().is_cpu()) return at::stack(at::_foreach_norm(gradients)).norm();
+  // On the CPU a norm runs on one thread, and a dot product on all.
+  for (Tensor& gradient : gradients) gradient = gradient.dot(gradient);
+  return at::stack(gradients).sum().sqrt();
+}
+
+void Optimizer::update(double rate, double scale) {
+  const at::NoGradGuard no_gradients;
+  Tensors values;
+  Tensors gradients;
+  Tensors momenta;
+  Tensors squares;
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const Tensor& value = parameters_[i].value;
+    if (!value.grad().defined()) continue;
+    values.push_back(value);
+    gradients.push_back(gradient_of(value));
+    if (!momenta_.empty()) momenta.push_back(momenta_[i]);
+    if (!squares_.empty()) squares.push_back(squares_[i]);
+  }
+  const auto scalar = [&](double number) { return at::full({}, number, values.front().options()); };
+  const std::optional<Tensor> divisor = scale == 1 ? std::nullopt : std::optional(scalar(1 / scale));
+  const auto updates = updates_.add_(1).item<int64_t>();
+  if (spec_.kind == OptimizerSpec::Kind::Sgd) {
+    at::_fused_sgd_(values, gradients, momenta, spec_.weight_decay, spec_.momentum, rate, spec_.dampening,
+                    spec_.nesterov, /*maximize=*/false, /*is_first_step=*/updates == 1, divisor);
+  } else {
+    const Tensors steps(values.size(), scalar(static_cast<double>(updates)));
+    const auto adam = [&](auto&& kernel) {
+      kernel(values, gradients, momenta, squares, at::TensorList(), steps, rate, spec_.momentum, kSecondBeta,
+             spec_.weight_decay, kEpsilon, /*amsgrad=*/false, /*maximize=*/false, divisor, std::nullopt);
+    };
+    if (spec_.kind == OptimizerSpec::Kind::Adam) {
+      adam(at::_ops::_fused_adam_::call);
+    } else {
+      adam(at::_ops::_fused_adamw_::call);
+    }
+  }
+  clear_gradients();
+}
+
+void Optimizer::clear_gradients() {
+  for (NamedTensor& parameter : parameters_) parameter.value.mutable_grad().reset();
+}
+
+NamedTensors Optimizer::state() const {
+  NamedTensors tensors = {{"updates", updates_}};
+  for (size_t i = 0; i < momenta_.size(); ++i) tensors.push_back({"momentum/" + parameters_[i].name, momenta_[i]});
+  for (size_t i = 0; i < squares_.size(); ++i) tensors.push_back({"square/" + parameters_[i].name, squares_[i]});
+  return tensors;
+}
+
+void Optimizer::restore(const NamedTensors& state) {
+  for (const auto& [name, value] : this->state()) {
+    if (const Tensor saved = find_tensor(state, name); saved.defined()) value.copy_(saved);
+  }
+}
+
+}  // namespace candor::nn

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "nn/parameters.h"
+
+namespace candor::nn {
+
+struct OptimizerSpec {
+  enum class Kind : std::uint8_t { Sgd, Adam, AdamW };
+
+  Kind kind = Kind::Sgd;
+  double momentum = 0.9;  // Adam: the first beta
+  double dampening = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+};
+
+// PyTorch's update rules, each in one fused pass over the parameters. All its state is allocated at the start.
+class Optimizer {
+ public:
+  Optimizer(const OptimizerSpec& spec, NamedTensors parameters);
+
+  // The Euclidean norm of all the gradients, as a scalar on their device. Not finite if one of them is not.
+  [[nodiscard]] Tensor gradient_norm() const;
+  // Updates with the gradients times `scale`, and clears them. A parameter with no gradient is left alone.
+  void update(double rate, double scale);
+  void clear_gradients();
+
+  // Named "momentum/PARAMETER", "square/PARAMETER" and "updates".
+  [[nodiscard]] NamedTensors state() const;
+  // What `state` lacks is kept.
+  void restore(const NamedTensors& state);
+
+ private:
+  OptimizerSpec spec_;
+  NamedTensors parameters_;
+  Tensors momenta_;
+  Tensors squares_;
+  Tensor updates_;  // int64, on the CPU
+};
+
+}  // namespace candor::nn

@@ -1,0 +1,41 @@
+#include "nn/backbone.h"
+
+namespace candor::nn {
+
+Layer factorised_convolution(Parameters& parameters, const std::string& name, const std::string& norm,
+                             const ConvolutionSpec& whole) {
+  const int64_t time = whole.size[0];
+  const int64_t area = whole.size[1] * whole.size[2];
+  const int64_t middle = whole.inputs * whole.outputs * time * area / ((area * whole.inputs) + (time * whole.outputs));
+  return sequence({
+      convolution(parameters, name + "_s",
+                  {whole.inputs, middle, {1, whole.size[1], whole.size[2]}, {1, whole.stride[1], whole.stride[2]}}),
+      batch_norm(parameters, norm + "_s", middle),
+      relu(norm + "_s"),
+      convolution(parameters, name + "_t", {middle, whole.outputs, {time, 1, 1}, {whole.stride[0], 1, 1}}),
+      batch_norm(parameters, norm + "_t", whole.outputs),
+  });
+}
+
+Layer stem(Parameters& parameters, const StemSpec& spec, const std::string& convolution_name, const std::string& norm,
+           bool factorised) {
+  ConvolutionSpec first{spec.inputs, spec.outputs, Shape(spec.axes, 7), Shape(spec.axes, 2)};
+  if (spec.axes == 3) {
+    first.size[0] = spec.time_size;
+    first.stride[0] = spec.time_stride;
+  }
+  std::vector<Layer> layers;
+  if (factorised) {
+    layers = {factorised_convolution(parameters, convolution_name, norm, first)};
+  } else {
+    layers = {convolution(parameters, convolution_name, first), batch_norm(parameters, norm, spec.outputs)};
+  }
+  // ReLU and max pooling commute, and after the pooling there is an eighth as much to do.
+  if (spec.max_pool) {
+    layers.push_back(max_pool("maxpool", {Shape(spec.axes, 3), Shape(spec.axes, 2), Shape(spec.axes, 1)}));
+  }
+  layers.push_back(relu(norm));
+  return sequence(std::move(layers));
+}
+
+}  // namespace candor::nn

@@ -1,0 +1,1 @@
+candor_layer(ops PUBLIC candor_diag candor_torch)

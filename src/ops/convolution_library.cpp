@@ -1,0 +1,66 @@
+#include <ATen/ops/convolution.h>
+#include <ATen/ops/convolution_backward.h>
+#include <ATen/ops/zeros_like.h>
+
+#include "ops/convolution_passes.h"
+
+namespace candor::ops {
+namespace {
+
+// Where an axis has shrunk so far that the window takes one position on it, some taps only ever see padding.
+// In the last stage of a 3D ResNet that is two thirds of the weights. This is the same convolution without them.
+class LiveTaps {
+ public:
+  LiveTaps(const Window& window, at::IntArrayRef input) : live_(window), first_(window.size.size(), 0) {
+    const Shape positions = window.positions(input);
+    for (size_t axis = 0; axis < positions.size(); ++axis) {
+      const int64_t length = input[axis + 2];
+      if (positions[axis] > 1 || window.padding[axis] + length > window.size[axis]) continue;
+      first_[axis] = window.padding[axis];
+      live_.size[axis] = length;
+      live_.padding[axis] = 0;
+    }
+  }
+
+  [[nodiscard]] const Window& window() const { return live_; }
+
+  [[nodiscard]] Tensor of(Tensor weight) const {
+    for (size_t axis = 0; axis < first_.size(); ++axis) {
+      weight = weight.narrow(static_cast<int64_t>(axis) + 2, first_[axis], live_.size[axis]);
+    }
+    return weight;
+  }
+
+ private:
+  Window live_;
+  Shape first_;
+};
+
+Tensor forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
+  const LiveTaps taps(geometry.window, input.sizes());
+  const Window& window = taps.window();
+  const size_t axes = window.size.size();
+  return at::convolution(input, channels_last(taps.of(weight)), {}, window.stride, window.padding, Shape(axes, 1),
+                         false, Shape(axes, 0), geometry.groups);
+}
+
+std::array<Tensor, 2> backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
+                               const Tensor& output_gradient, std::array<bool, 2> wanted) {
+  const LiveTaps taps(geometry.window, input.sizes());
+  const Window& window = taps.window();
+  const size_t axes = window.size.size();
+  const auto [input_gradient, live_gradient, no_bias] = at::convolution_backward(
+      output_gradient, input, channels_last(taps.of(weight)), std::nullopt, window.stride, window.padding,
+      Shape(axes, 1), false, Shape(axes, 0), geometry.groups, {wanted[0], wanted[1], false});
+  if (!wanted[1]) return {input_gradient, {}};
+  if (live_gradient.sizes() == weight.sizes()) return {input_gradient, live_gradient};
+  Tensor weight_gradient = at::zeros_like(weight);
+  taps.of(weight_gradient).copy_(live_gradient);
+  return {input_gradient, weight_gradient};
+}
+
+}  // namespace
+
+const ConvolutionPasses kLibraryConvolution{forward, backward};
+
+}  // namespace candor::ops

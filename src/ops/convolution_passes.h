@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+
+#include "ops/kernel.h"
+#include "ops/window.h"
+
+namespace candor::ops {
+
+struct ConvolutionGeometry {
+  Window window;
+  int64_t groups = 1;
+
+  static ConvolutionGeometry unpack(const Shape& settings) {
+    return {Window::unpack(settings, settings.size() / 3), settings.back()};
+  }
+};
+
+// One way to compute a convolution.
+struct ConvolutionPasses {
+  Tensor (*forward)(const ConvolutionGeometry&, const Tensor& input, const Tensor& weight);
+  // The gradients of the input and of the weight, each if wanted.
+  std::array<Tensor, 2> (*backward)(const ConvolutionGeometry&, const Tensor& input, const Tensor& weight,
+                                    const Tensor& output_gradient, std::array<bool, 2> wanted);
+};
+
+extern const ConvolutionPasses kLibraryConvolution;
+// One matrix product for each tap. Shares no code with libtorch's convolutions.
+extern const ConvolutionPasses kPlainConvolution;
+
+std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& trial);
+
+}  // namespace candor::ops

@@ -1,0 +1,70 @@
+// Kernels that work element by element or row by row.
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/where.h>
+
+#include "ops/kernels.h"
+#include "ops/ops.h"
+#include "ops/random.h"
+
+namespace candor::ops {
+namespace {
+
+const Kernel kRelu{.name = "ReLU",
+                   .operand_names = {"input"},
+                   .library = [](const Shape&, const Tensors& in) { return Tensor(in[0].relu_()); },
+                   .plain = [](const Shape&, const Tensors& in) { return at::where(in[0].le(0), 0, in[0]); },
+                   .channels_are_independent = true,
+                   .overwrites_input = true};
+
+Tensor plain_linear(const Shape& /*settings*/, const Tensors& in) {
+  Tensors rows;
+  for (const Tensor& row : in[0].unbind(0)) rows.push_back((in[1] * row).sum(1) + in[2]);
+  return at::stack(rows);
+}
+
+const Kernel kLinear{.name = "linear layer",
+                     .operand_names = {"input", "weight", "bias"},
+                     .library = [](const Shape&, const Tensors& in) { return at::linear(in[0], in[1], in[2]); },
+                     .plain = plain_linear,
+                     .slow_in_emulated_bf16 = true,
+                     .cancellation_scale = 1};
+
+Tensor library_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+  return at::cross_entropy_loss(in[0], in[1], {}, at::Reduction::None);
+}
+
+Tensor plain_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+  const Tensor shifted = in[0] - in[0].detach().amax(1, true);
+  const Tensor is_label = at::arange(in[0].size(1), in[1].options()).eq(in[1].unsqueeze(1));
+  return shifted.exp().sum(1).log() - at::where(is_label, shifted, 0).sum(1);
+}
+
+void draw_labels(Tensors& operands, Rng rng) {
+  const int64_t classes = operands[0].size(1);
+  operands[1] = random_uniform({operands[0].size(0)}, 0, static_cast<double>(classes), rng).clamp_max(classes - 1);
+}
+
+const Kernel kCrossEntropy{.name = "cross-entropy",
+                           .operand_names = {"input", "labels"},
+                           .library = library_cross_entropy,
+                           .plain = plain_cross_entropy,
+                           .constrain = draw_labels};
+
+}  // namespace
+
+Tensor relu(const Site& site, const Tensor& input) { return site.kernels.run(kRelu, {}, {input}, site.layer); }
+
+Tensor linear(const Site& site, const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  const at::ScalarType type = input.scalar_type();
+  return site.kernels.run(kLinear, {}, {input.contiguous(), weight.to(type), bias.to(type)}, site.layer);
+}
+
+Tensor cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels) {
+  return site.kernels.run(kCrossEntropy, {}, {logits.contiguous(), labels}, site.layer);
+}
+
+}  // namespace candor::ops

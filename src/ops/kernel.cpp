@@ -1,0 +1,36 @@
+#include "ops/kernel.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "diag/phrases.h"
+
+namespace candor::ops {
+
+std::string Call::key() const {
+  std::string text = fmt::format("{} {} {}", kernel->name, device.str(), fmt::join(settings, ","));
+  for (const Operand& operand : operands) {
+    text += fmt::format(" {}:{}{}", c10::toString(operand.type), shape_text(operand.shape),
+                        operand.needs_gradient ? "'" : "");
+  }
+  return text;
+}
+
+std::string Call::description() const {
+  std::string text = fmt::format("{} {} of {}", type() == at::kBFloat16 ? "bf16" : "fp32", kernel->name,
+                                 shape_text(operands.front().shape));
+  if (operands.size() > 1 && operands[1].shape.size() > 1) text += " and " + shape_text(operands[1].shape);
+  return text;
+}
+
+Tensor run_by(Route route, const Call& call, const Tensors& operands) {
+  if (route == Route::Library) return call.kernel->library(call.settings, operands);
+  Tensors widened;
+  for (const Tensor& operand : operands) {
+    widened.push_back(operand.scalar_type() == at::kBFloat16 ? operand.to(at::kFloat) : operand);
+  }
+  const Kernel::Compute compute = route == Route::Widened ? call.kernel->library : call.kernel->plain;
+  return channels_last(compute(call.settings, widened).to(call.type()));
+}
+
+}  // namespace candor::ops

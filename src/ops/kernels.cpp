@@ -1,0 +1,72 @@
+#include "ops/kernels.h"
+
+#include <ATen/core/grad_mode.h>
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace candor::ops {
+namespace {
+
+Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& verdict) {
+  Finding finding{
+      .code = Code::KernelWrong,
+      .where = {.layer = layer},
+      .message = fmt::format("the {} is wrong on {}: {}", call.description(), call.device.str(), verdict.fault),
+      .cause = "on random inputs it disagrees with a double-precision reference, so the fault is not in your data",
+      .fix = "no other route is right either: try another --device or another build of libtorch"};
+  if (verdict.route) {
+    finding.code = Code::KernelAvoided;
+    finding.fix = fmt::format("none needed: candor computes it {} instead, and has verified that",
+                              verdict.route == Route::Widened ? "in fp32" : "from elementary operations");
+  }
+  return finding;
+}
+
+}  // namespace
+
+Route Kernels::first_route(const Call& call) const {
+  const bool emulated = call.type() == at::kBFloat16 && !has_native_bf16_;
+  return emulated && call.kernel->slow_in_emulated_bf16 ? Route::Widened : Route::Library;
+}
+
+Route Kernels::settle(const Use& use) {
+  const std::string key = use.call.key();
+  if (const auto known = routes_.find(key); known != routes_.end()) return known->second;
+  std::optional<Verdict> verdict = store_.find(key);
+  if (!verdict) {
+    verdict = verify(use.call, first_route(use.call));
+    if (!verdict->route) throw Fault(wrong_kernel(use.call, use.layer, *verdict));
+    store_.keep(key, *verdict);
+  }
+  if (!verdict->fault.empty()) {
+    // One broken kernel shows at several shapes and in several layers.
+    findings_.add_grouped(fmt::format("{} {}", use.call.kernel->name, c10::toString(use.call.type())),
+                          wrong_kernel(use.call, use.layer, *verdict));
+  }
+  return routes_[key] = *verdict->route;
+}
+
+Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operands, const std::string& layer) {
+  const bool with_gradients = at::GradMode::is_enabled();
+  Use use{.call = {.kernel = &kernel, .settings = std::move(settings), .device = operands.front().device()},
+          .layer = layer};
+  for (const Tensor& operand : operands) {
+    use.call.operands.push_back(
+        {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
+  }
+  const std::string key = use.call.key();
+  if (!with_gradients || routes_.contains(key) || store_.find(key)) return run_by(settle(use), use.call, operands);
+  pending_.push_back(use);
+  return run_by(first_route(use.call), use.call, operands);
+}
+
+bool Kernels::verify_pending() {
+  bool all_right = true;
+  for (const Use& use : std::exchange(pending_, {})) {
+    if (settle(use) != first_route(use.call)) all_right = false;
+  }
+  return all_right;
+}
+
+}  // namespace candor::ops

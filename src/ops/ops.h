@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "ops/kernel.h"
+#include "ops/window.h"
+
+// The one front for the kernels that models use. Maps are [N, C, H, W] or [N, C, T, H, W], in fp32 or bf16.
+// Parameters are fp32. Each function throws Fault if the shapes cannot work.
+namespace candor::ops {
+
+class Kernels;
+
+// Who runs a kernel, and for which layer.
+struct Site {
+  Kernels& kernels;
+  std::string layer;
+};
+
+// `weight` is [outputs, C / groups, window...].
+Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, const Shape& stride,
+                   const Shape& padding, int64_t groups = 1);
+
+struct NormParameters {
+  Tensor weight, bias, running_mean, running_var;
+};
+// With `from_batch` it normalises by the batch's statistics and updates the running ones.
+Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch);
+
+// Overwrites `input`.
+Tensor relu(const Site& site, const Tensor& input);
+
+Tensor max_pool(const Site& site, const Tensor& input, const Window& window);
+// Over windows of `size` that do not overlap.
+Tensor mean_pool(const Site& site, const Tensor& input, const Shape& size);
+// To [N, C], in fp32.
+Tensor global_mean(const Site& site, const Tensor& input);
+
+// [N, inputs] to [N, outputs].
+Tensor linear(const Site& site, const Tensor& input, const Tensor& weight, const Tensor& bias);
+
+// The loss of each row of fp32 `logits` [N, classes]. `labels` are int64 and in range.
+Tensor cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels);
+
+}  // namespace candor::ops

@@ -1,0 +1,160 @@
+#include "ops/verify.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/linspace.h>
+#include <fmt/format.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "ops/random.h"
+
+namespace candor::ops {
+namespace {
+
+constexpr int64_t kMostReferenceElements = 500'000;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Mean 0 and variance 1.
+Tensor random_values(const Shape& shape, Rng rng) {
+  return random_uniform(shape, -std::sqrt(3.0), std::sqrt(3.0), rng);
+}
+
+Trial try_out(const Call& call, Tensors operands, const std::function<Tensor(const Tensors&)>& compute,
+              const std::function<Tensor(const Tensor&)>& gradient_for) {
+  const at::AutoGradMode with_gradients(true);
+  Trial trial{.operands = std::move(operands)};
+  Tensors leaves;
+  for (size_t i = 0; i < trial.operands.size(); ++i) {
+    const bool needs_gradient = call.operands[i].needs_gradient;
+    Tensor operand = trial.operands[i].detach().requires_grad_(needs_gradient);
+    if (needs_gradient) leaves.push_back(operand);
+    const bool may_change = i == 0 ? call.kernel->overwrites_input : !needs_gradient;
+    trial.operands_after.push_back(may_change ? operand.clone() : operand);
+  }
+  const Tensor output = compute(trial.operands_after);
+  trial.output = output.detach();
+  trial.gradients.resize(trial.operands.size());
+  if (leaves.empty()) return trial;
+  trial.output_gradient = gradient_for(output);
+  const Tensors gradients = torch::autograd::grad({output}, leaves, {trial.output_gradient});
+  auto gradient = gradients.begin();
+  for (size_t i = 0; i < trial.gradients.size(); ++i) {
+    if (call.operands[i].needs_gradient) trial.gradients[i] = *gradient++;
+  }
+  return trial;
+}
+
+// Brings a tensor to the reference's side. Of large maps with independent channels it keeps a spread of channels,
+// the first and the last among them.
+std::function<Tensor(const Tensor&)> excerpt_for(const Call& call, const Tensor& input) {
+  Tensor channels;
+  if (call.kernel->channels_are_independent && input.numel() > kMostReferenceElements) {
+    const int64_t total = input.size(1);
+    const int64_t kept = std::min(total, std::max<int64_t>(2, total * kMostReferenceElements / input.numel()));
+    channels = at::linspace(0, total - 1, kept, at::kDouble).round().to(call.device, at::kLong);
+  }
+  return [channels](const Tensor& tensor) {
+    Tensor part = tensor.detach();
+    if (channels.defined()) part = part.index_select(part.dim() == 1 ? 0 : 1, channels);
+    return part.to(at::kCPU, part.is_floating_point() ? at::kDouble : part.scalar_type());
+  };
+}
+
+std::vector<Discrepancy> compare_with_plain(const Call& call, const Trial& trial) {
+  const Kernel& kernel = *call.kernel;
+  const auto excerpt = excerpt_for(call, trial.operands.front());
+  Tensors operands;
+  std::ranges::transform(trial.operands, std::back_inserter(operands), excerpt);
+  const Trial reference = try_out(
+      call, operands, [&](const Tensors& inputs) { return kernel.plain(call.settings, inputs); },
+      [&](const Tensor&) { return excerpt(trial.output_gradient); });
+
+  std::vector<Discrepancy> found;
+  const auto compare = [&](std::string name, const Tensor& actual, const Tensor& expected) {
+    const double floor = kernel.cancellation_scale * std::sqrt(static_cast<double>(expected.numel()));
+    const double scale = std::max(norm_of(expected), floor);
+    found.push_back({std::move(name), relative_error(excerpt(actual) - expected.detach(), scale, actual)});
+  };
+  compare("output", trial.output, reference.output);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const std::string name(kernel.operand_names[i]);
+    if (call.operands[i].needs_gradient) {
+      compare(name + " gradient", trial.gradients[i], reference.gradients[i]);
+    } else if (i > 0 && operands[i].is_floating_point()) {
+      compare(name, trial.operands_after[i], reference.operands_after[i]);
+    }
+  }
+  return found;
+}
+
+// What is wrong with a route; empty if nothing is.
+std::string fault_of(const Call& call, Route route) {
+  std::vector<Discrepancy> found;
+  try {
+    found = compare_with_reference(call, route);
+  } catch (const c10::OutOfMemoryError&) {
+    throw;
+  } catch (const c10::Error& error) {
+    const std::string reason = error.what_without_backtrace();
+    return "it fails: " + reason.substr(0, reason.find('\n'));
+  }
+  const auto wrong =
+      std::ranges::find_if(found, [&](const Discrepancy& d) { return d.error > tolerance(call.type()); });
+  if (wrong == found.end()) return "";
+  if (std::isinf(wrong->error)) return fmt::format("its {} is not finite", wrong->result);
+  return fmt::format("its {} is off by {:.3g}% of its size, where rounding explains {:g}%", wrong->result,
+                     100 * wrong->error, 100 * tolerance(call.type()));
+}
+
+}  // namespace
+
+double norm_of(const Tensor& tensor) {
+  const at::ScalarType type = tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+  return at::linalg_vector_norm(tensor.detach(), 2, std::nullopt, false, type).item<double>();
+}
+
+double relative_error(const Tensor& difference, double scale, const Tensor& whole_result) {
+  const double distance = norm_of(difference);
+  if (!std::isfinite(distance) || !std::isfinite(whole_result.detach().sum().item<double>())) return kInfinity;
+  return distance == 0 ? 0 : distance / std::max(scale, distance * 1e-6);
+}
+
+double tolerance(at::ScalarType type) { return type == at::kBFloat16 ? 3e-2 : 1e-3; }
+
+std::vector<Discrepancy> compare_with_reference(const Call& call, Route route) {
+  const Rng rng = Rng(0).fork(call.kernel->name);
+  Tensors operands;
+  for (const Operand& operand : call.operands)
+    operands.push_back(random_values(operand.shape, rng.fork(operands.size())));
+  if (call.kernel->constrain != nullptr) call.kernel->constrain(operands, rng.fork("constraints"));
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = operands[i].to(call.device, call.operands[i].type);
+
+  const Trial trial = try_out(
+      call, std::move(operands), [&](const Tensors& inputs) { return run_by(route, call, inputs); },
+      [&](const Tensor& output) {
+        return random_values(output.sizes().vec(), rng.fork("gradient")).to(call.device, output.scalar_type());
+      });
+  return call.kernel->compare != nullptr ? call.kernel->compare(call, trial) : compare_with_plain(call, trial);
+}
+
+Verdict verify(const Call& call, Route first) {
+  Verdict verdict;
+  for (const Route route : {Route::Library, Route::Widened, Route::Plain}) {
+    if (route < first || (route == Route::Widened && call.type() != at::kBFloat16)) continue;
+    const std::string fault = fault_of(call, route);
+    if (fault.empty()) {
+      verdict.route = route;
+      break;
+    }
+    if (verdict.fault.empty()) verdict.fault = fault;
+  }
+  return verdict;
+}
+
+}  // namespace candor::ops

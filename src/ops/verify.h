@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/kernel.h"
+
+namespace candor::ops {
+
+// Runs `call` by `route` on seeded random operands, forward and backward, and compares each result with the
+// kernel's reference in double precision on the CPU.
+std::vector<Discrepancy> compare_with_reference(const Call& call, Route route);
+
+// The largest error that rounding explains.
+double tolerance(at::ScalarType type);
+
+struct Verdict {
+  std::optional<Route> route;  // the fastest one that is right
+  std::string fault;           // of the first route tried; empty if it was right
+};
+
+// Tries the routes in order, from `first`.
+Verdict verify(const Call& call, Route first);
+
+// |difference| / scale, and infinite if `whole_result` is not all finite.
+double relative_error(const Tensor& difference, double scale, const Tensor& whole_result);
+double norm_of(const Tensor& tensor);
+
+}  // namespace candor::ops

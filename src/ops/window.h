@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "ops/tensor.h"
+
+namespace candor::ops {
+
+// A sliding window, with one entry for each axis after the channels.
+struct Window {
+  Shape size;
+  Shape stride;
+  Shape padding;
+
+  // As a kernel's settings, and back. Settings after the window's own are ignored.
+  [[nodiscard]] Shape packed() const;
+  static Window unpack(const Shape& settings, size_t axes);
+
+  // The positions that it takes on `input`, for each of its axes.
+  [[nodiscard]] Shape positions(at::IntArrayRef input) const;
+  // Throws Fault: input-too-small.
+  void require_fit(at::IntArrayRef input, const std::string& layer) const;
+
+  [[nodiscard]] Tensor pad(const Tensor& input, double value) const;
+  // For each tap of the window in scan order, the view of `padded` that the tap sees over all the positions.
+  void for_each_tap(const Tensor& padded, const std::function<void(int64_t tap, Tensor view)>& visit) const;
+};
+
+}  // namespace candor::ops

@@ -1,0 +1,81 @@
+#include "recipes/video/demo_clips.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "media/video_writer.h"
+#include "ops/rng.h"
+
+namespace candor::video {
+namespace {
+
+constexpr int kSide = 48;
+constexpr int kFrames = 16;
+constexpr int kClipsPerClass = 75;
+constexpr int kValidationEvery = 5;
+
+struct Motion {
+  std::string_view name;
+  double down = 0;  // pixels a frame
+  double growth = 0;
+};
+constexpr auto kMotions =
+    std::to_array<Motion>({{"fall", 1.5, 0}, {"grow", 0, 0.7}, {"rise", -1.5, 0}, {"shrink", 0, -0.7}});
+
+void write_clip(const Path& path, const Motion& motion, Rng rng) {
+  const double x = rng.uniform(0.35, 0.65) * kSide;
+  const double y = rng.uniform(0.42, 0.58) * kSide;
+  const double radius = rng.uniform(7, 10);
+  std::array<std::array<double, 2>, 3> colours{};  // the ground and the disc, in each channel
+  for (auto& colour : colours) colour = {rng.uniform(10, 90), rng.uniform(130, 240)};
+
+  std::vector<uint8_t> pixels;
+  pixels.reserve(size_t{kFrames} * kSide * kSide * 3);  // the pictures point into it
+  std::vector<media::Picture> frames;
+  for (int frame = 0; frame < kFrames; ++frame) {
+    frames.push_back({pixels.data() + pixels.size(), kSide, kSide, 3, int64_t{kSide} * 3});
+    const double time = frame - (kFrames / 2.0);
+    for (int row = 0; row < kSide; ++row) {
+      for (int column = 0; column < kSide; ++column) {
+        const double distance = std::hypot(column - x, row - y - (motion.down * time));
+        const double cover = std::clamp(radius + (motion.growth * time) - distance, 0.0, 1.0);
+        for (const auto& [ground, disc] : colours)
+          pixels.push_back(static_cast<uint8_t>(std::lerp(ground, disc, cover) + rng.uniform(-8, 8)));
+      }
+    }
+  }
+  media::write_video(path, frames);
+}
+
+}  // namespace
+
+DemoFiles write_demo_clips(const Path& folder) {
+  const DemoFiles files{folder / "clips", folder / "labels.json", folder / "labels_faulty.json"};
+  std::vector<std::string> labels;
+  std::vector<std::string> entries;
+  for (const Motion& motion : kMotions) {
+    make_folder(files.clips / motion.name);
+    labels.push_back(fmt::format("\"{}\"", motion.name));
+    for (int index = 1; index <= kClipsPerClass; ++index) {
+      const std::string id = fmt::format("{}_{:02}", motion.name, index);
+      write_clip(files.clips / motion.name / (id + ".mp4"), motion, Rng(1).fork(id));
+      entries.push_back(fmt::format(R"(  "{}": {{"subset": "{}", "annotations": {{"label": "{}"}}}})", id,
+                                    index % kValidationEvery == 0 ? "validation" : "training", motion.name));
+    }
+  }
+  const auto write = [&](const Path& path) {
+    write_file(path, fmt::format("{{\"labels\": [{}],\n \"database\": {{\n{}\n}}}}\n", fmt::join(labels, ", "),
+                                 fmt::join(entries, ",\n")));
+  };
+  write(files.annotations);
+  labels.insert(labels.begin(), "\"\"");
+  write(files.faulty_annotations);
+  return files;
+}
+
+}  // namespace candor::video

@@ -1,0 +1,81 @@
+#include "recipes/video/model.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <algorithm>
+
+#include "nn/backbone.h"
+
+namespace candor::video {
+namespace {
+
+nn::Backbone backbone(nn::Parameters& parameters, const Architecture& net) {
+  const std::vector<Depth> depths = depths_of(net.family);
+  const Depth& depth = *std::ranges::find(depths, net.depth, &Depth::depth);
+  const nn::StemSpec stem{.inputs = net.channels,
+                          .outputs = net.stem_width,
+                          .time_size = net.stem_time_size,
+                          .time_stride = net.stem_time_stride,
+                          .max_pool = net.max_pool};
+  if (net.family == "densenet") return nn::densenet(parameters, {stem, depth.blocks});
+
+  nn::ResNetSpec spec{.stem = stem,
+                      .blocks = depth.blocks,
+                      .expansion = depth.bottleneck ? 4 : 1,
+                      .bottleneck = depth.bottleneck,
+                      .pre_activation = net.family == "preresnet",
+                      .factorised = net.family == "resnet2p1d",
+                      .padded_shortcut = net.shortcut == "A"};
+  double factor = net.widen_factor;
+  if (net.family == "wideresnet" || net.family == "resnext") {
+    factor = net.family == "resnext" ? 2 : static_cast<double>(net.wide_k);
+    spec.expansion = 2;
+    spec.groups = net.family == "resnext" ? net.cardinality : 1;
+  }
+  for (size_t stage = 0; stage < spec.widths.size(); ++stage)
+    spec.widths.at(stage) = static_cast<int64_t>(factor * (64U << stage));
+  return nn::resnet(parameters, spec);
+}
+
+class Classifier final : public Model {
+ public:
+  explicit Classifier(const Spec& spec) : pixels_(spec.pixels) {
+    const nn::Backbone body = backbone(parameters, spec.architecture);
+    features_ = nn::sequence({body.layers, nn::global_mean("avgpool")});
+    head_ = nn::linear(parameters, spec.architecture.head(), body.channels, spec.architecture.outputs);
+  }
+
+  [[nodiscard]] Tensors forward(const Tensors& inputs, const nn::StepContext& context) const override {
+    const Tensor features = features_(context.tap("input", normalised(inputs[0]).to(context.precision)), context);
+    return {head_(features, context), features};
+  }
+
+  [[nodiscard]] Losses loss(const Tensors& batch, const nn::StepContext& context) const override {
+    const Tensor logits = forward(batch, context)[0];
+    const Tensor losses = context.tap("loss", ops::cross_entropy(context.at("loss"), logits, batch[1]));
+    return {
+        .sum = losses.sum(), .count = logits.size(0), .tallies = {{"accuracy", logits.argmax(1).eq(batch[1]).sum()}}};
+  }
+
+ private:
+  // Works on whole rows of pixels, since a loop over three channels would not be vectorised.
+  [[nodiscard]] Tensor normalised(const Tensor& clips) const {
+    const auto row_of = [&](const std::array<double, 3>& values) {
+      const Tensor row = at::tensor(at::ArrayRef(values.data(), clips.size(4)), at::kFloat).repeat(clips.size(3));
+      return row.to(row.options().device(clips.device()), /*non_blocking=*/true);
+    };
+    const Tensor values = clips.to(at::kFloat);
+    values.flatten(3).sub_(row_of(pixels_.mean)).div_(row_of(pixels_.deviation));
+    return values.movedim(4, 1);
+  }
+
+  PixelScale pixels_;
+  nn::Layer features_;
+  nn::Layer head_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> build_model(const Spec& spec) { return std::make_unique<Classifier>(spec); }
+
+}  // namespace candor::video

@@ -1,0 +1,53 @@
+#include "recipes/video/pixel_scale.h"
+
+namespace candor::video {
+namespace {
+
+constexpr double kNaturalDeviation = 70;
+
+PixelScale from_shares(const std::array<double, 3>& mean, const std::array<double, 3>& deviation) {
+  PixelScale scale{mean, deviation};
+  for (double& value : scale.mean) value *= 255;
+  for (double& value : scale.deviation) value *= 255;
+  return scale;
+}
+
+PixelScale statistics_named(const std::string& name, Generation generation) {
+  constexpr std::array kDeviationOf2018 = {38.7568578, 37.88248729, 40.02898126};
+  if (name == "imagenet") return from_shares({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225});
+  if (name == "0.5") return from_shares({0.5, 0.5, 0.5}, {0.5, 0.5, 0.5});
+  if (generation == Generation::Of2018) {
+    if (name == "kinetics") return {{110.63666788, 103.16065604, 96.29023126}, kDeviationOf2018};
+    return {{114.7748, 107.7354, 99.4750}, kDeviationOf2018};
+  }
+  if (name == "activitynet") return from_shares({0.4477, 0.4209, 0.3906}, {0.2767, 0.2695, 0.2714});
+  return from_shares({0.4345, 0.4051, 0.3775}, {0.2768, 0.2713, 0.2737});
+}
+
+}  // namespace
+
+PixelScale pixel_scale(const PixelFlags& flags) {
+  const bool is_2018 = flags.generation == Generation::Of2018;
+  PixelScale scale = statistics_named(flags.statistics, flags.generation);
+  if (!flags.subtract_mean) scale.mean.fill(0);
+  if (!flags.divide_by_deviation.value_or(!is_2018))
+    scale.deviation.fill(255 / flags.range.value_or(is_2018 ? 255 : 1));
+  return scale;
+}
+
+std::optional<PixelFlags> typed_pixel_flags(const Config& config, Generation generation) {
+  PixelFlags flags{.generation = generation, .subtract_mean = !config.is_on("no-mean-norm")};
+  const bool of_2018 = config.typed("std-norm") || config.typed("norm-value");
+  const bool of_2020 = config.typed("no-std-norm") || config.typed("value-scale");
+  if (!of_2018 && !of_2020 && !config.typed("mean-dataset") && !config.typed("no-mean-norm")) return std::nullopt;
+  if (of_2018 != of_2020) flags.generation = of_2018 ? Generation::Of2018 : Generation::Of2020;
+  if (config.has("mean-dataset")) flags.statistics = config.text("mean-dataset");
+  if (config.is_on("std-norm") != config.is_on("no-std-norm")) flags.divide_by_deviation = config.is_on("std-norm");
+  if (config.has("value-scale")) flags.range = config.number("value-scale");
+  if (config.has("norm-value")) flags.range = 255 / config.number("norm-value");
+  return flags;
+}
+
+double spread_of(const PixelScale& scale) { return kNaturalDeviation / scale.deviation[0]; }
+
+}  // namespace candor::video

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+
+#include "engine/evaluation.h"
+#include "recipes/video/clips.h"
+#include "recipes/video/spec.h"
+
+namespace candor::video {
+
+struct ScoreOptions {
+  int64_t top_k = 0;  // classes to list for each video; with 0 there are no predictions
+  bool softmax = true;
+  bool by_window = false;
+  bool with_features = false;
+  std::string results_file;
+};
+
+// Turns the outputs for each window into scores for each clip (a window) and for each video (their mean).
+class Scoreboard {
+ public:
+  Scoreboard(const Clips& videos, const Spec& spec, const ScoreOptions& options);
+
+  // A video's windows come together.
+  void add(size_t video, int64_t start, std::span<const float> logits, std::span<const float> features);
+  Evaluation finish();
+
+ private:
+  struct Hits {
+    double count = 0;
+    double top1 = 0;
+    double top5 = 0;
+
+    void add(std::span<const double> scores, int64_t label);
+  };
+
+  void close_video();
+  [[nodiscard]] Json top_classes(std::span<const double> scores) const;
+  [[nodiscard]] std::string results_text(const Json& predictions) const;
+
+  const Clips& videos_;
+  const Spec& spec_;
+  const ScoreOptions& options_;
+
+  size_t video_ = 0;
+  double windows_ = 0;
+  std::vector<double> score_sums_;
+  std::vector<double> feature_sums_;
+  Json window_results_ = Json::array();
+
+  double loss_sum_ = 0;
+  Hits by_clip_;
+  Hits by_video_;
+  std::vector<Hits> by_class_;
+  Evaluation evaluation_;
+};
+
+}  // namespace candor::video

@@ -1,0 +1,67 @@
+#include "recipes/video/spec.h"
+
+#include <algorithm>
+
+#include "diag/finding.h"
+#include "formats/json.h"
+
+namespace candor::video {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, family, depth, shortcut, widen_factor, wide_k, cardinality, stem_width,
+                                   stem_time_size, stem_time_stride, max_pool, channels, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PixelScale, mean, deviation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClipShape, size, frames, stride)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, architecture, pixels, clip, classes)
+
+namespace {
+
+// An export carries no checksum, so its description may hold anything.
+bool is_possible(const Spec& spec) {
+  const Architecture& net = spec.architecture;
+  const std::vector<Depth> depths = depths_of(net.family);
+  const auto sizes = {net.wide_k,           net.cardinality, net.stem_width,   net.stem_time_size,
+                      net.stem_time_stride, spec.clip.size,  spec.clip.frames, spec.clip.stride};
+  return std::ranges::find(depths, net.depth, &Depth::depth) != depths.end() && std::ranges::min(sizes) >= 1 &&
+         std::ranges::max(sizes) <= 4096 && net.widen_factor >= 1.0 / 64 && net.widen_factor <= 64 &&
+         net.outputs >= 1 && (net.channels == 2 || net.channels == 3) && std::ranges::min(spec.pixels.deviation) > 0;
+}
+
+Fault foreign_description(std::string cause) {
+  return Fault({.code = Code::WeightsMismatch,
+                .message = "the description stored with the weights is not that of a video model",
+                .cause = std::move(cause),
+                .fix = "export them again, from a run of `candor train video`"});
+}
+
+}  // namespace
+
+std::string Spec::class_name(int64_t label) const {
+  return label < std::ssize(classes) ? classes[label] : std::to_string(label);
+}
+
+Json Spec::to_json() const { return *this; }
+
+Spec Spec::from_json(const Json& json) {
+  Spec spec;
+  try {
+    spec = json.get<Spec>();
+  } catch (const Json::exception& error) {
+    throw foreign_description(error.what());
+  }
+  if (!is_possible(spec)) throw foreign_description("it holds a size that no model has");
+  return spec;
+}
+
+std::vector<Depth> depths_of(const std::string& family) {
+  if (family == "densenet") {
+    return {{121, {6, 12, 24, 16}}, {169, {6, 12, 32, 32}}, {201, {6, 12, 48, 32}}, {264, {6, 12, 64, 48}}};
+  }
+  std::vector<Depth> depths = {
+      {50, {3, 4, 6, 3}, true}, {101, {3, 4, 23, 3}, true}, {152, {3, 8, 36, 3}, true}, {200, {3, 24, 36, 3}, true}};
+  if (family == "wideresnet" || family == "resnext") return depths;
+  if (family != "resnet" && family != "preresnet" && family != "resnet2p1d") return {};
+  depths.insert(depths.begin(), {{10, {1, 1, 1, 1}}, {18, {2, 2, 2, 2}}, {34, {3, 4, 6, 3}}});
+  return depths;
+}
+
+}  // namespace candor::video

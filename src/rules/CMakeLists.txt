@@ -1,0 +1,1 @@
+candor_layer(rules PUBLIC candor_diag candor_torch)
