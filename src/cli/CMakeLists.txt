@@ -1,5 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(candor ${sources})
-target_link_libraries(candor PRIVATE candor_engine candor_report candor_video)
+add_library(candor_cli OBJECT ${sources})
+target_link_libraries(candor_cli PUBLIC candor_engine candor_report candor_video)
+candor_warnings(candor_cli)
+
+add_executable(candor)
+target_link_libraries(candor PRIVATE candor_cli)
 set_target_properties(candor PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-candor_warnings(candor)

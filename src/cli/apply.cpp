@@ -7,11 +7,13 @@
 #include "cli/invocation.h"
 #include "cli/recipes.h"
 #include "config/config_file.h"
+#include "config/flags.h"
 #include "engine/checkpoint.h"
 #include "engine/evaluate.h"
 #include "engine/export.h"
 #include "engine/learner.h"
 #include "engine/run_folder.h"
+#include "engine/trained_samples.h"
 #include "formats/text_file.h"
 
 namespace candor::cli {
@@ -21,7 +23,10 @@ namespace {
 void take_run_flags(const RunPaths& run, Config& config, Findings& findings) {
   if (stored_recipe(run.config()).empty()) return;
   const Config stored = read_config_file(run.config(), config.table(), findings);
-  for (const auto& [name, entry] : stored.entries()) config.choose(name, entry.value);
+  for (const auto& [name, entry] : stored.entries()) {
+    if (name != "device" && name != "threads")
+      config.choose(name, entry.value);  // those suited the machine that trained
+  }
 }
 
 // The first word is a run folder, or a recipe if the flags have --weights.
@@ -62,6 +67,26 @@ void with_model(Invocation& invocation, Console& console, const Use& use) {
   use(request, trained->spec, *model, kernels.context());
 }
 
+// Results may replace earlier results, but nothing else unasked: "val.json" is a common name for annotations too.
+void write_results(const Files& files, const Path& folder, const Config& config, Console& console) {
+  for (const auto& [name, text] : files) {
+    const Path file = folder / name;
+    if (!std::filesystem::exists(file)) continue;
+    refuse_replacing_input(config, file);
+    const auto first_line = [](std::string_view all) { return all.substr(0, all.find('\n')); };
+    if (config.is_on("overwrite") || first_line(read_file(file)) == first_line(text)) continue;
+    throw Fault({.code = Code::RunExists,
+                 .where = {.file = file.string(), .flag = config.origin("out").flag},
+                 .message = fmt::format("'{}' is there already, and does not hold earlier results", file.string()),
+                 .fix = "pass another --out, or --overwrite to replace it"});
+  }
+  make_folder(folder);
+  for (const auto& [name, text] : files) {
+    write_file(folder / name, text);
+    console.print(fmt::format("results: {}\n", (folder / name).string()));
+  }
+}
+
 // "-" stands for the lines of standard input.
 std::vector<std::string> expand_inputs(const std::vector<std::string>& arguments) {
   std::vector<std::string> inputs;
@@ -85,7 +110,9 @@ void score_weights(Invocation& invocation, Console& console) {
       [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
         const std::optional<Scoring> scoring = recipe.prepare_scoring(request, spec);
         if (!scoring) return;
+        report_trained_samples({request.config.text("weights")}, scoring->contents, request.findings);
         const Evaluation evaluation = evaluate(model, *scoring->samples, request.machine, context);
+        for (const Finding& finding : evaluation.findings) request.findings.add(finding);
         if (!evaluation.metrics.empty()) {
           request.result.update(
               {{"metrics", evaluation.metrics}, {"baseline", scoring->baseline}, {"by_class", evaluation.by_class}});
@@ -98,13 +125,8 @@ void score_weights(Invocation& invocation, Console& console) {
           console.print(
               "the samples have no labels, so there is no score; --out DIR or --json gives the predictions\n");
         }
-        const auto folder = request.config.path("out");
-        if (!folder) return;
-        make_folder(folder->value);
-        for (const auto& [name, text] : evaluation.files) {
-          write_file(folder->value / name, text);
-          console.print(fmt::format("results: {}\n", (folder->value / name).string()));
-        }
+        if (const auto folder = request.config.path("out"))
+          write_results(evaluation.files, folder->value, request.config, console);
       });
 }
 
@@ -121,6 +143,8 @@ void run_predict(Words words, Console& console) {
   if (invocation->arguments.empty())
     throw usage_fault("there is nothing to predict on",
                       "name files or folders, or - to read their names from standard input");
+  if (invocation->config.typed("out") && !invocation->recipe.predict_style().writes_files)
+    console.findings.add(no_effect(invocation->config, "out", "predictions go to standard output"));
   const std::vector<std::string> inputs = expand_inputs(invocation->arguments);
   with_model(*invocation, console,
              [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
@@ -136,6 +160,8 @@ void run_export(Words words, Console& console) {
   if (invocation->arguments.empty())
     throw usage_fault("there is no file to export to", "name one that ends in .pth or .safetensors");
   refuse_extra_arguments(*invocation, 1);
+  if (invocation->config.typed("out"))
+    console.findings.add(no_effect(invocation->config, "out", "the export goes to the file that is named"));
   const Path file = invocation->arguments.front();
   require_export_format(file);
   const Path source = invocation->config.text("weights");

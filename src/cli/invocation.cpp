@@ -14,7 +14,7 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
   invocation.arguments = read_flags(flags, config, findings);
   if (config.has("config")) config.fill_from(read_config_file(config.text("config"), config.table(), findings));
   if (findings.has_errors()) return std::nullopt;
-  recipe.translate(config);
+  recipe.translate(config, findings);
   note_idle_flags(config, findings);
   return invocation;
 }
@@ -23,6 +23,20 @@ void refuse_extra_arguments(const Invocation& invocation, size_t most) {
   if (invocation.arguments.size() <= most) return;
   throw usage_fault(fmt::format("'{}' belongs to no flag", invocation.arguments[most]),
                     "put its flag before it, and quotes around a path with spaces");
+}
+
+void refuse_replacing_input(const Config& config, const Path& file) {
+  const bool is_run = std::filesystem::is_directory(file);  // only weights are read from a whole run
+  for (const Option& option : config.table().options) {
+    if (option.type != Option::Type::File || option.name == "out" || option.name == "config") continue;
+    if (!config.has(option.name) || (is_run && option.name != "pretrain-path")) continue;
+    std::error_code ignored;
+    if (!std::filesystem::equivalent(config.text(option.name), file, ignored)) continue;
+    throw Fault({.code = Code::RunExists,
+                 .where = {.file = file.string(), .flag = config.origin(option.name).flag},
+                 .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
+                 .fix = "pass another --out"});
+  }
 }
 
 std::string recipe_help(Words words) {

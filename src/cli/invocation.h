@@ -18,6 +18,9 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
 // Throws Fault: usage, if there are more than `most`.
 void refuse_extra_arguments(const Invocation& invocation, size_t most);
 
+// Throws Fault: run-exists, if a flag names `file` as something to read.
+void refuse_replacing_input(const Config& config, const Path& file);
+
 // `eval` on the weights of --weights.
 void score_weights(Invocation& invocation, Console& console);
 

@@ -15,12 +15,12 @@ std::span<const Recipe* const> recipes() {
   return table;
 }
 
-const Recipe* find_recipe(const std::string& name) {
-  const auto found = std::ranges::find(recipes(), name, &Recipe::name);
+const Recipe* find_recipe(std::string_view name) {
+  const auto found = std::ranges::find_if(recipes(), [&](const Recipe* recipe) { return recipe->name() == name; });
   return found == recipes().end() ? nullptr : *found;
 }
 
-const Recipe& recipe_named(const std::string& name) {
+const Recipe& recipe_named(std::string_view name) {
   if (const Recipe* recipe = find_recipe(name)) return *recipe;
   std::vector<std::string> names;
   for (const Recipe* recipe : recipes()) names.push_back(recipe->name());

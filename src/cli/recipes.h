@@ -1,7 +1,7 @@
 #pragma once
 
 #include <span>
-#include <string>
+#include <string_view>
 
 #include "engine/recipe.h"
 
@@ -10,8 +10,8 @@ namespace candor::cli {
 std::span<const Recipe* const> recipes();
 
 // Null if there is none of that name.
-const Recipe* find_recipe(const std::string& name);
+const Recipe* find_recipe(std::string_view name);
 // Throws Fault: usage.
-const Recipe& recipe_named(const std::string& name);
+const Recipe& recipe_named(std::string_view name);
 
 }  // namespace candor::cli

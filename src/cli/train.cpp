@@ -1,6 +1,8 @@
 // `check` and `train`.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/describe.h"
 #include "cli/invocation.h"
 #include "cli/recipes.h"
@@ -13,7 +15,7 @@ namespace candor::cli {
 namespace {
 
 std::optional<Invocation> read_training_flags(Words words, Console& console) {
-  const Recipe& recipe = recipe_named(words.empty() ? "" : words.front());
+  const Recipe& recipe = recipe_named(words.empty() ? std::string_view() : words.front());
   auto invocation = read_invocation(recipe, words.subspan(1), console.findings);
   if (!invocation) return std::nullopt;
   refuse_extra_arguments(*invocation, 0);
@@ -38,13 +40,25 @@ void refuse_existing_run(const Invocation& invocation, const RunPaths& paths) {
   const bool is_ours = stored_recipe(paths.config()) == invocation.recipe.name();
   const std::vector<Path> files = paths.files_in_the_way(invocation.recipe.file_names());
   const bool can_resume = is_ours || std::filesystem::exists(paths.last());
-  if (files.empty() || config.is_on("overwrite") || (config.is_on("resume") && can_resume)) return;
+  if (config.is_on("overwrite")) {
+    for (const Path& file : files) refuse_replacing_input(config, file);
+    if (std::filesystem::exists(paths.last())) refuse_replacing_input(config, paths.folder);
+    return;
+  }
+  if (files.empty() || (config.is_on("resume") && can_resume)) return;
   throw Fault({.code = Code::RunExists,
                .where = {.file = files.front().string(), .flag = config.origin("out").flag},
                .message = fmt::format("'{}' already holds {}", paths.folder.string(),
                                       can_resume ? "a run" : "files that a run would write"),
                .fix = fmt::format("pass {}another --out, or --overwrite to replace it",
                                   can_resume ? "--resume to go on with it, " : "")});
+}
+
+void remove_old_run(const Invocation& invocation, const RunPaths& paths) {
+  for (const Path& file : paths.files_in_the_way(invocation.recipe.file_names())) {
+    std::error_code error;
+    if (!std::filesystem::remove(file, error) && error) throw_unwritable(file, error.value());
+  }
 }
 
 // What was not typed again is as it was, but a new --epochs lifts the old --max-steps.
@@ -96,9 +110,16 @@ std::optional<Checked> check_and_show(const Recipe& recipe, const Request& reque
 void run_check(Words words, Console& console) {
   auto invocation = read_training_flags(words, console);
   if (!invocation) return;
+  std::optional<CheckpointHeader> resumed;
+  if (invocation->config.is_on("resume")) {
+    const RunPaths paths{run_folder_of(*invocation)};
+    invocation->config.choose("out", paths.folder.string());
+    take_stored_flags(invocation->config, paths, invocation->recipe, console.findings);
+    if (std::filesystem::exists(paths.last())) resumed = read_checkpoint(paths.last()).header;
+  }
   const Machine machine = set_up_machine(invocation->config, console.findings);
   const Request request{invocation->config, machine, console.findings, console.result};
-  if (check_and_show(invocation->recipe, request, nullptr, console)) console.print("no errors\n");
+  if (check_and_show(invocation->recipe, request, resumed ? &*resumed : nullptr, console)) console.print("no errors\n");
 }
 
 void run_train(Words words, Console& console) {
@@ -136,9 +157,7 @@ void run_train(Words words, Console& console) {
     folder.emplace(paths);
     refuse_existing_run(*invocation, paths);  // another process may have used it during the check
   }
-  if (config.is_on("overwrite")) {
-    for (const Path& file : paths.files_in_the_way(recipe.file_names())) std::filesystem::remove(file);
-  }
+  if (config.is_on("overwrite")) remove_old_run(*invocation, paths);
   if (resumed) say(fmt::format("resuming from step {}", resumed->position.step));
   console.result["run"] = paths.folder.string();
   Trainer(recipe, std::move(*checked), request, *folder, resumed.has_value()).run();

@@ -67,7 +67,7 @@ void read_table(const toml::table& table, const Path& path, bool typed, Config& 
 }
 
 bool is_path(const Config& config, std::string_view name) {
-  return config.table().find(name)->type == Option::Type::Path && !is_hub_name(config.text(name));
+  return config.table().find(name)->type == Option::Type::File && !is_hub_name(config.text(name));
 }
 
 OptionValue stored_value(const Config& config, std::string_view name) {

@@ -95,7 +95,7 @@ void set_by_key(Config& config, std::string_view key, std::string_view text, con
     if (!std::get<bool>(parse_value({.type = Option::Type::Switch}, text, origin))) return;
     text = meaning.implied_value;
   }
-  if (meaning.option->type == Option::Type::Path && text.empty()) {  // the old tools' way to say "none"
+  if (meaning.option->type == Option::Type::File && text.empty()) {  // the old tools' way to say "none"
     config.erase(meaning.option->name);
     return;
   }

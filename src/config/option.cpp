@@ -101,7 +101,7 @@ OptionValue parse_value(const Option& option, std::string_view text, const Origi
     case Option::Type::Integers:
       return reading.integers();
     case Option::Type::Text:
-    case Option::Type::Path:
+    case Option::Type::File:
       break;
   }
   return reading.choice();

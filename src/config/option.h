@@ -12,7 +12,7 @@ namespace candor {
 
 // One row feeds the flag, its TOML key and its help.
 struct Option {
-  enum class Type : std::uint8_t { Switch, Integer, Number, Size, Text, Path, Integers };
+  enum class Type : std::uint8_t { Switch, Integer, Number, Size, Text, File, Integers };
   enum class Role : std::uint8_t {
     Setting,   // shapes the run's results
     Running,   // stored with the run, but free to change on a resume

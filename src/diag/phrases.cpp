@@ -43,7 +43,8 @@ std::string bytes_text(int64_t bytes) {
 }
 
 std::string duration_text(double seconds) {
-  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
+  if (seconds < 1) return fmt::format("{:.2f} s", seconds);
+  if (seconds < 10) return fmt::format("{:.1f} s", seconds);
   const int64_t whole = std::llround(seconds);
   if (whole < 60) return fmt::format("{} s", whole);
   if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);

@@ -6,6 +6,8 @@
 namespace candor {
 namespace {
 
+constexpr int64_t kBatchesPerPool = 50;
+
 BatchPlan cut(const SampleIds& order, int64_t batch_size) {
   BatchPlan plan;
   for (const SampleId id : order) {
@@ -21,11 +23,28 @@ SampleIds first_ids(int64_t count) {
   return ids;
 }
 
+void group_like_costs(BatchPlan& plan, int64_t batch_size, const Costs& costs, Rng rng) {
+  const SampleIds last = plan.back();  // it may have another size, so it stays as it was drawn
+  plan.pop_back();
+  SampleIds order;
+  for (const SampleIds& batch : plan) order.insert(order.end(), batch.begin(), batch.end());
+  if (std::ranges::adjacent_find(order, std::not_equal_to(), costs) != order.end()) {
+    for (auto pool = order.begin(); pool != order.end();) {
+      const auto end = pool + std::min(kBatchesPerPool * batch_size, order.end() - pool);
+      std::ranges::stable_sort(pool, end, {}, costs);
+      pool = end;
+    }
+    plan = cut(order, batch_size);
+    rng.shuffle(plan);
+  }
+  plan.push_back(last);
+}
+
 }  // namespace
 
 BatchPlan batches_in_order(int64_t count, int64_t batch_size) { return cut(first_ids(count), batch_size); }
 
-BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng) {
+BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng, const Costs& costs) {
   SampleIds order = first_ids(count);
   rng.shuffle(order);
   BatchPlan plan = cut(order, batch_size);
@@ -33,7 +52,15 @@ BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng) {
     plan.pop_back();
     plan.back().push_back(order.back());
   }
+  if (costs && !plan.empty()) group_like_costs(plan, batch_size, costs, rng);
   return plan;
+}
+
+SampleIds by_falling_cost(int64_t count, const Costs& costs) {
+  SampleIds order = first_ids(count);
+  Rng(0).shuffle(order);
+  std::ranges::stable_sort(order, std::greater(), costs);
+  return order;
 }
 
 int64_t largest_batch(int64_t count, int64_t batch_size) {

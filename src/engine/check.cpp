@@ -1,8 +1,11 @@
 #include "engine/check.h"
 
+#include <fmt/format.h>
+
 #include "config/flags.h"
 #include "engine/rehearsal.h"
 #include "engine/resume.h"
+#include "engine/schedule.h"
 
 namespace candor {
 namespace {
@@ -20,7 +23,21 @@ void note_unused_flags(const Config& config, const Job& job, Findings& findings)
   note_unless(schedule == "cosine", "warmup", "the schedule is " + schedule);
   note_unless(schedule.ends_with("step"), "milestones", "the schedule is " + schedule);
   note_unless(schedule == "plateau", "plateau-patience", "the schedule is " + schedule);
+  note_unless(schedule == "linear", "min-lr", "the schedule is " + schedule);
+  note_unless(schedule == "linear", "decay-epochs", "the schedule is " + schedule);
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
+}
+
+void require_steps_left(const Config& config, const Job& job, int64_t epoch_steps, Findings& findings) {
+  const int64_t epochs = job.start.epochs;
+  if (!Schedule(config, epoch_steps).is_over(epochs * epoch_steps, epochs)) return;
+  const char* limit =
+      config.has("max-steps") && config.integer("max-steps") <= epochs * epoch_steps ? "max-steps" : "epochs";
+  findings.add({.code = Code::FlagConflict,
+                .where = config.origin(limit),
+                .message = fmt::format("the run starts after epoch {} (step {}), so {} leaves nothing to train", epochs,
+                                       epochs * epoch_steps, config.as_typed(limit)),
+                .fix = fmt::format("raise --{}, which counts from the start of the earlier run", limit)});
 }
 
 }  // namespace
@@ -37,11 +54,17 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
                               {"workers", machine.workers}};
   if (!job->baseline.empty()) request.result["baseline"] = job->baseline;
   note_unused_flags(request.config, *job, request.findings);
-  if (resumed != nullptr) compare_with_checkpoint(*resumed, *job, request);
+  const int64_t epoch_steps = steps_per_epoch(job->training->size(), request.config);
+  if (resumed != nullptr) {
+    compare_with_checkpoint(*resumed, *job, request);
+  } else {
+    require_steps_left(request.config, *job, epoch_steps, request.findings);
+  }
 
   auto kernels = std::make_unique<VerifiedKernels>(request.machine, request.findings);
   try {
-    rehearse(recipe, *job, request, *kernels);
+    rehearse(recipe, *job, request, *kernels,
+             resumed != nullptr ? resumed->position.step : job->start.epochs * epoch_steps);
   } catch (const Fault& fault) {
     request.findings.add(fault.finding());
   }

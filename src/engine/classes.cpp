@@ -15,7 +15,7 @@ Finding empty_name(std::span<const ClassUse> classes, size_t position) {
   return {
       .code = Code::ClassNameEmpty,
       .where = classes[position].name.origin,
-      .message = fmt::format("class {} of {} has an empty name", position + 1, classes.size()),
+      .message = fmt::format("the name of label {} is empty", position),
       .cause = position + 1 < classes.size() ? "it takes a label of its own, and shifts every later class by one" : "",
       .fix = "remove the empty name from the list of classes"};
 }
@@ -105,7 +105,7 @@ void check_classes(std::span<const ClassUse> classes, const std::optional<Source
     if (count - std::ssize(surplus) == outputs->value) {  // the surplus name is the one cause of both
       const Finding& root = surplus.front();
       finding.where = root.where.with_sample(finding.where.sample);
-      finding.cause = fmt::format("the list has {} names, because {}", count, root.message);
+      finding.cause = fmt::format("{}, so the list has {} names", root.message, count);
       finding.fix = root.fix;
       surplus.erase(surplus.begin());
     }

@@ -41,10 +41,10 @@ double evaluate_first_batch(const Model& model, const ValidationSet& samples, co
 
 void compare_with_baseline(const Metric& metric, const Json& metrics, const Json& baseline, std::string_view side,
                            Findings& findings) {
-  if (!metrics.contains(metric.name) || !baseline.contains(metric.name)) return;
+  if (!metrics.contains(metric.name) || findings.has(Code::NonFinite) || !baseline.contains(metric.name)) return;
   const double reached = metrics.at(metric.name);
   const double trivial = baseline.at(metric.name);
-  if (metric.beats(reached, trivial)) return;
+  if (metric.beats(reached, trivial) || reached == 1) return;  // 1 is a perfect share, and a perfect perplexity
   findings.add(
       {.code = Code::BelowBaseline,
        .message = fmt::format("the {} {} is {:.3f}, and a guess that ignores the input gets {:.3f}", side, metric.name,

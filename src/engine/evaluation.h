@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "diag/finding.h"
 #include "formats/json.h"
 
 namespace candor {
@@ -15,6 +16,15 @@ struct Evaluation {
   Json by_class = Json::array();
   Json predictions = Json::array();
   Files files;
+  std::vector<Finding> findings;  // about the model's answers; reported unless training goes on
 };
+
+// For Evaluation::findings.
+inline Finding non_finite_output(Origin sample) {
+  return {.code = Code::NonFinite,
+          .where = std::move(sample),
+          .message = "the model's output is not finite",
+          .fix = "if that is so for every sample, the weights have diverged: train again with a lower --lr"};
+}
 
 }  // namespace candor

@@ -7,6 +7,7 @@
 
 #include "engine/machine.h"
 #include "formats/files.h"
+#include "ops/out_of_memory.h"
 
 namespace candor {
 namespace {
@@ -21,12 +22,10 @@ std::string first_line(const std::exception& error) {
 }  // namespace
 
 std::optional<std::string> out_of_memory_reason(const std::exception& error) {
-  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr) return first_line(error);
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-      first_line(error).find("can't allocate memory") != std::string::npos) {
-    return "the system refused more memory";
-  }
-  return std::nullopt;
+  if (!ops::is_out_of_memory(error)) return std::nullopt;
+  const bool is_host = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+                       first_line(error).find("can't allocate memory") != std::string::npos;
+  return is_host ? "the system refused more memory" : first_line(error);
 }
 
 Finding internal_error(const std::string& cause) {

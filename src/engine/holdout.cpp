@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace candor {
 namespace {
@@ -54,19 +55,32 @@ std::vector<bool> draw(std::span<const HoldoutSample> samples, const std::vector
   return held;
 }
 
-bool any(const std::vector<bool>& held) { return std::ranges::find(held, true) != held.end(); }
+// Splits sample by sample the strata that have nothing held. Returns a sample that this holds, if there is one.
+const HoldoutSample* fill_bare_strata(std::span<const HoldoutSample> samples, double fraction, Rng rng,
+                                      std::vector<bool>& held) {
+  std::set<int64_t> served;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (held[i]) served.insert(samples[i].stratum);
+  }
+  const std::vector<bool> singly = draw(samples, shuffled_groups(samples, false, rng), fraction);
+  const HoldoutSample* example = nullptr;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!singly[i] || served.contains(samples[i].stratum)) continue;
+    held[i] = true;
+    if (example == nullptr) example = &samples[i];
+  }
+  return example;
+}
 
 }  // namespace
 
 std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fraction, Rng rng, Findings& findings) {
   if (fraction == 0) return std::vector<bool>(samples.size());
   std::vector<bool> held = draw(samples, shuffled_groups(samples, true, rng), fraction);
-  if (any(held)) return held;
-  held = draw(samples, shuffled_groups(samples, false, rng), fraction);
-  if (any(held)) {
+  if (const HoldoutSample* example = fill_bare_strata(samples, fraction, rng, held)) {
     findings.add(
         {.code = Code::SplitBySample,
-         .where = {.sample = samples.front().name},
+         .where = {.sample = example->name},
          .message = "samples from one source are on both sides of the split, so the score will flatter the model",
          .cause = "there are too few sources to hold a whole one out",
          .fix = "add samples from other sources"});

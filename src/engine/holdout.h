@@ -15,8 +15,8 @@ struct HoldoutSample {
   int64_t stratum = 0;  // a class: each gives up its share, and keeps some for training
 };
 
-// Which samples to validate on: about `fraction` of them. If no whole group can be spared they are split one by one,
-// with a warning.
+// Which samples to validate on: about `fraction` of them. A stratum that can spare no whole group is split one
+// by one, with a warning.
 std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fraction, Rng rng, Findings& findings);
 
 }  // namespace candor

@@ -15,6 +15,7 @@
 
 #include "formats/digest.h"
 #include "formats/files.h"
+#include "formats/unicode.h"
 
 namespace candor::host {
 namespace {
@@ -77,6 +78,11 @@ std::string processor_name() {
 }
 
 bool has_bf16() {
+  // oneDNN can be held to an older instruction set.
+  const std::string cap = folded(environment_variable("ONEDNN_MAX_CPU_ISA"));
+  for (const char* older : {"sse41", "avx", "avx2", "avx2_vnni", "avx512_core", "avx512_core_vnni"}) {
+    if (cap == older) return false;
+  }
   const std::string features = processor_features();
   return features.find("_bf16 ") != std::string::npos || features.find(" bf16 ") != std::string::npos;
 }

@@ -45,6 +45,7 @@ Learner::Learner(const Recipe& recipe, const Job& job, const Config& config, Ver
     : dataset_(*job.training),
       kernels_(kernels),
       clip_(config.number("clip")),
+      clip_value_(config.number("clip-value")),
       model_(starting_model(recipe, job, config, kernels.context().device)),
       optimizer_(optimizer_spec(config), model_->parameters.trainable()),
       statistics_(model_->parameters.statistics()) {
@@ -124,7 +125,10 @@ StepResult Learner::step(std::span<const Batch> batches, double rate, Rng rng) {
   }
   const double clipping = clip_ > 0 ? std::min(1.0, clip_ / (result.gradient_norm + 1e-6)) : 1;
   if (!result.is_finite || rate * clipping * result.gradient_norm > kLargestUpdate) trace_and_throw(batches, rng, rate);
-  optimizer_.update(rate, result.gradient_scale * clipping);
+  const double scale = result.gradient_scale * clipping;
+  // No element is larger than the norm, which most often saves a pass over the gradients.
+  if (clip_value_ > 0 && clipping * result.gradient_norm > clip_value_) optimizer_.clamp_gradients(clip_value_ / scale);
+  optimizer_.update(rate, scale);
   return result;
 }
 

@@ -38,6 +38,7 @@ class Learner {
   const Dataset& dataset_;
   VerifiedKernels& kernels_;
   double clip_;
+  double clip_value_;
   std::unique_ptr<Model> model_;
   nn::Optimizer optimizer_;
   Tensors statistics_;

@@ -1,6 +1,7 @@
 #include "engine/machine.h"
 
 #include <ATen/Context.h>
+#include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
 #include <malloc.h>
@@ -59,6 +60,7 @@ void set_up_libtorch(const Machine& machine) {
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
   if (!machine.device.is_cuda()) return;
+  at::accelerator::setDeviceIndex(machine.device.index());
   // An exact resume needs the same algorithms each time, and fp32 is to mean fp32.
   at::globalContext().setBenchmarkCuDNN(false);
   at::globalContext().setDeterministicCuDNN(true);

@@ -8,12 +8,12 @@ const OptionTable& engine_options() {
   constexpr auto kCommand = Option::Role::Command;
   // clang-format off
   static const OptionTable table = {.options = {
-      {.name = "out", .type = Path, .help = "the run folder; else runs/RECIPE-N", .role = kCommand},
+      {.name = "out", .type = File, .help = "the run folder; else runs/RECIPE-N", .role = kCommand},
       {.name = "resume", .help = "go on with the run in --out, from its last checkpoint", .role = kCommand},
       {.name = "overwrite", .help = "replace the run in --out", .role = kCommand},
-      {.name = "config", .type = Path, .help = "a TOML file of flags; those typed win", .role = kCommand},
+      {.name = "config", .type = File, .help = "a TOML file of flags; those typed win", .role = kCommand},
       {.name = "json", .help = "print one JSON object on standard output", .role = kCommand},
-      {.name = "weights", .type = Path, .help = "eval, predict, export: a file of weights, in place of a run", .role = kCommand},
+      {.name = "weights", .type = File, .help = "eval, predict, export: a file of weights, in place of a run", .role = kCommand},
       {.name = "no-train", .help = "train: only score the weights that the flags name", .role = kCommand},
 
       {.name = "epochs", .type = Integer, .help = "passes over the data; else chosen to suit it", .least = 1},
@@ -27,10 +27,13 @@ const OptionTable& engine_options() {
       {.name = "nesterov", .help = "SGD: Nesterov's momentum, with no dampening"},
       {.name = "weight-decay", .type = Number, .help = "on all parameters", .fallback = "0"},
       {.name = "clip", .type = Number, .help = "the largest norm of the gradients; 0 for none", .fallback = "0"},
-      {.name = "schedule", .type = Text, .help = "how the rate falls", .fallback = "cosine", .choices = {"cosine", "step", "multistep", "plateau", "constant"}},
+      {.name = "clip-value", .type = Number, .help = "the largest size of a gradient's elements; 0 for none", .fallback = "0"},
+      {.name = "schedule", .type = Text, .help = "how the rate falls", .fallback = "cosine", .choices = {"cosine", "step", "multistep", "plateau", "linear", "constant"}},
       {.name = "warmup", .type = Number, .help = "cosine: the share of the run in which the rate rises", .fallback = "0.05", .most = 1},
       {.name = "milestones", .type = Integers, .help = "step: the epochs after which the rate falls tenfold; else at 50% and 75%", .least = 1},
       {.name = "plateau-patience", .type = Integer, .help = "plateau: epochs with no lower loss before the rate falls tenfold", .fallback = "10"},
+      {.name = "min-lr", .type = Number, .help = "linear: the rate at which it stays in the end", .fallback = "0", .most = 1e30},
+      {.name = "decay-epochs", .type = Integer, .help = "linear: the epochs that it takes to fall; else all", .least = 1},
       {.name = "patience", .type = Integer, .help = "stop after this many epochs with no better score", .least = 1, .role = kRunning},
       {.name = "val-fraction", .type = Number, .help = "the share held out when the data names no split", .fallback = "0.2", .most = 0.99},
       {.name = "no-val", .help = "do not validate"},
@@ -39,9 +42,9 @@ const OptionTable& engine_options() {
       {.name = "save-every", .type = Integer, .help = "steps between checkpoints, beside those of each epoch and each five minutes", .least = 1, .role = kRunning},
       {.name = "export-every", .type = Integer, .help = "epochs between kept copies of the weights, as save_EPOCH.pth", .least = 1, .role = kRunning},
 
-      {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kCommand},
+      {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kRunning},
       {.name = "precision", .type = Text, .help = "auto is bf16 where the device has it", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
-      {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kCommand},
+      {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kRunning},
       {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},
       {.name = "memory-limit", .type = Size, .help = "what training may take on its device; else what is free", .role = kCommand},
   }};

@@ -71,7 +71,8 @@ struct Job {
   std::shared_ptr<const ValidationSet> final_validation;  // of the best checkpoint, as `eval` does it; may be null
   std::shared_ptr<const ValidationSet> inference;         // only for its files; may be null
 
-  std::string data_digest;  // of the samples, their labels and their sides
+  std::string data_digest;                     // of the samples, their labels and their sides
+  std::vector<std::string> training_contents;  // a digest of each training sample
   Json baseline = Json::object();
   std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
 };
@@ -79,11 +80,17 @@ struct Job {
 struct Scoring {
   std::shared_ptr<const ValidationSet> samples;
   Json baseline = Json::object();
+  std::vector<Sourced<std::string>> contents;  // digests as in Job, of the samples that should be new to the model
 };
 
 struct Predictions {
   Json json = Json::array();
   std::string text;
+};
+
+struct PredictStyle {
+  std::string prompt;  // if not empty, standard input is a conversation: each line is answered before the next is read
+  bool writes_files = false;
 };
 
 // What one command works with. `result` is the object that --json prints.
@@ -117,8 +124,10 @@ class Recipe {
   [[nodiscard]] virtual std::string summary() const = 0;
   [[nodiscard]] virtual Metric metric() const = 0;
   [[nodiscard]] virtual const OptionTable& options() const = 0;
+  // What `predict` does with "-" and with --out.
+  [[nodiscard]] virtual PredictStyle predict_style() const { return {}; }
   // Rewrites what an old command line says in a roundabout way. It runs before anything reads the config.
-  virtual void translate(Config& config) const = 0;
+  virtual void translate(Config& config, Findings& findings) const = 0;
 
   // Audits every sample, sets result["data"], and chooses the options that suit the data, "epochs", "batch-size" and
   // "lr" among them. `resumed_spec` is the model of the run that goes on, or null.

@@ -42,6 +42,7 @@ class Rehearsal {
         kernels_(kernels),
         learner_(recipe, job, request.config, kernels),
         plan_(shuffled_batches(job.training->size(), request.config.integer("batch-size"), Rng(0))),
+        by_cost_(by_falling_cost(job.training->size(), job.training->costs())),
         batch_size_(largest_batch(job.training->size(), request.config.integer("batch-size"))),
         accumulate_(std::min(request.config.integer("accumulate"), std::ssize(plan_))) {
     request.result["parameters"] = learner_.model().parameters.element_count();
@@ -86,7 +87,7 @@ class Rehearsal {
   }
 
   // Verifies the kernels at each size of batch that a run will meet, and estimates its time.
-  void verify_and_time() {
+  void verify_and_time(int64_t first_step) {
     const bool routes_held = kernels_.kernels().verify_pending();
     for (const size_t size : std::set{plan_.front().size(), plan_.back().size()}) {
       throw_if_stopped();
@@ -94,7 +95,7 @@ class Rehearsal {
       if (std::cmp_equal(size, batch_size_) && routes_held && is_finite_ && batch_seconds_ > kSecondsWorthRepeating)
         continue;
       const Stopwatch watch;
-      const Batch batch = load(static_cast<int64_t>(size));
+      const Batch batch = load(static_cast<int64_t>(size), machine_, Cost::Usual);
       const double loading = watch.seconds();
       learner_.step({&batch, 1}, 0, Rng(0));
       const double computing = watch.seconds() - loading;
@@ -102,34 +103,37 @@ class Rehearsal {
         batch_seconds_ =
             std::min(batch_seconds_, machine_.workers == 0 ? watch.seconds() : std::max(loading, computing));
     }
-    const Schedule schedule(request_.config, steps_per_epoch(job_.training->size(), request_.config));
+    const int64_t epoch_steps = steps_per_epoch(job_.training->size(), request_.config);
+    const Schedule schedule(request_.config, epoch_steps);
     const double step_seconds = batch_seconds_ * static_cast<double>(accumulate_);
-    const double total = (step_seconds * static_cast<double>(schedule.steps())) +
-                         (validation_seconds() * static_cast<double>(schedule.epochs()));
-    request_.result["time"] = {{"step_seconds", step_seconds},
-                               {"total_seconds", total},
-                               {"steps", schedule.steps()},
-                               {"epochs", schedule.epochs()}};
+    const int64_t steps = std::max<int64_t>(schedule.steps() - first_step, 0);
+    const int64_t epochs = (steps + epoch_steps - 1) / epoch_steps;
+    const double total =
+        (step_seconds * static_cast<double>(steps)) + (validation_seconds() * static_cast<double>(epochs));
+    request_.result["time"] = {
+        {"step_seconds", step_seconds}, {"total_seconds", total}, {"steps", steps}, {"epochs", epochs}};
     request_.result["kernels_verified"] = kernels_.kernels().verified_count();
   }
 
  private:
-  Batch load(int64_t size) {
-    SampleIds ids = shuffled_batches(job_.training->size(), job_.training->size(), Rng(0)).front();
-    ids.resize(size);
-    return Loader(*job_.training, {ids}, Rng(0), machine_).next();
+  enum class Cost : std::uint8_t { Highest, Usual };
+
+  Batch load(int64_t size, const Machine& machine, Cost cost = Cost::Highest) {
+    const auto first = by_cost_.begin() + (cost == Cost::Highest ? 0 : (std::ssize(by_cost_) - size) / 2);
+    return Loader(*job_.training, {SampleIds(first, first + size)}, Rng(0), machine).next();
   }
 
   Footprint footprint_at(int64_t size) {
     throw_if_stopped();
-    const Batch batch = load(size);
+    // On this thread alone, whose tensors are held to the memory that is free.
+    const Batch batch = load(size, Machine());
     memory_.sample_bytes = 0;
     for (const Tensor& tensor : batch.tensors) memory_.sample_bytes += static_cast<int64_t>(tensor.nbytes()) / size;
     learner_.optimizer().clear_gradients();
     return Footprint::measure(machine_.device, size, [&](const Observer& meter) {
       learner_.find_gradients({&batch, 1}, Rng(0), [&](const std::string& layer, const Tensor& output) {
         Shape shape = output.sizes().vec();
-        shape[0] = std::ssize(plan_.front());
+        if (shape[0] == size) shape[0] = std::ssize(plan_.front());
         request_.result["shapes"][layer] = shape;
         meter(layer, output);
       });
@@ -139,7 +143,7 @@ class Rehearsal {
   int64_t measure_real_step() {
     const Stopwatch watch;
     // The second batch of an update meets the first one's gradients.
-    const std::vector<Batch> batches(std::min<int64_t>(accumulate_, 2), load(batch_size_));
+    const std::vector<Batch> batches(std::min<int64_t>(accumulate_, 2), load(batch_size_, machine_));
     const Footprint footprint = Footprint::measure(machine_.device, batch_size_, [&](const Observer&) {
       is_finite_ = learner_.find_gradients(batches, Rng(0)).is_finite;
     });
@@ -179,6 +183,7 @@ class Rehearsal {
   VerifiedKernels& kernels_;
   Learner learner_;
   BatchPlan plan_;
+  SampleIds by_cost_;
   int64_t batch_size_;  // of the largest batch
   int64_t accumulate_;
   MemoryPlan memory_;
@@ -188,7 +193,8 @@ class Rehearsal {
 
 }  // namespace
 
-void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels) {
+void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels,
+              int64_t first_step) {
   const Activity activity("rehearsing a step");
   std::optional<Rehearsal> rehearsal;
   try {
@@ -207,7 +213,7 @@ void rehearse(const Recipe& recipe, const Job& job, const Request& request, Veri
     throw;
   }
   rehearsal->take_real_step();
-  rehearsal->verify_and_time();
+  rehearsal->verify_and_time(first_step);
 }
 
 }  // namespace candor

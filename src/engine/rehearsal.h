@@ -7,7 +7,8 @@ namespace candor {
 
 // Takes the trainer's own step on a model that is then thrown away: first on two and four samples, to learn whether
 // the real batch fits, and then on the real one. That verifies the kernels, and gives the result its "shapes",
-// "parameters", "memory" and "time". Throws Fault with whatever would stop the run.
-void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels);
+// "parameters", "memory" and "time", from `first_step` on. Throws Fault with whatever would stop the run.
+void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels,
+              int64_t first_step);
 
 }  // namespace candor

@@ -8,6 +8,8 @@
 namespace candor {
 namespace {
 
+constexpr size_t kMostChangesShown = 5;
+
 std::string plain_text(const Json& value) {
   if (value.is_null()) return "not set";
   return value.is_string() ? value.get<std::string>() : json_text(value);
@@ -23,7 +25,9 @@ std::vector<std::string> changes(const Json& before, const Json& after, std::str
   for (const std::string& key : keys) {
     const Json was = before.value(key, Json());
     const Json is = after.value(key, Json());
-    if (was != is) found.push_back(fmt::format("{}{} was {} and is {}", prefix, key, plain_text(was), plain_text(is)));
+    if (was != is)
+      found.push_back(fmt::format("{}{} was {} and is {}", prefix, key.substr(key.starts_with('/') ? 1 : 0),
+                                  plain_text(was), plain_text(is)));
   }
   return found;
 }
@@ -33,7 +37,7 @@ std::vector<std::string> changes(const Json& before, const Json& after, std::str
 Json settings_of(const Config& config) {
   Json settings = Json::object();
   for (const Option& option : config.table().options) {
-    if (option.role != Option::Role::Setting || option.type == Option::Type::Path || !config.has(option.name)) continue;
+    if (option.role != Option::Role::Setting || option.type == Option::Type::File || !config.has(option.name)) continue;
     std::visit([&](const auto& value) { settings[std::string(option.name)] = value; }, config.value(option.name));
   }
   // Alone, --max-steps sets the span of the schedule; beside --epochs it only stops the run.
@@ -54,7 +58,9 @@ Json environment_of(const Machine& machine) {
 void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, const Request& request) {
   Json before = saved.settings;
   Json after = settings_of(request.config);
-  std::vector<std::string> fatal = changes(saved.spec, Json::parse(json_text(job.start.spec)), "the model's ");
+  std::vector<std::string> fatal =
+      changes(saved.spec.flatten(), Json::parse(json_text(job.start.spec)).flatten(), "the model's ");
+  fatal.resize(std::min(fatal.size(), kMostChangesShown));
   if (saved.data_digest != job.data_digest) fatal.emplace_back("the samples, their labels or their split have changed");
   if (before.at("optimizer") != after.at("optimizer")) {
     fatal.push_back(
@@ -70,7 +76,9 @@ void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, cons
   }
 
   const std::string schedule = request.config.text("schedule");
-  if (schedule == "constant" || schedule == "plateau" || (schedule != "cosine" && request.config.has("milestones"))) {
+  if (schedule == "constant" || schedule == "plateau" ||
+      (schedule.ends_with("step") && request.config.has("milestones")) ||
+      (schedule == "linear" && request.config.has("decay-epochs"))) {
     for (Json* settings : {&before, &after}) {  // the rates do not depend on the run's length
       settings->erase("epochs");
       settings->erase("max-steps");

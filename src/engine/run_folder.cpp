@@ -47,7 +47,7 @@ Path RunPaths::model() const {
 }
 
 std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe_files) const {
-  std::vector<Path> files = {last(), best(), metrics(), summary(), report()};
+  std::vector<Path> files = {last(), best(), samples(), metrics(), summary(), report()};
   for (const std::string& name : recipe_files) files.push_back(folder / name);
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {

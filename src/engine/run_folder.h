@@ -19,6 +19,7 @@ struct RunPaths {
   [[nodiscard]] Path report() const { return folder / "report.html"; }
   [[nodiscard]] Path checkpoints() const { return folder / "checkpoints"; }
   [[nodiscard]] Path last() const { return checkpoints() / "last.safetensors"; }
+  [[nodiscard]] Path samples() const { return checkpoints() / "samples.json"; }
   [[nodiscard]] Path best() const { return checkpoints() / "best.safetensors"; }
   [[nodiscard]] Path snapshot(int64_t epoch) const { return folder / ("save_" + std::to_string(epoch) + ".pth"); }
 

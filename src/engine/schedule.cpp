@@ -25,6 +25,7 @@ void Plateau::observe(double loss, int64_t patience) {
 Schedule::Schedule(const Config& config, int64_t steps_per_epoch)
     : kind_(config.text("schedule")),
       base_rate_(config.number("lr")),
+      least_rate_(std::min(base_rate_, config.number("min-lr"))),
       steps_per_epoch_(steps_per_epoch),
       most_epochs_(config.typed("epochs") || !config.has("max-steps") ? config.integer("epochs") : kNoLimit),
       most_steps_(config.has("max-steps") ? config.integer("max-steps") : kNoLimit),
@@ -32,6 +33,7 @@ Schedule::Schedule(const Config& config, int64_t steps_per_epoch)
       steps_(std::min(horizon_, most_steps_)),
       warmup_steps_(static_cast<int64_t>(config.number("warmup") * static_cast<double>(horizon_))) {
   const int64_t epochs = (horizon_ + steps_per_epoch - 1) / steps_per_epoch;
+  decay_epochs_ = config.has("decay-epochs") ? config.integer("decay-epochs") : epochs;
   milestones_ = config.has("milestones") ? config.integers("milestones")
                                          : std::vector<int64_t>{(epochs + 1) / 2, ((3 * epochs) + 3) / 4};
 }
@@ -39,6 +41,10 @@ Schedule::Schedule(const Config& config, int64_t steps_per_epoch)
 double Schedule::rate(int64_t step, int64_t epoch, const Plateau& plateau) const {
   if (kind_ == "constant") return base_rate_;
   if (kind_ == "plateau") return base_rate_ * std::pow(kDrop, plateau.drops);
+  if (kind_ == "linear") {
+    return std::lerp(base_rate_, least_rate_,
+                     std::min(1.0, static_cast<double>(epoch) / static_cast<double>(decay_epochs_)));
+  }
   if (kind_ != "cosine") {
     return base_rate_ *
            std::pow(kDrop, std::ranges::count_if(milestones_, [&](int64_t after) { return after <= epoch; }));

@@ -34,12 +34,14 @@ class Schedule {
 
   std::string kind_;
   double base_rate_;
+  double least_rate_;
   int64_t steps_per_epoch_;
   int64_t most_epochs_;
   int64_t most_steps_;
   int64_t horizon_;  // the steps that the schedule spans; --max-steps beside --epochs only cuts it short
   int64_t steps_;
   int64_t warmup_steps_;
+  int64_t decay_epochs_;
   std::vector<int64_t> milestones_;
 };
 

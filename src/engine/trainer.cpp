@@ -14,6 +14,7 @@
 #include "engine/failure.h"
 #include "engine/resume.h"
 #include "engine/stop_signal.h"
+#include "engine/trained_samples.h"
 #include "formats/finding_json.h"
 
 namespace candor {
@@ -57,6 +58,7 @@ Trainer::Trainer(const Recipe& recipe, Checked checked, const Request& request, 
     position_.step = job_.start.epochs * steps_per_epoch(job_.training->size(), config_);
   }
   write_file(folder.paths().config(), config_file_text(config_, recipe.name()));
+  write_trained_samples(folder.paths(), job_.training_contents);
   folder.keep_records(position_.records);
 }
 
@@ -94,8 +96,8 @@ void Trainer::take_step(Loader& loader, ProgressBar& bar) {
 }
 
 bool Trainer::train_epoch(ProgressBar& bar) {
-  BatchPlan plan =
-      shuffled_batches(job_.training->size(), config_.integer("batch-size"), rng_.fork("order").fork(position_.epoch));
+  BatchPlan plan = shuffled_batches(job_.training->size(), config_.integer("batch-size"),
+                                    rng_.fork("order").fork(position_.epoch), job_.training->costs());
   auto first = plan.begin();
   for (int64_t skipped = 0; first != plan.end() && skipped < position_.samples; ++first) skipped += std::ssize(*first);
   plan.erase(plan.begin(), first);
@@ -190,6 +192,7 @@ void Trainer::finish() {
     if (!samples) continue;
     const Evaluation evaluation = evaluate(learner_.model(), *samples, request_.machine, checked_.kernels->context());
     for (const auto& [name, text] : evaluation.files) write_file(folder_.paths().folder / name, text);
+    for (const Finding& finding : evaluation.findings) request_.findings.add(finding);
     if (samples != job_.final_validation) continue;
     request_.result["metrics"] = evaluation.metrics;
     request_.result["by_class"] = evaluation.by_class;
@@ -230,28 +233,32 @@ void Trainer::publish(const char* state) {
   folder_.write_summary(summary);
 }
 
+void Trainer::stop(Finding finding, bool weights_are_current) {
+  if (finding.code == Code::Interrupted) finding.fix = "run the same command with --resume";
+  // After a fault of our own the state is in doubt, and after a failed write another would fail too.
+  if (finding.code != Code::InternalError && finding.code != Code::WriteFailed) {
+    try {
+      if (weights_are_current) save_last();
+      finding.related.push_back(
+          {{.file = folder_.paths().last().string()}, fmt::format("holds step {}", position_.step)});
+    } catch (const Fault& fault) {
+      request_.findings.add(fault.finding());
+    }
+  }
+  request_.findings.add(std::move(finding));
+  if (!request_.findings.has(Code::WriteFailed)) publish(request_.findings.has_errors() ? "failed" : "interrupted");
+}
+
 void Trainer::run() {
   bool weights_are_current = true;
   try {
     train();
-    if (!std::filesystem::exists(folder_.paths().last())) save_last();  // a run that began at its end
     weights_are_current = false;
     finish();
     publish("finished");
-    return;
   } catch (const std::exception& error) {
-    Finding finding = finding_for(error);
-    // After a fault of our own the state is in doubt, and after a failed write another would fail too.
-    const bool can_save = finding.code != Code::InternalError && finding.code != Code::WriteFailed;
-    if (can_save && weights_are_current) save_last();
-    if (can_save)
-      finding.related.push_back(
-          {{.file = folder_.paths().last().string()}, fmt::format("holds step {}", position_.step)});
-    if (finding.code == Code::Interrupted) finding.fix = "run the same command with --resume";
-    request_.findings.add(finding);
-    if (finding.code == Code::WriteFailed) return;
+    stop(finding_for(error), weights_are_current);
   }
-  publish(request_.findings.has_errors() ? "failed" : "interrupted");
 }
 
 }  // namespace candor

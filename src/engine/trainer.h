@@ -26,6 +26,7 @@ class Trainer {
   void close_epoch(bool is_whole);
   void note_score(const Json& metrics, bool is_whole);
   void finish();
+  void stop(Finding finding, bool weights_are_current);
 
   [[nodiscard]] bool is_over() const;
   // The means of the training figures of an epoch, counted from 1.

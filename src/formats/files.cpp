@@ -144,6 +144,16 @@ std::string environment_variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool holds_only_runs(const Path& folder) {
+  std::error_code ignored;
+  const auto is_run = [&](const Path& path) {
+    return std::filesystem::exists(path / "checkpoints" / ".lock", ignored);
+  };
+  if (folder.filename() != "runs") return is_run(folder);
+  const std::filesystem::directory_iterator entries(folder, ignored);
+  return entries != std::filesystem::directory_iterator() && std::ranges::all_of(entries, is_run);
+}
+
 Path cache_folder() {
   if (const auto own = environment_variable("CANDOR_CACHE"); !own.empty()) return own;
   if (const auto shared = environment_variable("XDG_CACHE_HOME"); !shared.empty()) return Path(shared) / "candor";

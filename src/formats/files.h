@@ -46,6 +46,9 @@ class AtomicFile {
 
 void write_file(const Path& path, std::string_view bytes);
 
+// Whether `folder` is one of candor's runs, or the "runs" that holds them. Training inside the data leaves those there.
+bool holds_only_runs(const Path& folder);
+
 // $CANDOR_CACHE, else $XDG_CACHE_HOME/candor, else ~/.cache/candor. It may not exist yet.
 Path cache_folder();
 

@@ -84,6 +84,12 @@ void Optimizer::update(double rate, double scale) {
   clear_gradients();
 }
 
+void Optimizer::clamp_gradients(double limit) {
+  for (const auto& [name, value] : parameters_) {
+    if (value.grad().defined()) value.grad().clamp_(-limit, limit);
+  }
+}
+
 void Optimizer::clear_gradients() {
   for (NamedTensor& parameter : parameters_) parameter.value.mutable_grad().reset();
 }

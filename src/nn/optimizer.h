@@ -23,6 +23,7 @@ class Optimizer {
   [[nodiscard]] Tensor gradient_norm() const;
   // Updates with the gradients times `scale`, and clears them. A parameter with no gradient is left alone.
   void update(double rate, double scale);
+  void clamp_gradients(double limit);
   void clear_gradients();
 
   // Named "momentum/PARAMETER", "square/PARAMETER" and "updates".

@@ -56,9 +56,12 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
   const std::string key = use.call.key();
-  if (!with_gradients || routes_.contains(key) || store_.find(key)) return run_by(settle(use), use.call, operands);
-  pending_.push_back(use);
-  return run_by(first_route(use.call), use.call, operands);
+  const bool settles_now = !with_gradients || routes_.contains(key) || store_.find(key);
+  if (!settles_now) pending_.push_back(use);
+  Tensor output = run_by(settles_now ? settle(use) : first_route(use.call), use.call, operands);
+  // libtorch picks its backward kernel by the gradient's layout too, and the one that was verified has channels last.
+  if (output.requires_grad()) output.register_hook([](const Tensor& gradient) { return channels_last(gradient); });
+  return output;
 }
 
 bool Kernels::verify_pending() {

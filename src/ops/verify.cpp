@@ -12,6 +12,7 @@
 #include <functional>
 #include <limits>
 
+#include "ops/out_of_memory.h"
 #include "ops/random.h"
 
 namespace candor::ops {
@@ -98,9 +99,8 @@ std::string fault_of(const Call& call, Route route) {
   std::vector<Discrepancy> found;
   try {
     found = compare_with_reference(call, route);
-  } catch (const c10::OutOfMemoryError&) {
-    throw;
   } catch (const c10::Error& error) {
+    if (is_out_of_memory(error)) throw;
     const std::string reason = error.what_without_backtrace();
     return "it fails: " + reason.substr(0, reason.find('\n'));
   }

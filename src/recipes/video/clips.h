@@ -11,6 +11,10 @@ struct Clip : ListedClip {
   int64_t first = 0;   // the frames that its label is about
   int64_t frames = 0;  // at least 1
 
+  // Equal for clips with the same frames.
+  [[nodiscard]] std::string content() const {
+    return facts.digest + " " + std::to_string(first) + " " + std::to_string(frames);
+  }
   [[nodiscard]] Origin file_origin() const { return {.file = file.path.string(), .sample = name}; }
 };
 using Clips = std::vector<Clip>;

@@ -75,7 +75,7 @@ void tell_generation(Config& config, Generation of_weights, Findings& findings) 
 
 void choose_old_defaults(Config& config, Generation generation) {
   config.choose("optimizer", "sgd");
-  config.choose("lr", 0.1);
+  config.choose("lr", config.text("optimizer") == "sgd" ? 0.1 : 1e-3);  // the old tool had only SGD
   config.choose("weight-decay", 1e-3);
   config.choose("batch-size", int64_t{128});
   config.choose("epochs", int64_t{200});
@@ -122,22 +122,24 @@ Generation choose_generation(Config& config, Generation of_weights, Findings& fi
 }
 
 void choose_training_defaults(Config& config, Generation generation, const Workload& workload, Findings& findings) {
-  if (generation != Generation::None) {
-    choose_old_defaults(config, generation);
-    return;
-  }
   std::vector<std::string> open;
   for (const char* name : {"batch-size", "epochs", "optimizer", "lr"}) {
     if (!config.has(name)) open.emplace_back(name);
   }
   if (config.has("max-steps")) std::erase(open, "epochs");
-  choose_suited_defaults(config, workload);
+  if (generation == Generation::None) {
+    choose_suited_defaults(config, workload);
+  } else {
+    choose_old_defaults(config, generation);
+  }
   if (open.empty()) return;
   for (std::string& name : open) name = config.as_typed(name);
-  findings.add(
-      {.code = Code::DefaultsChosen,
-       .message = fmt::format("chosen to {} {}: {}", workload.fine_tuning ? "fine-tune on" : "train from scratch on",
-                              counted(workload.clips, "clip"), fmt::join(open, " "))});
+  const std::string reason =
+      generation != Generation::None
+          ? "as in the old tool"
+          : fmt::format("to {} {}", workload.fine_tuning ? "fine-tune on" : "train from scratch on",
+                        counted(workload.clips, "clip"));
+  findings.add({.code = Code::DefaultsChosen, .message = fmt::format("chosen {}: {}", reason, fmt::join(open, " "))});
 }
 
 void choose_scoring_defaults(Config& config, Generation generation) {

@@ -54,6 +54,7 @@ void name_classes(std::span<const Sourced<std::string>> names, const Origin& lis
   spec.classes.clear();
   for (const Sourced<std::string>& name : names) spec.classes.push_back(name.value);
   if (std::ssize(names) == spec.architecture.outputs) return;
+  const bool has_spare_outputs = std::ssize(names) < spec.architecture.outputs;
   findings.add(
       {.code = Code::ClassCountMismatch,
        .where = list,
@@ -61,7 +62,7 @@ void name_classes(std::span<const Sourced<std::string>> names, const Origin& lis
                               counted(std::ssize(names), "class")),
        .cause = "the weights carry no names, so labels can only go by position",
        .fix = "give the list of classes that they were trained on, in its order",
-       .severity = Severity::Error});
+       .severity = has_spare_outputs ? Severity::Warning : Severity::Error});
 }
 
 std::string top_text(const Json& top) {
@@ -95,6 +96,7 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
   const Pretrained weights = read_pretrained(config, option);
   const Generation generation = choose_generation(config, weights.generation, request.findings);
   choose_scoring_defaults(config, generation);
+  if (!config.typed("inference-subset")) config.erase("inference-subset");  // a run's own was for its end alone
   const std::optional<Spec> spec = choose_spec(config, generation, &weights, request.findings);
   const int64_t outputs = weights.spec.architecture.outputs;
   if (outputs == 0) {
@@ -141,7 +143,11 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
   if (request.findings.has_errors()) return std::nullopt;
   const std::string subset = request.config.text("inference-subset");
   request.result["data"][subset] = data->clips.size();
-  return Scoring{sliding_windows(data->clips, spec, request.config, subset + ".json"), baseline_of(data->clips)};
+  Scoring scoring{sliding_windows(data->clips, spec, request.config, subset + ".json"), baseline_of(data->clips)};
+  for (const Clip& clip : data->clips) {
+    if (subset != "train") scoring.contents.push_back({clip.content(), clip.file_origin()});
+  }
+  return scoring;
 }
 
 Predictions predict(const Request& request, const Json& stored, const Model& model, const nn::StepContext& context,
@@ -162,9 +168,10 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
   // One bad input does not cost the others their answers.
   Clips clips =
       audit_clips(std::move(listed), ".", request.machine, request.config.is_on("skip-bad"), request.findings);
-  Predictions predictions{
-      evaluate(model, *sliding_windows(std::move(clips), spec, request.config, ""), request.machine, context)
-          .predictions};
+  Evaluation evaluation =
+      evaluate(model, *sliding_windows(std::move(clips), spec, request.config, ""), request.machine, context);
+  for (const Finding& finding : evaluation.findings) request.findings.add(finding);
+  Predictions predictions{std::move(evaluation.predictions)};
   for (const Json& prediction : predictions.json) predictions.text += prediction_text(prediction);
   return predictions;
 }

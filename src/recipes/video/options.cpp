@@ -1,6 +1,9 @@
 #include "recipes/video/options.h"
 
+#include <fmt/format.h>
+
 #include "engine/options.h"
+#include "engine/run_folder.h"
 
 namespace candor::video {
 namespace {
@@ -13,12 +16,12 @@ OptionTable own_options() {
   constexpr std::string_view kOneProcess = "training runs in one process, on one device";
   // clang-format off
   return {.options = {
-      {.name = "video-path", .type = Path, .help = "the clips: CLASS/clip.mp4, CLASS/clip/image_00001.jpg or CLASS/clip.hdf5"},
-      {.name = "annotation-path", .type = Path, .help = "annotation JSON, CSV, or a folder of lists; else the folders are the labels"},
+      {.name = "video-path", .type = File, .help = "the clips: CLASS/clip.mp4, CLASS/clip/image_00001.jpg or CLASS/clip.hdf5"},
+      {.name = "annotation-path", .type = File, .help = "annotation JSON, CSV, or a folder of lists; else the folders are the labels"},
       {.name = "split", .type = Integer, .help = "which split of HMDB51's or UCF101's lists", .least = 1},
       {.name = "file-type", .type = Text, .help = "which form to read, if a clip is there in several", .choices = {"video", "jpg", "hdf5"}},
       {.name = "input-type", .type = Text, .help = "flow reads video_u and video_v from HDF5", .choices = {"rgb", "flow"}},
-      {.name = "root-path", .type = Path, .help = "is joined before the other paths", .role = kCommand},
+      {.name = "root-path", .type = File, .help = "is joined before the other paths", .role = kCommand},
       {.name = "generation", .type = Text, .help = "whose defaults to use; else told from the flags' spelling", .choices = {"none", "2018", "2020"}},
 
       {.name = "model", .type = Text, .help = "the family; else resnet", .choices = {"resnet", "preresnet", "wideresnet", "resnext", "resnet2p1d", "densenet"}},
@@ -35,12 +38,12 @@ OptionTable own_options() {
       {.name = "sample-duration", .type = Integer, .help = "frames in a clip; else 16", .least = 1, .most = 4096},
       {.name = "sample-t-stride", .type = Integer, .help = "take every Nth frame; else 1", .least = 1, .most = 4096},
 
-      {.name = "pretrain-path", .type = Path, .help = "weights to fine-tune: a file, a run, or hf:OWNER/NAME; 2-D ones are inflated"},
+      {.name = "pretrain-path", .type = File, .help = "weights to fine-tune: a file, a run, or hf:OWNER/NAME; 2-D ones are inflated"},
       {.name = "n-finetune-classes", .type = Integer, .help = "the new outputs; --n-classes then counts the weights' own", .least = 1, .most = 1e7},
       {.name = "n-pretrain-classes", .type = Integer, .help = "the outputs that the weights should have"},
       {.name = "ft-begin-index", .type = Integer, .help = "freeze all before this stage; 0 nothing, 5 all but the head", .most = 5},
       {.name = "ft-begin-module", .type = Text, .help = "freeze all before this module, such as layer4 or fc"},
-      {.name = "resume-path", .type = Path, .help = "go on from the old tool's save_EPOCH.pth, in a new run"},
+      {.name = "resume-path", .type = File, .help = "go on from the old tool's save_EPOCH.pth, in a new run"},
       {.name = "begin-epoch", .type = Integer, .help = "the number of the first epoch", .least = 1},
 
       {.name = "mean-dataset", .type = Text, .help = "whose statistics normalise the pixels", .choices = {"kinetics", "activitynet", "imagenet", "0.5"}},
@@ -72,7 +75,7 @@ OptionTable own_options() {
       {.name = "inference-batch-size", .type = Integer, .help = "windows in a batch; 0 is as in training", .fallback = "0", .role = kRunning},
       {.name = "output-topk", .type = Integer, .help = "classes to list for each video; else 5", .least = 1, .role = kRunning},
       {.name = "features", .help = "predict: give the features before the head too", .role = kCommand},
-      {.name = "classes", .type = Path, .help = "predict: class names, one a line, for weights that have none", .role = kCommand},
+      {.name = "classes", .type = File, .help = "predict: class names, one a line, for weights that have none", .role = kCommand},
 
       {.name = "dataset", .type = Text, .help = "the layout of the annotations is recognised", .role = kNoEffect},
       {.name = "overwrite-milestones", .help = "the milestones always come from the flags", .role = kNoEffect},
@@ -100,6 +103,30 @@ void apply_root_path(Config& config) {
   }
 }
 
+// The old tool resumes into the folder that holds its checkpoint.
+void resume_in_place(Config& config, Findings& findings) {
+  if (!config.has("resume-path") || !config.has("out") || config.is_on("no-train") || config.is_on("overwrite")) return;
+  const RunPaths run{config.text("out")};
+  const Path folder = std::filesystem::absolute(config.text("resume-path")).parent_path();
+  std::error_code ignored;
+  if (!std::filesystem::equivalent(folder, run.folder, ignored)) return;
+  if (!std::filesystem::exists(run.last(), ignored)) {
+    config.set("out", {(run.folder / "resumed").string(), config.origin("out")});
+    config.set("resume", {true, config.origin("resume-path")});  // so that the same command can be run again
+    findings.add({.code = Code::DefaultsChosen,
+                  .where = config.origin("out"),
+                  .message = fmt::format("the run goes on in '{}', which leaves the old tool's files as they are",
+                                         config.text("out"))});
+    return;
+  }
+  findings.add({.code = Code::DefaultsChosen,
+                .where = config.origin("resume-path"),
+                .message = "the run goes on from its last checkpoint, which holds more than that file does",
+                .fix = "to go back to that epoch, pass another --out"});
+  config.set("resume", {true, config.origin("resume-path")});
+  config.erase("resume-path");
+}
+
 }  // namespace
 
 const OptionTable& options() {
@@ -107,8 +134,9 @@ const OptionTable& options() {
   return table;
 }
 
-void translate(Config& config) {
+void translate(Config& config, Findings& findings) {
   apply_root_path(config);
+  resume_in_place(config, findings);
   for (const char* name : {"resume-path", "pretrain-path"}) {
     if (config.is_on("no-train") && config.has(name) && !config.has("weights")) {
       config.set("weights", {config.value(name), config.origin(name)});

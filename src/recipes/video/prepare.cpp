@@ -36,6 +36,7 @@ std::optional<Pretrained> starting_weights(Start start, const Request& request, 
 void add_data(const Data& data, const Spec& spec, const Config& config, Generation generation, Job& job) {
   job.training = training_set(data.subset(Subset::Training), spec, config, generation);
   job.data_digest = digest_of(data);
+  for (const Clip& clip : data.subset(Subset::Training)) job.training_contents.push_back(clip.content());
   const Clips validation = data.subset(Subset::Validation);
   job.baseline = baseline_of(validation.empty() ? data.subset(Subset::Training) : validation);
   if (!validation.empty()) {
@@ -76,8 +77,9 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   choose_scoring_defaults(config, generation);
   if (start != Start::Scratch && !read) return std::nullopt;
 
-  Job job{.start = {.spec = spec->to_json()},
-          .size_flags = {{"sample-size", spec->clip.size}, {"sample-duration", spec->clip.frames}}};
+  Job job;
+  job.start.spec = spec->to_json();
+  job.size_flags = {{"sample-size", spec->clip.size}, {"sample-duration", spec->clip.frames}};
   freeze_early_layers(*spec, request, job);
   if (start == Start::Pretrained) start_from_pretrained(*read, *spec, job, findings);
   if (start == Start::OldCheckpoint && !findings.has(Code::LabelOutOfRange))

@@ -18,7 +18,7 @@ class VideoRecipe final : public Recipe {
   [[nodiscard]] std::string summary() const override { return "3D ResNets that classify clips"; }
   [[nodiscard]] Metric metric() const override { return {"accuracy"}; }
   [[nodiscard]] const OptionTable& options() const override { return video::options(); }
-  void translate(Config& config) const override { video::translate(config); }
+  void translate(Config& config, Findings& findings) const override { video::translate(config, findings); }
 
   [[nodiscard]] std::optional<Job> prepare(const Request& request, const Json* resumed_spec) const override {
     return video::prepare(request, resumed_spec);

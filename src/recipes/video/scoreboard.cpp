@@ -58,6 +58,10 @@ void Scoreboard::add(size_t video, int64_t start, std::span<const float> logits,
   video_ = video;
   const Clip& clip = videos_[video];
   std::vector<double> scores(logits.begin(), logits.end());
+  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }) && last_not_finite_ != &clip) {
+    last_not_finite_ = &clip;
+    findings_.add_grouped("", non_finite_output(clip.file_origin()));
+  }
   const double highest = std::ranges::max(scores);
   double total = 0;
   for (const double score : scores) total += std::exp(score - highest);
@@ -118,6 +122,7 @@ std::string Scoreboard::results_text(const Json& predictions) const {
 
 Evaluation Scoreboard::finish() {
   close_video();
+  evaluation_.findings = findings_.all();
   if (!options_.results_file.empty()) evaluation_.files[options_.results_file] = results_text(evaluation_.predictions);
   if (by_video_.count == 0) return std::move(evaluation_);
   evaluation_.metrics = {{"accuracy", by_video_.top1 / by_video_.count},

@@ -52,6 +52,8 @@ class Scoreboard {
   Hits by_clip_;
   Hits by_video_;
   std::vector<Hits> by_class_;
+  const Clip* last_not_finite_ = nullptr;
+  Findings findings_;
   Evaluation evaluation_;
 };
 

@@ -1,0 +1,36 @@
+#include "engine/trained_samples.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <set>
+
+namespace candor {
+namespace {
+
+constexpr int64_t kFormat = 1;
+
+}  // namespace
+
+void write_trained_samples(const RunPaths& run, std::span<const std::string> contents) {
+  write_file(run.samples(), json_text({{"format", kFormat}, {"training", contents}}) + "\n");
+}
+
+void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings) {
+  const Json stored = Json::parse(std::ifstream(run.samples()), nullptr, false);
+  if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return;
+  require_known_format(run.samples(), stored.at("format"), kFormat);
+  std::set<std::string> trained;
+  for (const Json& content : stored.value("training", Json::array())) {
+    if (content.is_string()) trained.insert(content.get<std::string>());
+  }
+  for (const auto& [content, origin] : scored) {
+    if (!trained.contains(content)) continue;
+    findings.add_grouped("trained", {.code = Code::SplitLeak,
+                                     .where = origin,
+                                     .message = fmt::format("'{}' is scored, but the run trained on it", origin.sample),
+                                     .fix = "score samples that it has not seen, or the score will flatter the model"});
+  }
+}
+
+}  // namespace candor

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from clips import write_annotations, write_clips
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CANDOR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def data(work):
+    """Nine clips of three classes in the working folder, and the flags that name them."""
+    write_clips()
+    write_annotations()
+    return "--video-path clips --annotation-path labels.json"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if "CANDOR_SHARED" not in os.environ:
+        pytest.skip("CANDOR_SHARED does not name the real data")
+    return Path(os.environ["CANDOR_SHARED"], "data")

@@ -1,0 +1,58 @@
+// Preloaded into candor, this breaks libtorch itself in the way that PLANTED_FAULT names.
+#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+bool is_planted(std::string_view fault) {
+  const char* planted = std::getenv("PLANTED_FAULT");
+  return planted != nullptr && fault == planted;
+}
+
+void pass_on(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect),
+                     stack);
+}
+
+at::Tensor argument(const c10::OperatorHandle& op, const torch::jit::Stack* stack, size_t index) {
+  return (*stack)[stack->size() - op.schema().arguments().size() + index].toTensor();
+}
+
+void convolution(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  if (is_planted("crash")) std::raise(SIGSEGV);
+  TORCH_CHECK(!is_planted("exception"), "a planted failure");
+  const at::Tensor input = argument(op, stack, 0).detach();
+  pass_on(op, keys, stack);
+  if (!is_planted("nan-on-blank-clip") || input.size(1) != 3) return;
+  const at::Tensor is_blank = input.select(1, 0).flatten(1).std(1).lt(1e-3);
+  stack->back().toTensor().masked_fill_(is_blank.view({-1, 1, 1, 1, 1}), NAN);
+}
+
+// As in oneDNN 3.12, the weight gradient of a 3x3x3 convolution is garbage when the input's depth is 2.
+void convolution_backward(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  const bool is_hit = argument(op, stack, 1).size(2) == 2 && argument(op, stack, 2).size(2) == 3;
+  pass_on(op, keys, stack);
+  if (!is_hit || !(is_planted("weight-gradient") || is_planted("every-route"))) return;
+  const at::Tensor gradient = (*stack)[stack->size() - 2].toTensor();
+  if (gradient.defined()) gradient.copy_(gradient.flip(0));
+}
+
+void batched_product(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  pass_on(op, keys, stack);
+  const at::Tensor product = stack->back().toTensor();
+  if (is_planted("every-route") && product.scalar_type() == at::kFloat) product.neg_();
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
+  library.impl("convolution", torch::CppFunction::makeFromBoxedFunction<&convolution>());
+  library.impl("convolution_backward", torch::CppFunction::makeFromBoxedFunction<&convolution_backward>());
+  library.impl("bmm", torch::CppFunction::makeFromBoxedFunction<&batched_product>());
+}

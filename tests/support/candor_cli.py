@@ -1,0 +1,90 @@
+"""Runs the candor on the PATH as a user would."""
+
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+# A ResNet-10 of an eighth of the width, on clips of 4 frames of 32 pixels.
+TINY = "--model-depth 10 --resnet-widen-factor 0.125 --sample-size 32 --sample-duration 4"
+# The same results on any machine.
+PLAIN = ["--device", "cpu", "--precision", "fp32"]
+
+
+@dataclass
+class Outcome:
+    status: int
+    result: dict
+    stderr: str
+
+    def __getitem__(self, key):
+        return self.result[key]
+
+    def findings(self, code):
+        return [finding for finding in self["findings"] if finding["code"] == code]
+
+    def finding(self, code):
+        found = self.findings(code)
+        assert len(found) == 1, self.stderr
+        return found[0]
+
+    def faults(self):
+        """The codes of the errors and warnings."""
+        return [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
+
+    def succeeded(self):
+        assert self.status == 0, self.stderr
+        return self
+
+
+def command_line(*parts, program="candor"):
+    """Strings are split at spaces; paths and lists are kept as they are."""
+    words = []
+    for part in parts:
+        words += part.split() if isinstance(part, str) else part if isinstance(part, list) else [str(part)]
+    if words[0] in ("train", "check", "eval", "predict"):
+        words[2:2] = PLAIN
+    return [str(program), *words]
+
+
+def start(*parts, env=None, program="candor", **options):
+    command = [*command_line(*parts, program=program), "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=os.environ | (env or {}), text=True, **pipes, **options)
+
+
+def finish(process, stdin=None):
+    stdout, stderr = process.communicate(stdin, timeout=600)
+    assert stdout, stderr
+    return Outcome(process.returncode, json.loads(stdout), stderr)
+
+
+def candor(*parts, stdin="", **options):
+    return finish(start(*parts, stdin=subprocess.PIPE, **options), stdin)
+
+
+def records(run):
+    return [json.loads(line) for line in Path(run, "metrics.jsonl").read_text().splitlines()]
+
+
+def steps(run):
+    return [record for record in records(run) if "lr" in record]
+
+
+def wait_for_records(process, run, count):
+    log = Path(run, "metrics.jsonl")
+    while not (log.exists() and log.read_text().count("\n") >= count):
+        assert process.poll() is None, process.communicate()[1]
+        time.sleep(0.002)
+
+
+def build_path(name):
+    return Path(os.environ["CANDOR_BUILD"], "tests", name)
+
+
+def planted(fault):
+    """The environment in which libtorch has one of the faults of tests/planted."""
+    cache = Path(os.environ["CANDOR_CACHE"], fault)
+    return {"LD_PRELOAD": str(build_path("libplanted_faults.so")), "PLANTED_FAULT": fault, "CANDOR_CACHE": str(cache)}
