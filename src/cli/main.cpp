@@ -8,6 +8,7 @@
 #include "diag/phrases.h"
 #include "engine/failure.h"
 #include "engine/machine.h"
+#include "engine/side_process.h"
 #include "engine/stop_signal.h"
 
 namespace candor::cli {
@@ -78,6 +79,7 @@ Fault usage_fault(std::string message, std::string fix) {
 }  // namespace candor::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): report_crashes() reports what escapes
+  candor::side_process::prepare();
   std::vector<std::string> words(argv + 1, argv + argc);
   const bool as_json = std::erase(words, "--json") > 0;
   candor::cli::report_crashes(as_json);

@@ -52,6 +52,8 @@ c10::Device choose_device(const Config& config, Findings& findings) {
   return c10::kCPU;
 }
 
+}  // namespace
+
 void set_up_libtorch(const Machine& machine) {
   at::set_num_threads(machine.threads);
   ops::use_tensor_heap();
@@ -67,8 +69,6 @@ void set_up_libtorch(const Machine& machine) {
   at::globalContext().setAllowTF32CuDNN(false);
   at::globalContext().setAllowTF32CuBLAS(false);
 }
-
-}  // namespace
 
 Machine set_up_machine(const Config& config, Findings& findings) {
   Machine machine{.device = choose_device(config, findings)};

@@ -25,6 +25,9 @@ struct Machine {
 // an error, and the CPU stands in so that the check can go on.
 Machine set_up_machine(const Config& config, Findings& findings);
 
+// The second half of that, for a side process.
+void set_up_libtorch(const Machine& machine);
+
 // "0.1.0".
 std::string candor_version();
 // "candor 0.1.0, libtorch 2.13.0".

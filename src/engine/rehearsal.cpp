@@ -49,13 +49,14 @@ class Rehearsal {
   }
 
   void plan_memory() {
+    kernels_.kernels().set_probing(true);
     memory_.small = memory_.large = footprint_at(std::min<int64_t>(2, batch_size_));
     try {
       if (batch_size_ > 4) memory_.large = footprint_at(4);
     } catch (const std::exception& error) {
       if (!out_of_memory_reason(error)) throw;
     }
-    kernels_.kernels().forget_pending();
+    kernels_.kernels().set_probing(false);
     learner_.optimizer().clear_gradients();
     give_back_memory();
     memory_.gradient_bytes = bytes_of(learner_.model().parameters.trainable());
@@ -94,14 +95,14 @@ class Rehearsal {
       const bool is_usual = size == plan_.front().size();
       if (std::cmp_equal(size, batch_size_) && routes_held && is_finite_ && batch_seconds_ > kSecondsWorthRepeating)
         continue;
-      const Stopwatch watch;
+      const double start = working_seconds();
       const Batch batch = load(static_cast<int64_t>(size), machine_, Cost::Usual);
-      const double loading = watch.seconds();
+      const double loading = working_seconds() - start;
       learner_.step({&batch, 1}, 0, Rng(0));
-      const double computing = watch.seconds() - loading;
+      const double computing = working_seconds() - start - loading;
       if (is_usual)
         batch_seconds_ =
-            std::min(batch_seconds_, machine_.workers == 0 ? watch.seconds() : std::max(loading, computing));
+            std::min(batch_seconds_, machine_.workers == 0 ? loading + computing : std::max(loading, computing));
     }
     const int64_t epoch_steps = steps_per_epoch(job_.training->size(), request_.config);
     const Schedule schedule(request_.config, epoch_steps);
@@ -116,6 +117,8 @@ class Rehearsal {
   }
 
  private:
+  [[nodiscard]] double working_seconds() const { return clock_.seconds() - kernels_.kernels().seconds_verifying(); }
+
   enum class Cost : std::uint8_t { Highest, Usual };
 
   Batch load(int64_t size, const Machine& machine, Cost cost = Cost::Highest) {
@@ -141,13 +144,13 @@ class Rehearsal {
   }
 
   int64_t measure_real_step() {
-    const Stopwatch watch;
+    const double start = working_seconds();
     // The second batch of an update meets the first one's gradients.
     const std::vector<Batch> batches(std::min<int64_t>(accumulate_, 2), load(batch_size_, machine_));
     const Footprint footprint = Footprint::measure(machine_.device, batch_size_, [&](const Observer&) {
       is_finite_ = learner_.find_gradients(batches, Rng(0)).is_finite;
     });
-    batch_seconds_ = watch.seconds() / static_cast<double>(batches.size());
+    batch_seconds_ = (working_seconds() - start) / static_cast<double>(batches.size());
     learner_.optimizer().clear_gradients();
     if (machine_.device.is_cuda()) return memory_.fixed_bytes + footprint.peak_bytes();
     // The heap keeps its pages, so what is resident now is the step's peak. It held one batch of the queue.
@@ -186,6 +189,7 @@ class Rehearsal {
   SampleIds by_cost_;
   int64_t batch_size_;  // of the largest batch
   int64_t accumulate_;
+  Stopwatch clock_;
   MemoryPlan memory_;
   double batch_seconds_ = 0;
   bool is_finite_ = true;

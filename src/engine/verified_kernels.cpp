@@ -7,6 +7,8 @@
 #include <set>
 
 #include "engine/host.h"
+#include "engine/kernel_trial.h"
+#include "engine/side_process.h"
 #include "formats/json.h"
 
 namespace candor {
@@ -35,6 +37,13 @@ std::optional<ops::Verdict> VerifiedKernels::find(const std::string& key) const 
 
 void VerifiedKernels::keep(const std::string& key, const ops::Verdict& verdict) {
   cache_.keep(key, {{"route", verdict.route.value()}, {"fault", verdict.fault}});
+}
+
+// A second process would take a GPU's memory for its own context, and some GPUs admit only one.
+bool VerifiedKernels::tries_apart() const { return machine_.device.is_cpu() && side_process::is_available(); }
+
+std::string VerifiedKernels::try_route(const ops::Call& call, ops::Route route) {
+  return tries_apart() ? fault_in_side_process(call, route, machine_) : ops::fault_of(call, route);
 }
 
 }  // namespace candor

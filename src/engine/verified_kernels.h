@@ -20,6 +20,8 @@ class VerifiedKernels final : private ops::VerdictStore {
  private:
   [[nodiscard]] std::optional<ops::Verdict> find(const std::string& key) const override;
   void keep(const std::string& key, const ops::Verdict& verdict) override;
+  [[nodiscard]] bool tries_apart() const override;
+  std::string try_route(const ops::Call& call, ops::Route route) override;
 
   const Machine& machine_;
   LineCache cache_;

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "diag/progress.h"
+
 namespace candor::ops {
 namespace {
 
@@ -13,7 +15,7 @@ Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& 
       .code = Code::KernelWrong,
       .where = {.layer = layer},
       .message = fmt::format("the {} is wrong on {}: {}", call.description(), call.device.str(), verdict.fault),
-      .cause = "on random inputs it disagrees with a double-precision reference, so the fault is not in your data",
+      .cause = "it was tried on random inputs against a double-precision reference, so the fault is not in your data",
       .fix = "no other route is right either: try another --device or another build of libtorch"};
   if (verdict.route) {
     finding.code = Code::KernelAvoided;
@@ -25,20 +27,19 @@ Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& 
 
 }  // namespace
 
-Route Kernels::first_route(const Call& call) const {
-  const bool emulated = call.type() == at::kBFloat16 && !has_native_bf16_;
-  return emulated && call.kernel->slow_in_emulated_bf16 ? Route::Widened : Route::Library;
-}
-
 Route Kernels::settle(const Use& use) {
   const std::string key = use.call.key();
   if (const auto known = routes_.find(key); known != routes_.end()) return known->second;
   std::optional<Verdict> verdict = store_.find(key);
   if (!verdict) {
-    verdict = verify(use.call, first_route(use.call));
+    const Stopwatch watch;
+    verdict = verify(use.call, first_route(use.call, has_native_bf16_),
+                     [&](Route route) { return store_.try_route(use.call, route); });
+    seconds_verifying_ += watch.seconds();
     if (!verdict->route) throw Fault(wrong_kernel(use.call, use.layer, *verdict));
     store_.keep(key, *verdict);
   }
+  if (is_probing_) return *verdict->route;
   if (!verdict->fault.empty()) {
     // One broken kernel shows at several shapes and in several layers.
     findings_.add_grouped(fmt::format("{} {}", use.call.kernel->name, c10::toString(use.call.type())),
@@ -56,9 +57,9 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
   const std::string key = use.call.key();
-  const bool settles_now = !with_gradients || routes_.contains(key) || store_.find(key);
-  if (!settles_now) pending_.push_back(use);
-  Tensor output = run_by(settles_now ? settle(use) : first_route(use.call), use.call, operands);
+  const bool settles_now = !with_gradients || store_.tries_apart() || routes_.contains(key) || store_.find(key);
+  if (!settles_now && !is_probing_) pending_.push_back(use);
+  Tensor output = run_by(settles_now ? settle(use) : first_route(use.call, has_native_bf16_), use.call, operands);
   // libtorch picks its backward kernel by the gradient's layout too, and the one that was verified has channels last.
   if (output.requires_grad()) output.register_hook([](const Tensor& gradient) { return channels_last(gradient); });
   return output;
@@ -67,7 +68,7 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
 bool Kernels::verify_pending() {
   bool all_right = true;
   for (const Use& use : std::exchange(pending_, {})) {
-    if (settle(use) != first_route(use.call)) all_right = false;
+    if (settle(use) != first_route(use.call, has_native_bf16_)) all_right = false;
   }
   return all_right;
 }

@@ -10,18 +10,22 @@
 
 namespace candor::ops {
 
-// Verdicts that outlive the process, by Call::key().
+// Where routes are tried, and where their verdicts outlive the process, by Call::key().
 class VerdictStore {
  public:
   virtual ~VerdictStore() = default;
   [[nodiscard]] virtual std::optional<Verdict> find(const std::string& key) const = 0;
   virtual void keep(const std::string& key, const Verdict& verdict) = 0;
+  // Whether try_route() works in another process. That finds a Kernel by its address, so each is a constant at
+  // namespace scope.
+  [[nodiscard]] virtual bool tries_apart() const { return false; }
+  virtual std::string try_route(const Call& call, Route route) { return fault_of(call, route); }
 };
 
 // Runs every kernel by a route that was verified at exactly its shapes. One thread at a time.
 //
-// A new call is verified at once when gradients are off. Inside a training step that would add to the step's peak
-// memory, so it is put off: the step's results count only after verify_pending().
+// A new call is verified before it runs. But inside a training step and in this process, that would add to the step's
+// peak memory, so there it is put off: the step's results count only after verify_pending().
 class Kernels {
  public:
   Kernels(VerdictStore& store, Findings& findings, bool has_native_bf16)
@@ -32,8 +36,9 @@ class Kernels {
   // False if a route that ran unverified was wrong, so that its work must be done again.
   // Throws Fault: kernel-wrong.
   [[nodiscard]] bool verify_pending();
-  // For work whose results are thrown away.
-  void forget_pending() { pending_.clear(); }
+  // For work at shapes that the run won't meet, whose results are thrown away: its calls are not counted or reported.
+  void set_probing(bool is_probing) { is_probing_ = is_probing; }
+  [[nodiscard]] double seconds_verifying() const { return seconds_verifying_; }
   [[nodiscard]] int64_t verified_count() const { return static_cast<int64_t>(routes_.size()); }
 
  private:
@@ -42,12 +47,13 @@ class Kernels {
     std::string layer;
   };
 
-  [[nodiscard]] Route first_route(const Call& call) const;
   Route settle(const Use& use);
 
   VerdictStore& store_;
   Findings& findings_;
   bool has_native_bf16_;
+  bool is_probing_ = false;
+  double seconds_verifying_ = 0;
   std::map<std::string, Route> routes_;
   std::vector<Use> pending_;
 };

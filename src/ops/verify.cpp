@@ -94,24 +94,6 @@ std::vector<Discrepancy> compare_with_plain(const Call& call, const Trial& trial
   return found;
 }
 
-// What is wrong with a route; empty if nothing is.
-std::string fault_of(const Call& call, Route route) {
-  std::vector<Discrepancy> found;
-  try {
-    found = compare_with_reference(call, route);
-  } catch (const c10::Error& error) {
-    if (is_out_of_memory(error)) throw;
-    const std::string reason = error.what_without_backtrace();
-    return "it fails: " + reason.substr(0, reason.find('\n'));
-  }
-  const auto wrong =
-      std::ranges::find_if(found, [&](const Discrepancy& d) { return d.error > tolerance(call.type()); });
-  if (wrong == found.end()) return "";
-  if (std::isinf(wrong->error)) return fmt::format("its {} is not finite", wrong->result);
-  return fmt::format("its {} is off by {:.3g}% of its size, where rounding explains {:g}%", wrong->result,
-                     100 * wrong->error, 100 * tolerance(call.type()));
-}
-
 }  // namespace
 
 double norm_of(const Tensor& tensor) {
@@ -127,7 +109,7 @@ double relative_error(const Tensor& difference, double scale, const Tensor& whol
 
 double tolerance(at::ScalarType type) { return type == at::kBFloat16 ? 3e-2 : 1e-3; }
 
-std::vector<Discrepancy> compare_with_reference(const Call& call, Route route) {
+std::vector<Discrepancy> compare_with_reference(const Call& call, Route route, const std::function<void()>& after_run) {
   const Rng rng = Rng(0).fork(call.kernel->name);
   Tensors operands;
   for (const Operand& operand : call.operands)
@@ -140,14 +122,37 @@ std::vector<Discrepancy> compare_with_reference(const Call& call, Route route) {
       [&](const Tensor& output) {
         return random_values(output.sizes().vec(), rng.fork("gradient")).to(call.device, output.scalar_type());
       });
+  if (after_run) after_run();
   return call.kernel->compare != nullptr ? call.kernel->compare(call, trial) : compare_with_plain(call, trial);
 }
 
-Verdict verify(const Call& call, Route first) {
+std::string fault_of(const Call& call, Route route, const std::function<void()>& after_run) {
+  std::vector<Discrepancy> found;
+  try {
+    found = compare_with_reference(call, route, after_run);
+  } catch (const c10::Error& error) {
+    if (is_out_of_memory(error)) throw;
+    const std::string reason = error.what_without_backtrace();
+    return "it fails: " + reason.substr(0, reason.find('\n'));
+  }
+  const auto wrong =
+      std::ranges::find_if(found, [&](const Discrepancy& d) { return d.error > tolerance(call.type()); });
+  if (wrong == found.end()) return "";
+  if (std::isinf(wrong->error)) return fmt::format("its {} is not finite", wrong->result);
+  return fmt::format("its {} is off by {:.3g}% of its size, where rounding explains {:g}%", wrong->result,
+                     100 * wrong->error, 100 * tolerance(call.type()));
+}
+
+Route first_route(const Call& call, bool has_native_bf16) {
+  const bool emulated = call.type() == at::kBFloat16 && !has_native_bf16;
+  return emulated && call.kernel->slow_in_emulated_bf16 ? Route::Widened : Route::Library;
+}
+
+Verdict verify(const Call& call, Route first, const std::function<std::string(Route)>& fault_of_route) {
   Verdict verdict;
   for (const Route route : {Route::Library, Route::Widened, Route::Plain}) {
     if (route < first || (route == Route::Widened && call.type() != at::kBFloat16)) continue;
-    const std::string fault = fault_of(call, route);
+    const std::string fault = fault_of_route(route);
     if (fault.empty()) {
       verdict.route = route;
       break;

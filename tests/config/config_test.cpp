@@ -16,7 +16,7 @@ using testing::IsEmpty;
 OptionTable table() {
   using enum Option::Type;
   return {.options = {{.name = "batch-size", .type = Integer, .least = 1},
-                      {.name = "lr", .type = Number, .fallback = "0.1"},
+                      {.name = "lr", .type = Number, .fallback = "0.1", .most = 1e30},
                       {.name = "milestones", .type = Integers},
                       {.name = "limit", .type = Size},
                       {.name = "data", .type = File},

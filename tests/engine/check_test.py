@@ -107,7 +107,7 @@ def test_an_input_larger_than_any_memory_is_a_finding(data):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_training_goes_round_a_broken_kernel(data, precision):
-    flags = f"train video {data} {TINY} --sample-size 64 --batch-size 4 --optimizer sgd --lr 0.01 --max-steps 4"
+    flags = f"train video {data} {TINY} --conv1-t-size 3 --batch-size 2 --optimizer sgd --lr 0.01 --max-steps 3"
     flags += f" --precision {precision}"
     candor(flags, "--out healthy").succeeded()
     for run in ("found", "remembered"):
@@ -124,3 +124,19 @@ def test_training_goes_round_a_broken_kernel(data, precision):
     print("ROUND", (found - healthy).norm() / (healthy - initial).norm())
     # The planted gradient is off by 1.4 of its norm.
     assert (found - healthy).norm() < (0.05 if precision == "fp32" else 0.5) * (healthy - initial).norm()
+
+
+@pytest.mark.parametrize(
+    ("fault", "symptom"), [("crash", "it crashes"), ("spin", "it hangs"), ("deadlock", "it hangs")]
+)
+def test_training_goes_round_a_kernel_that_crashes_or_hangs(data, fault, symptom):
+    outcome = candor(
+        "train video", data, TINY, "--batch-size 2 --max-steps 2", env=planted(f"kernel-{fault}")
+    ).succeeded()
+    assert symptom in outcome.finding("kernel-avoided")["message"]
+    assert outcome["steps"] == 2
+
+
+def test_a_short_clip_trains_in_bf16(data):
+    """On AVX-512, oneDNN 3.12 hangs in this stem's weight gradient."""
+    assert candor("train video", data, TINY, "--batch-size 2 --max-steps 2 --precision bf16").succeeded()["steps"] == 2

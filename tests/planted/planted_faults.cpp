@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
+#include <thread>
 
 namespace {
 
@@ -25,8 +26,6 @@ at::Tensor argument(const c10::OperatorHandle& op, const torch::jit::Stack* stac
 }
 
 void convolution(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  if (is_planted("crash")) std::raise(SIGSEGV);
-  TORCH_CHECK(!is_planted("exception"), "a planted failure");
   const at::Tensor input = argument(op, stack, 0).detach();
   pass_on(op, keys, stack);
   if (!is_planted("nan-on-blank-clip") || input.size(1) != 3) return;
@@ -36,11 +35,22 @@ void convolution(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch:
 
 // As in oneDNN 3.12, the weight gradient of a 3x3x3 convolution is garbage when the input's depth is 2.
 void convolution_backward(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  const bool is_hit = argument(op, stack, 1).size(2) == 2 && argument(op, stack, 2).size(2) == 3;
+  const bool is_hit =
+      argument(op, stack, 1).dim() == 5 && argument(op, stack, 1).size(2) == 2 && argument(op, stack, 2).size(2) == 3;
+  if (is_hit && is_planted("kernel-crash")) std::raise(SIGSEGV);
+  while (is_hit && is_planted("kernel-spin")) std::this_thread::yield();
+  while (is_hit && is_planted("kernel-deadlock")) std::this_thread::sleep_for(std::chrono::hours(1));
   pass_on(op, keys, stack);
   if (!is_hit || !(is_planted("weight-gradient") || is_planted("every-route"))) return;
   const at::Tensor gradient = (*stack)[stack->size() - 2].toTensor();
   if (gradient.defined()) gradient.copy_(gradient.flip(0));
+}
+
+// An operation that is not verified, so that candor meets the fault itself.
+void update(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  if (is_planted("crash")) std::raise(SIGSEGV);
+  TORCH_CHECK(!is_planted("exception"), "a planted failure");
+  pass_on(op, keys, stack);
 }
 
 void batched_product(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
@@ -54,5 +64,6 @@ void batched_product(const c10::OperatorHandle& op, c10::DispatchKeySet keys, to
 TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   library.impl("convolution", torch::CppFunction::makeFromBoxedFunction<&convolution>());
   library.impl("convolution_backward", torch::CppFunction::makeFromBoxedFunction<&convolution_backward>());
+  library.impl("_fused_sgd_", torch::CppFunction::makeFromBoxedFunction<&update>());
   library.impl("bmm", torch::CppFunction::makeFromBoxedFunction<&batched_product>());
 }

@@ -56,7 +56,10 @@ def start(*parts, env=None, program="candor", **options):
 
 
 def finish(process, stdin=None):
-    stdout, stderr = process.communicate(stdin, timeout=600)
+    try:
+        stdout, stderr = process.communicate(stdin, timeout=240)
+    finally:
+        process.kill()
     assert stdout, stderr
     return Outcome(process.returncode, json.loads(stdout), stderr)
 

@@ -1,0 +1,90 @@
+#include "engine/kernel_trial.h"
+
+#include <c10/util/accumulate.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/host.h"
+#include "engine/side_process.h"
+#include "ops/out_of_memory.h"
+#include "ops/tensor_heap.h"
+#include "ops/verify.h"
+
+namespace candor {
+namespace {
+
+constexpr double kIdleSeconds = 10;
+constexpr double kSecondsToStartGpu = 120;
+
+// Idle OpenMP threads spin for up to 200 ms, on the cores that the other process is about to need.
+void rest_computing_threads() {
+  constexpr int kSoftPause = 1;
+  static const auto pause = reinterpret_cast<int (*)(int)>(::dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (pause != nullptr) pause(kSoftPause);
+}
+
+// Ten or more times what a slow core needs, if every element met every row of the largest matrix among the operands.
+double processor_seconds_for(const ops::Call& call, ops::Route route, int threads) {
+  double elements = 0;
+  double fan_out = 0;
+  for (const ops::Operand& operand : call.operands) {
+    const auto count = static_cast<double>(c10::multiply_integers(operand.shape));
+    elements += count;
+    if (&operand == &call.operands.front() || operand.shape.size() < 2 || count == 0) continue;
+    fan_out = std::max(fan_out, count / static_cast<double>(operand.shape[1]));
+  }
+  const double products = static_cast<double>(c10::multiply_integers(call.operands.front().shape)) * fan_out;
+  const double seconds = (2.0 * threads) + (2e-7 * elements) + (1e-9 * products);
+  return (route == ops::Route::Plain ? 20 * seconds : seconds) + (call.device.is_cpu() ? 0 : kSecondsToStartGpu);
+}
+
+Json try_route(const Json& request) {
+  ops::Call call{.kernel = std::bit_cast<const ops::Kernel*>(request.at("kernel").get<uintptr_t>()),
+                 .settings = request.at("settings").get<Shape>(),
+                 .device = at::Device(request.at("device").get<std::string>())};
+  for (const Json& operand : request.at("operands"))
+    call.operands.push_back({operand[0].get<Shape>(), operand[1].get<at::ScalarType>(), operand[2].get<bool>()});
+  const auto route = request.at("route").get<ops::Route>();
+  const int threads = request.at("threads");
+  Json reply;
+  try {
+    static std::string set_up_for;
+    const std::string wanted = fmt::format("{} {}", call.device.str(), threads);
+    if (std::exchange(set_up_for, wanted) != wanted) set_up_libtorch({.device = call.device, .threads = threads});
+    ops::limit_tensor_heap(host::available_bytes());
+    side_process::limit_processor_time(processor_seconds_for(call, route, threads));
+    reply = ops::fault_of(call, route, [] { side_process::limit_processor_time(0); });
+  } catch (const std::exception& error) {
+    if (!ops::is_out_of_memory(error)) reply = fmt::format("it fails: {:.200}", error.what());
+  }
+  side_process::limit_processor_time(0);
+  ops::release_tensor_heap();
+  rest_computing_threads();
+  return reply;
+}
+
+}  // namespace
+
+std::string fault_in_side_process(const ops::Call& call, ops::Route route, const Machine& machine) {
+  using End = side_process::Outcome::End;
+  Json request = {{"kernel", std::bit_cast<uintptr_t>(call.kernel)},
+                  {"settings", call.settings},
+                  {"device", call.device.str()},
+                  {"route", route},
+                  {"threads", machine.threads}};
+  for (const auto& [shape, type, needs_gradient] : call.operands)
+    request["operands"].push_back(Json::array({shape, type, needs_gradient}));
+  rest_computing_threads();
+  const side_process::Outcome outcome =
+      side_process::run(try_route, request, call.device.is_cpu() ? kIdleSeconds : kSecondsToStartGpu);
+  if (outcome.reply != "") side_process::discard();
+  if (outcome.end == End::Hung) return "it hangs";
+  if (outcome.end == End::Crashed) return fmt::format("it crashes ({})", outcome.signal);
+  if (!outcome.reply.is_string()) throw std::bad_alloc();  // refused memory, or killed for it
+  return outcome.reply;
+}
+
+}  // namespace candor
