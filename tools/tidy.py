@@ -7,9 +7,12 @@ import json
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from precompile import precompiled_headers
 
 TIDY = ("clang-tidy", "--quiet")
 
@@ -69,11 +72,12 @@ class Checker:
     def unchanged(self, source: Path) -> bool:
         return all(content_digest(path) == content_digest.__wrapped__(path) for path in self.inputs[source])
 
-    def check(self, source: Path, marker: Path | None) -> bool:
+    def check(self, source: Path, marker: Path | None, header: Path | None) -> bool:
         if source not in self.commands:
             print(f"{source}: no CMake target builds this file", flush=True)
             return False
-        done = subprocess.run([*TIDY, "-p", self.build, source], capture_output=True, text=True, check=False)
+        extra = ["--extra-arg=-include-pch", f"--extra-arg={header}"] if header else []
+        done = subprocess.run([*TIDY, *extra, "-p", self.build, source], capture_output=True, text=True, check=False)
         if done.returncode != 0:
             print(f"{done.stdout}{done.stderr}{source}: clang-tidy ended with status {done.returncode}", flush=True)
         elif marker and self.unchanged(source):  # after an edit meanwhile, it is other inputs that passed
@@ -94,8 +98,10 @@ def main() -> int:
     markers = {source: checker.pass_marker(source) for source in map(Path.resolve, args.sources)}
     pending = {source: marker for source, marker in markers.items() if not (marker and marker.exists())}
     print(f"clang-tidy: {len(pending)} to check, {len(markers) - len(pending)} passed before", flush=True)
-    with ThreadPoolExecutor(args.jobs) as pool:
-        passed = list(pool.map(checker.check, pending, pending.values()))
+    commands = {source: command for source, command in checker.commands.items() if source in pending}
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
+        headers = precompiled_headers(commands, checker.inputs, Path(folder), pool)
+        passed = list(pool.map(checker.check, pending, pending.values(), map(headers.get, pending)))
     return 0 if all(passed) else 1
 
 

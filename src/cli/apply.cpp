@@ -40,7 +40,7 @@ std::optional<Invocation> read_model_flags(Words words, Console& console) {
   if (recipe == nullptr) {
     const Path model = run.model();
     const std::string name = stored_recipe(run.config());
-    recipe = &recipe_named(name.empty() ? read_checkpoint(model).header.recipe : name);
+    recipe = &recipe_named(name.empty() ? view_checkpoint(model).header.recipe : name);
   }
   auto invocation = read_invocation(*recipe, words.subspan(1), console.findings);
   if (!invocation) return std::nullopt;

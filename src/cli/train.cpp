@@ -115,7 +115,7 @@ void run_check(Words words, Console& console) {
     const RunPaths paths{run_folder_of(*invocation)};
     invocation->config.choose("out", paths.folder.string());
     take_stored_flags(invocation->config, paths, invocation->recipe, console.findings);
-    if (std::filesystem::exists(paths.last())) resumed = read_checkpoint(paths.last()).header;
+    if (std::filesystem::exists(paths.last())) resumed = view_checkpoint(paths.last()).header;
   }
   const Machine machine = set_up_machine(invocation->config, console.findings);
   const Request request{invocation->config, machine, console.findings, console.result};
@@ -144,7 +144,7 @@ void run_train(Words words, Console& console) {
       print_outcome(recipe, paths, console);
       return;
     }
-    resumed = read_checkpoint(paths.last()).header;
+    resumed = view_checkpoint(paths.last()).header;
   } else if (config.is_on("resume")) {
     take_stored_flags(config, paths, recipe, console.findings);
   }

@@ -78,13 +78,21 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   weights::write_safetensors(path, file);
 }
 
-Checkpoint read_checkpoint(const Path& path) {
+Checkpoint view_checkpoint(const Path& path) {
   const weights::WeightFile file = read_verified(path);
   Checkpoint checkpoint{.header = Json::parse(file.texts.at("checkpoint")).get<CheckpointHeader>()};
   for (const weights::StoredTensor& stored : file.tensors) {
-    const Tensor value = tensor_from(stored);
+    const Tensor value = tensor_viewing(stored);
     (stored.name.starts_with(kWeights) ? checkpoint.weights : checkpoint.optimizer_state)
         .push_back({stored.name.substr(stored.name.find('/') + 1), is_map(value) ? value.movedim(-1, 1) : value});
+  }
+  return checkpoint;
+}
+
+Checkpoint read_checkpoint(const Path& path) {
+  Checkpoint checkpoint = view_checkpoint(path);
+  for (nn::NamedTensors* tensors : {&checkpoint.weights, &checkpoint.optimizer_state}) {
+    for (nn::NamedTensor& tensor : *tensors) tensor.value = tensor.value.clone();
   }
   return checkpoint;
 }

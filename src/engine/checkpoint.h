@@ -41,5 +41,7 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint);
 
 // Throws Fault: file-missing, checkpoint-damaged or format-too-new.
 Checkpoint read_checkpoint(const Path& path);
+// The same without a copy: its tensors are views of the file, and may only be read.
+Checkpoint view_checkpoint(const Path& path);
 
 }  // namespace candor

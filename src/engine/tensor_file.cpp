@@ -1,6 +1,7 @@
 #include "engine/tensor_file.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 
 #include <algorithm>
 #include <array>
@@ -26,6 +27,14 @@ Tensor tensor_from(const weights::StoredTensor& stored) {
   TORCH_CHECK(tensor.nbytes() == stored.bytes.size(), stored.name, " has the wrong number of bytes");
   if (!stored.bytes.empty()) std::memcpy(tensor.data_ptr(), stored.bytes.data(), stored.bytes.size());
   return tensor;
+}
+
+Tensor tensor_viewing(const weights::StoredTensor& stored) {
+  if (reinterpret_cast<uintptr_t>(stored.bytes.data()) % weights::bytes_of(stored.element) != 0)
+    return tensor_from(stored);
+  return at::from_blob(
+      const_cast<char*>(stored.bytes.data()), stored.shape, [owner = stored.owner](void*) {},
+      at::dtype(kTypes.at(static_cast<size_t>(stored.element))));
 }
 
 weights::StoredTensor stored_form(const nn::NamedTensor& tensor) {

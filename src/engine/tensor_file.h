@@ -10,6 +10,8 @@ namespace candor {
 // A copy on the CPU.
 Tensor tensor_from(const weights::StoredTensor& stored);
 
+// Read-only, and no copy unless the bytes are not aligned.
+Tensor tensor_viewing(const weights::StoredTensor& stored);
 // Shares the tensor's memory if that is on the CPU and in row-major order.
 weights::StoredTensor stored_form(const nn::NamedTensor& tensor);
 

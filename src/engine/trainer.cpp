@@ -16,6 +16,7 @@
 #include "engine/stop_signal.h"
 #include "engine/trained_samples.h"
 #include "formats/finding_json.h"
+#include "ops/tensor_heap.h"
 
 namespace candor {
 namespace {
@@ -49,7 +50,7 @@ Trainer::Trainer(const Recipe& recipe, Checked checked, const Request& request, 
   checked_.job.start.weights.clear();
   checked_.job.optimizer_state.clear();
   if (resume) {
-    const Checkpoint last = read_checkpoint(folder.paths().last());
+    const Checkpoint last = view_checkpoint(folder.paths().last());
     load_weights(learner_.model(), last.weights);
     learner_.optimizer().restore(last.optimizer_state);
     position_ = last.header.position;
@@ -187,7 +188,8 @@ void Trainer::train() {
 
 void Trainer::finish() {
   const Activity activity("scoring the best checkpoint");
-  if (position_.best_step >= 0) load_weights(learner_.model(), read_checkpoint(folder_.paths().best()).weights);
+  ops::release_tensor_heap();  // makes room for the file
+  if (position_.best_step >= 0) load_weights(learner_.model(), view_checkpoint(folder_.paths().best()).weights);
   for (const auto& samples : {job_.final_validation, job_.inference}) {
     if (!samples) continue;
     const Evaluation evaluation = evaluate(learner_.model(), *samples, request_.machine, checked_.kernels->context());

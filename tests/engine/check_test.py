@@ -84,7 +84,6 @@ def test_the_predicted_peak_is_within_15_percent(work, flags):
     cold = peak_bytes_of(flags, env=cache)
     predicted = candor("check video", flags).succeeded()["memory"]["peak_bytes"]
     for actual in (cold, peak_bytes_of(flags, env=cache)):
-        print("PEAK", predicted, actual)
         assert predicted == pytest.approx(actual, rel=0.15)
 
 
@@ -107,7 +106,7 @@ def test_an_input_larger_than_any_memory_is_a_finding(data):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_training_goes_round_a_broken_kernel(data, precision):
-    flags = f"train video {data} {TINY} --conv1-t-size 3 --batch-size 2 --optimizer sgd --lr 0.01 --max-steps 3"
+    flags = f"train video {data} {TINY} --conv1-t-size 3 --batch-size 6 --optimizer sgd --lr 0.01 --max-steps 1"
     flags += f" --precision {precision}"
     candor(flags, "--out healthy").succeeded()
     for run in ("found", "remembered"):
@@ -121,9 +120,8 @@ def test_training_goes_round_a_broken_kernel(data, precision):
         candor("export", run, f"{run}.pth").succeeded()
         weights.append(torch.load(f"{run}.pth", weights_only=True)["state_dict"]["layer1.0.conv1.weight"])
     healthy, found, initial = weights
-    print("ROUND", (found - healthy).norm() / (healthy - initial).norm())
     # The planted gradient is off by 1.4 of its norm.
-    assert (found - healthy).norm() < (0.05 if precision == "fp32" else 0.5) * (healthy - initial).norm()
+    assert (found - healthy).norm() < (1e-3 if precision == "fp32" else 0.05) * (healthy - initial).norm()
 
 
 @pytest.mark.parametrize(

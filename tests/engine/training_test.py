@@ -10,7 +10,7 @@ import pytest
 import safetensors.torch
 import torch
 from candor_cli import TINY, candor, command_line, planted, records, steps
-from clips import write_clips, write_frames
+from clips import frames_of, write_clips, write_frames
 
 
 def evaluations(run="run"):
@@ -23,10 +23,12 @@ def evaluations(run="run"):
         ("--schedule cosine --warmup 0", "CosineAnnealingLR", {"T_max": 12}),
         ("--schedule step", "MultiStepLR", {"milestones": [6, 9]}),
         ("--milestones 2,5", "MultiStepLR", {"milestones": [2, 5]}),
-        ("--schedule plateau --plateau-patience 1 --lr 0.3", "ReduceLROnPlateau", {"patience": 1, "eps": 0}),
+        ("--schedule plateau --plateau-patience 1", "ReduceLROnPlateau", {"patience": 1, "eps": 0}),
     ],
 )
 def test_rates_are_pytorchs(data, flags, scheduler, options):
+    write_frames("clips/run/run_03", frames_of("wave_04"))  # so that the validation loss stops falling
+    write_frames("clips/wave/wave_03", frames_of("run_04"))
     candor("train video", data, TINY, "--batch-size 6 --epochs 12 --lr 0.01 --out run", flags).succeeded()
     rates = [step["lr"] for step in steps("run")]
     optimizer = torch.optim.SGD([torch.zeros(1)], rates[0])

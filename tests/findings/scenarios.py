@@ -362,7 +362,7 @@ def resume_mismatch(faulty):
 @scenario
 def resume_inexact(faulty):
     train("--max-steps 2").succeeded()
-    return train("--resume", "--lr 0.001" if faulty else "")
+    return check("--out run --resume", "--lr 0.001" if faulty else "")
 
 
 @scenario

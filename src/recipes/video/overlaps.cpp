@@ -57,7 +57,8 @@ void check_overlaps(const Clips& clips, std::span<const Sourced<std::string>> cl
       // Only within a class: published splits share films between classes, which gives no label away.
       if (in_training) {
         trained_sources.try_emplace({clip.source, clip.label}, &clip);
-      } else if (const auto twin = trained_sources.find({clip.source, clip.label}); twin != trained_sources.end()) {
+      } else if (const auto twin = trained_sources.find({clip.source, clip.label});
+                 twin != trained_sources.end() && !findings.has(Code::SplitBySample)) {
         findings.add_grouped(
             "source", about(Code::SplitLeak, clip, *twin->second,
                             fmt::format("'{}' is cut from the same video as '{}', which is trained on", clip.name,

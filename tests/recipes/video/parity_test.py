@@ -88,7 +88,6 @@ def test_outputs_gradients_and_statistics_match(name):
     assert steps("run")[0]["loss"] == pytest.approx(loss.item(), rel=1e-4)
     actual = {key: (value.detach() - after[key]) / rate for key, value in model.named_parameters()}
     expected = {key: value.grad for key, value in model.named_parameters()}
-    print("GRAD", name, distance(actual.values(), expected.values()))
     assert distance(actual.values(), expected.values()) < 5e-3
     whole = torch.cat([gradient.flatten() for gradient in expected.values()]).norm()
     for key, gradient in expected.items():
@@ -126,7 +125,6 @@ def test_four_updates_match(flags, optimizer, options):
         updates.step()
     after = exported()
     changes = [(after[key] - old, model.get_parameter(key) - old) for key, old in before.named_parameters()]
-    print("UPD", flags, distance(*zip(*changes, strict=True)))
     assert distance(*zip(*changes, strict=True)) < 5e-3
 
 

@@ -19,7 +19,12 @@ def centre_windows(pixels, starts, stride=1):
     height, width = pixels.shape[1:3]
     size = (32 * width // min(height, width), 32 * height // min(height, width))
     left, top = round((size[0] - 32) / 2), round((size[1] - 32) / 2)
-    frames = np.stack([np.array(Image.fromarray(frame).resize(size, Image.BILINEAR)) for frame in pixels])
+    # As planes of floats: with bytes, Pillow would round between its two passes too.
+    planes = [
+        [Image.fromarray(plane).resize(size, Image.BILINEAR) for plane in frame]
+        for frame in np.float32(pixels).transpose(0, 3, 1, 2)
+    ]
+    frames = np.uint8(np.array(planes).round()).transpose(0, 2, 3, 1)
     windows = [np.resize(np.arange(start, len(frames), stride)[:4], 4) for start in starts]
     return as_input(frames[np.array(windows), top : top + 32, left : left + 32])
 
