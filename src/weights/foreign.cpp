@@ -8,8 +8,6 @@
 namespace candor::weights {
 namespace {
 
-using namespace std::string_view_literals;
-
 struct Signature {
   size_t offset;
   std::string_view bytes;
@@ -23,8 +21,6 @@ constexpr std::string_view kNameAnother = "name a file that torch.save or safete
 
 constexpr std::array kSignatures{
     Signature{0, "version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` in its repository"},
-    Signature{8, "\x03\0\0\0V 1"sv, "a Torch7 (Lua) file", kConvert},
-    Signature{0, "\x03\0\0\0\x01\0\0\0"sv, "a Torch7 (Lua) file", kConvert},
     Signature{0, "\x89HDF\r\n", "an HDF5 file", kConvert},
     Signature{0, "\x93NUMPY", "a NumPy array", kConvert},
     Signature{0, "GGUF", "a GGUF file", kConvert},

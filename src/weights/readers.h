@@ -19,6 +19,10 @@ WeightFile read_torch_zip(const Path& path, std::string_view bytes);
 bool is_torch_stream(std::string_view bytes);
 WeightFile read_torch_stream(const SharedBytes& file);
 
+// Lua Torch's torch.save. Also throws Fault, for a sound file of another net and for the vocab.t7 beside a chatbot.
+bool is_torch7(std::string_view bytes);
+WeightFile read_torch7(const Path& path, std::string_view bytes);
+
 // Says what a file in none of these formats is.
 [[noreturn]] void throw_foreign(std::string_view bytes);
 

@@ -3,16 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
-#include <utility>
 
 #include "weights/elements.h"
+#include "weights/strided.h"
 
 namespace candor::weights {
 namespace {
 
 using Kind = Value::Kind;
-using Sizes = std::span<const int64_t>;
 
 int64_t count_in(const Value& value) {
   if (value.kind != Kind::Integer || value.integer < 0) throw_damaged("a tensor's size or offset is not a count");
@@ -45,37 +43,6 @@ const Value& view_arguments(const std::string& name, const Value& value) {
     call = arguments.items.empty() ? &call->attributes().item(0) : &arguments.item(0);
   }
   throw_damaged(fmt::format("parameter {} holds no tensor", shown(name)));
-}
-
-// Whether every element of a view that is not empty lies among the first `available`.
-bool fits(uint64_t first, Sizes shape, Sizes strides, uint64_t available) {
-  uint64_t last = first;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    uint64_t span = 0;
-    if (__builtin_mul_overflow(shape[axis] - 1, strides[axis], &span) || __builtin_add_overflow(last, span, &last)) {
-      return false;
-    }
-  }
-  return last < available;
-}
-
-bool is_dense(Sizes shape, Sizes strides) {
-  int64_t expected = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1 && strides[axis] != expected) return false;
-    expected *= shape[axis];
-  }
-  return true;
-}
-
-// Returns the end of what it wrote.
-char* gather(const char* from, Sizes shape, Sizes strides, int64_t width, char* to) {
-  for (int64_t i = 0; i < shape[0]; ++i) {
-    const char* source = from + i * strides[0] * width;
-    to = shape.size() == 1 ? std::copy_n(source, width, to)
-                           : gather(source, shape.subspan(1), strides.subspan(1), width, to);
-  }
-  return to;
 }
 
 }  // namespace
@@ -112,22 +79,8 @@ StoredTensor read_tensor(const std::string& name, const Value& value, const Stor
   }
   budget.spend(sizeof tensor + sizeof(int64_t) * strides.size());
 
-  SharedBytes storage = storages(id.key);
-  if (size == 0) return tensor;
-  const int64_t width = bytes_of(tensor.element);
   const uint64_t first = static_cast<uint64_t>(id.first) + static_cast<uint64_t>(count_in(view.item(1)));
-  if (!fits(first, tensor.shape, strides, storage.bytes.size() / width)) {
-    throw_damaged(fmt::format("tensor {} reaches past the end of its storage", shown(name)));
-  }
-  if (is_dense(tensor.shape, strides)) {
-    tensor.bytes = storage.bytes.substr(first * width, size);
-    tensor.owner = std::move(storage.owner);
-  } else {
-    const std::shared_ptr<char[]> dense = budget.allocate(size);
-    gather(&storage.bytes[first * width], tensor.shape, strides, width, dense.get());
-    tensor.bytes = std::string_view(dense.get(), size);
-    tensor.owner = dense;
-  }
+  fill_from_view(tensor, storages(id.key), first, strides, budget);
   return tensor;
 }
 

@@ -33,8 +33,9 @@ struct WeightFile {
   std::map<std::string, double> numbers;
 };
 
-// Reads torch.save's zip and legacy formats, and safetensors, told apart by content.
-// Throws Fault: file-missing, file-unreadable or file-malformed.
+// Reads torch.save's zip and legacy formats, safetensors and Torch7, told apart by content.
+// A Torch7 file must hold one of the nets of torch7_nets.h, and `texts["torch7"]` says which: "unet" or "seq2seq".
+// Throws Fault: file-missing, file-unreadable, file-malformed or, for Torch7, weights-mismatch.
 WeightFile read_weight_file(const Path& path);
 
 // Both write atomically, give equal bytes for equal input, and throw Fault: write-failed.

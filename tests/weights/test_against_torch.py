@@ -209,8 +209,3 @@ def test_published_checkpoint(tmp_path: Path, name: str) -> None:
 def test_published_safetensors(tmp_path: Path) -> None:
     path = shared_checkpoint("silero_vad_16k.safetensors")
     assert_same(through_candor(path, tmp_path), safetensors.torch.load_file(path))
-
-
-@pytest.mark.parametrize("name", ["mnistsample.t7", "gmodule_with_linear_identity.t7", "tracker_unsupervised.net"])
-def test_published_torch7_file_is_named(tmp_path: Path, name: str) -> None:
-    assert "Torch7" in refusal(shared_checkpoint(name), tmp_path)

@@ -190,7 +190,8 @@ TEST_F(Weights, OtherFilesAreNamed) {
   EXPECT_THAT(complaint("version https://git-lfs.github.com/spec/v1\nsize 9\n"), HasSubstr("Git LFS pointer"));
   EXPECT_THAT(complaint("\n<!DOCTYPE html><title>Quota exceeded</title>"), HasSubstr("HTML page"));
   EXPECT_THAT(complaint("Entry not found"), HasSubstr("'Entry not found'"));
-  EXPECT_THAT(complaint("\x04\0\0\0\x01\0\0\0\x03\0\0\0V 1"s), HasSubstr("Torch7"));
+  EXPECT_THAT(complaint("4\n1\n3\nV 1\n13\nnn.Sequential\n"), HasSubstr("Torch7 file in ASCII mode"));
+  EXPECT_THAT(complaint("3\n1\n4\n1\n5\n"), HasSubstr("is text"));
   EXPECT_THAT(complaint("\x1f\x8b\x08"), HasSubstr("gzip"));
   ZipWriter zip(scratch_ / "models.zip");
   zip.add("models/resnet.pth", "");

@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "weights/torch7_dataflow.h"
+#include "weights/torch7_modules.h"
+#include "weights/torch7_nets.h"
+
+namespace candor::weights::torch7 {
+namespace {
+
+constexpr int kLevels = 4;
+constexpr double kEpsilon = 1e-5;  // of the recipe's batch norms
+
+struct Window {
+  int size;
+  int stride;
+  int padding;
+};
+
+void require_window(const std::string& name, const Value& module, Window window) {
+  const double older_padding = module["padding"].number_or(0);
+  for (const std::string axis : {"W", "H"}) {
+    if (module["k" + axis].number != window.size || module["d" + axis].number != window.stride ||
+        module["pad" + axis].number_or(older_padding) != window.padding || module["adj" + axis].number != 0 ||
+        module["groups"].number_or(1) != 1) {
+      throw OtherNet(fmt::format("{0} is not a plain {1}x{1} window with stride {2} and padding {3}", name, window.size,
+                                 window.stride, window.padding));
+    }
+  }
+}
+
+// Older versions of nn keep a convolution's weight as a matrix, with a row for each output.
+bool is_matrix(const Value& weight) { return weight.shape().size() == 2; }
+
+// Follows the data from the output back to the input, and takes each layer's tensors on the way.
+class Walk {
+ public:
+  Walk(const Value& net, MemoryBudget& budget) : flow_(dataflow_of(net)), at_(flow_.output), budget_(budget) {}
+
+  std::vector<StoredTensor> tensors() {
+    const int64_t width = convolution("head", {1, 1, 0}, kAny, kAny);
+    std::array<size_t, kLevels> skips{};
+    for (int level = 0; level < kLevels; ++level) {
+      const std::string name = fmt::format("up{}", level + 1);
+      const int64_t channels = width << level;
+      block(name, 2 * channels, channels);
+      skips.at(level) = join(name);
+      layer("the ReLU after " + name + ".upconv", "ReLU");
+      up_convolution(name + ".upconv", 2 * channels, channels);
+    }
+    block("bottom", width << (kLevels - 1), width << kLevels);
+    for (int level = kLevels - 1; level >= 0; --level) {
+      const std::string name = fmt::format("down{}", level + 1);
+      const std::string pool = "the pooling after " + name;
+      require_window(pool, layer(pool, "SpatialMaxPooling"), {2, 2, 0});
+      if (at_ != skips.at(level)) throw OtherNet(fmt::format("up{} is not joined with {}", level + 1, name));
+      block(name, level == 0 ? kAny : width << (level - 1), width << level);
+    }
+    if (at_ != Dataflow::kInput) throw OtherNet(fmt::format("it has {} before down1", here()));
+    std::ranges::reverse(tensors_);
+    return std::move(tensors_);
+  }
+
+ private:
+  static constexpr int64_t kAny = -1;
+
+  [[nodiscard]] std::string here() const {
+    return at_ == Dataflow::kInput ? "its input" : described(*flow_.steps[at_].module);
+  }
+
+  [[nodiscard]] bool is_at(std::string_view type) const {
+    return at_ != Dataflow::kInput && is_a(*flow_.steps[at_].module, type);
+  }
+
+  // Moves on to the layer's last input.
+  const Value& layer(const std::string& name, std::string_view type, size_t inputs = 1) {
+    if (!is_at(type)) throw OtherNet(fmt::format("it has {} in place of {}", here(), name));
+    const Step& step = flow_.steps[at_];
+    if (step.inputs.size() != inputs) throw OtherNet(fmt::format("{} has {} inputs", name, step.inputs.size()));
+    at_ = step.inputs.back();
+    return *step.module;
+  }
+
+  void block(const std::string& name, int64_t inputs, int64_t outputs) {
+    for (const int half : {2, 1}) {
+      layer(fmt::format("the ReLU after {}.bn{}", name, half), "ReLU");
+      norm(fmt::format("{}.bn{}", name, half), outputs);
+      convolution(fmt::format("{}.conv{}", name, half), {3, 1, 1}, half == 1 ? inputs : outputs, outputs);
+    }
+  }
+
+  // Returns the skipped step, which comes first in the join.
+  size_t join(const std::string& level) {
+    const size_t step = at_;
+    const std::string name = "the join of " + level;
+    const Value& module = layer(name, "JoinTable", 2);
+    // In a batch, axes count from 1, or from the second if the module knows that a sample has three.
+    const double axis = module["dimension"].number;
+    if (axis != -3 && axis != (module["nInputDims"].number == 3 ? 1 : 2)) {
+      throw OtherNet(name + " is not along the channels");
+    }
+    return flow_.steps[step].inputs.front();
+  }
+
+  // Returns the number of inputs.
+  int64_t convolution(const std::string& name, Window window, int64_t inputs, int64_t outputs) {
+    const Value& module = layer(name, is_at("SpatialConvolutionMM") ? "SpatialConvolutionMM" : "SpatialConvolution");
+    require_window(name, module, window);
+    const Value& weight = module["weight"];
+    const std::string weight_name = name + ".weight";
+    const int64_t area = window.size * window.size;
+    const size_t axes = is_matrix(weight) ? 2 : 4;
+    if (outputs == kAny) outputs = size_of(weight_name, weight, axes, 0);
+    if (inputs == kAny) inputs = size_of(weight_name, weight, axes, 1) / (is_matrix(weight) ? area : 1);
+    const std::vector<int64_t> shape{outputs, inputs, window.size, window.size};
+    const std::vector<int64_t> saved_shape = is_matrix(weight) ? std::vector{outputs, inputs * area} : shape;
+    std::vector<float> values = floats_of(weight_name, weight, saved_shape, budget_);
+    take_bias(name, module, outputs);
+    tensors_.push_back(stored(weight_name, shape, std::move(values)));
+    return inputs;
+  }
+
+  void up_convolution(const std::string& name, int64_t inputs, int64_t outputs) {
+    const Value& module = layer(name, "SpatialFullConvolution");
+    require_window(name, module, {2, 2, 0});
+    take_bias(name, module, outputs);
+    take(name, module, "weight", {inputs, outputs, 2, 2});
+  }
+
+  void norm(const std::string& name, int64_t channels) {
+    const Value& module = layer(name, "SpatialBatchNormalization");
+    // Before 2016, nn kept 1 / sqrt(variance + eps), and called it running_std.
+    const bool is_inverse = module["running_var"].is_nil() && !module["running_std"].is_nil();
+    const std::string variance_name = name + ".running_var";
+    std::vector<float> variances =
+        floats_of(variance_name, module[is_inverse ? "running_std" : "running_var"], {channels}, budget_);
+    // Only the sum of the two is ever used, so another eps can move into the variance.
+    const double extra_epsilon = module["eps"].number_or(kEpsilon) - kEpsilon;
+    for (float& value : variances) {
+      const double saved = value;
+      value = static_cast<float>(is_inverse ? 1 / (saved * saved) - kEpsilon : saved + extra_epsilon);
+    }
+    tensors_.push_back(stored(variance_name, {channels}, std::move(variances)));
+    for (const char* field : {"running_mean", "bias", "weight"}) take(name, module, field, {channels});
+  }
+
+  void take_bias(const std::string& name, const Value& module, int64_t outputs) {
+    if (module["bias"].is_nil()) {
+      tensors_.push_back(stored(name + ".bias", {outputs}, std::vector<float>(outputs)));
+    } else {
+      take(name, module, "bias", {outputs});
+    }
+  }
+
+  void take(const std::string& name, const Value& module, const std::string& field, const std::vector<int64_t>& shape) {
+    const std::string full_name = name + "." + field;
+    tensors_.push_back(stored(full_name, shape, floats_of(full_name, module[field], shape, budget_)));
+  }
+
+  Dataflow flow_;
+  size_t at_;
+  MemoryBudget& budget_;
+  std::vector<StoredTensor> tensors_;
+};
+
+}  // namespace
+
+bool resembles_unet(const Value& net) {
+  return std::ranges::any_of(layers_of(net), [](const Value* layer) { return is_a(*layer, "JoinTable"); }) &&
+         std::ranges::any_of(layers_of(net), [](const Value* layer) { return is_a(*layer, "SpatialFullConvolution"); });
+}
+
+std::vector<StoredTensor> unet_tensors(const Value& net, MemoryBudget& budget) { return Walk(net, budget).tensors(); }
+
+}  // namespace candor::weights::torch7
