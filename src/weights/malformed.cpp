@@ -7,7 +7,7 @@ namespace candor::weights {
 void throw_damaged(std::string cause) { throw Malformed("is damaged", std::move(cause), "download or copy it again"); }
 
 void throw_cut_short(std::string cause) {
-  throw Malformed("is cut short", std::move(cause), "download or copy it again");
+  throw Malformed(std::string(kCutShort), std::move(cause), "download or copy it again");
 }
 
 void throw_unsupported(std::string cause) {

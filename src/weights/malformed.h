@@ -17,6 +17,8 @@ class Malformed : public std::runtime_error {
   std::string fix;
 };
 
+inline constexpr std::string_view kCutShort = "is cut short";
+
 [[noreturn]] void throw_damaged(std::string cause);
 [[noreturn]] void throw_cut_short(std::string cause);
 // For a sound file that holds something which has no place in a WeightFile.

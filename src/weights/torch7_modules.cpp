@@ -140,4 +140,8 @@ std::vector<const Value*> layers_of(const Value& module) {
 
 std::string described(const Value& value) { return description(value, true); }
 
+std::string named(const Value& value) {
+  return value.kind == Kind::Object ? with_article(value.text) : description(value, false);
+}
+
 }  // namespace candor::weights::torch7

@@ -28,6 +28,8 @@ std::vector<const Value*> layers_of(const Value& module);
 
 // "an nn.Sequential of 3 SpatialConvolution, 2 ReLU and 1 Linear", "a FloatTensor of 100x28x28".
 std::string described(const Value& value);
+// The same, without what a module or a table holds.
+std::string named(const Value& value);
 
 // The size of an axis of a tensor that must have `axes` of them. Throws OtherNet.
 int64_t size_of(const std::string& name, const Value& tensor, size_t axes, size_t axis);

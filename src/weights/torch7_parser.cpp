@@ -200,11 +200,13 @@ Document parse(std::string_view bytes) {
   try {
     return wide.parse();
   } catch (const Malformed&) {
+    if (wide.has_met_a_storage()) throw;
     Parser narrow(bytes, Element::Int32);
     try {
-      return narrow.parse();
-    } catch (const Malformed&) {
-      if (narrow.has_met_a_storage() && !wide.has_met_a_storage()) throw;
+      Document document = narrow.parse();
+      if (narrow.has_met_a_storage()) return document;
+    } catch (const Malformed& malformed) {
+      if (narrow.has_met_a_storage() || malformed.what() == kCutShort) throw;
     }
     throw;
   }

@@ -29,7 +29,7 @@ Layers bare_layers(const std::string& side, const Value& sequence) {
   constexpr int kMostDecorators = 8;
   Layers layers = children_of(sequence);
   if (!is_a(sequence, "Sequential") || layers.size() > kMostLayers) {
-    throw OtherNet(fmt::format("its {} is {}", side, described(sequence)));
+    throw OtherNet(fmt::format("its {} is {}", side, named(sequence)));
   }
   for (const Value*& layer : layers) {
     for (int i = 0; i < kMostDecorators && is_any_of(*layer, {"Sequencer", "Recursor", "MaskZero", "TrimZero"}); ++i) {
@@ -76,7 +76,7 @@ void require_plain_step(const std::string& name, const Value& lstm) {
       gates += layer->short_class().front();
     } else if (!is_any_of(*layer, {"Identity", "Reshape", "CAddTable", "CMulTable", "FlattenTable", "NarrowTable",
                                    "SelectTable", "SplitTable"})) {
-      throw OtherNet(fmt::format("the step of {} has {}", name, described(*layer)));
+      throw OtherNet(fmt::format("the step of {} has {}", name, named(*layer)));
     }
   }
   if (projections != 2 || std::ranges::count(gates, 'S') != 3 || std::ranges::count(gates, 'T') != 2) {
@@ -111,7 +111,7 @@ class Conversion {
   }
 
   void end() const {
-    if (next_ < layers_.size()) throw OtherNet(fmt::format("its {} ends in {}", side_, described(*layers_[next_])));
+    if (next_ < layers_.size()) throw OtherNet(fmt::format("its {} ends in {}", side_, named(*layers_[next_])));
   }
 
   [[nodiscard]] bool is_at(std::string_view type) const {
@@ -121,7 +121,7 @@ class Conversion {
   const Value& layer(std::string_view type) {
     if (is_at(type)) return *layers_[next_++];
     throw OtherNet(fmt::format("its {} has {} in place of an nn.{}", side_,
-                               next_ < layers_.size() ? described(*layers_[next_]) : "nothing", type));
+                               next_ < layers_.size() ? named(*layers_[next_]) : "nothing", type));
   }
 
   // Returns the number of LSTMs.

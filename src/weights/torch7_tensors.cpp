@@ -31,7 +31,7 @@ int64_t size_of(const std::string& name, const Value& tensor, size_t axes, size_
   const std::vector<int64_t> shape = tensor.shape();
   constexpr int64_t kLargest = INT32_MAX;  // so that a few times a size cannot overflow
   if (shape.size() == axes && shape[axis] > 0 && shape[axis] <= kLargest) return shape[axis];
-  throw OtherNet(fmt::format("for {} it has {}", name, described(tensor)));
+  throw OtherNet(fmt::format("for {} it has {}", name, named(tensor)));
 }
 
 std::vector<float> floats_of(const std::string& name, const Value& tensor, const std::vector<int64_t>& shape,
@@ -39,7 +39,7 @@ std::vector<float> floats_of(const std::string& name, const Value& tensor, const
   const Element element = tensor.element;
   const bool is_floating = element == Element::Float16 || element == Element::Float32 || element == Element::Float64;
   if (tensor.kind != Value::Kind::Tensor || !is_floating || tensor.shape() != shape) {
-    throw OtherNet(fmt::format("for {} it has {}, not floats of {}", name, described(tensor), shape_text(shape)));
+    throw OtherNet(fmt::format("for {} it has {}, not floats of {}", name, named(tensor), shape_text(shape)));
   }
   if (dense_bytes(Element::Float64, shape) < 0 || tensor.layout.back() == 0) {
     throw_damaged(fmt::format("tensor {} has an impossible shape or offset", shown(name)));

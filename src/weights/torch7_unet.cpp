@@ -68,7 +68,7 @@ class Walk {
   static constexpr int64_t kAny = -1;
 
   [[nodiscard]] std::string here() const {
-    return at_ == Dataflow::kInput ? "its input" : described(*flow_.steps[at_].module);
+    return at_ == Dataflow::kInput ? "its input" : named(*flow_.steps[at_].module);
   }
 
   [[nodiscard]] bool is_at(std::string_view type) const {
