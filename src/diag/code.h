@@ -44,6 +44,13 @@ enum class Code : std::uint8_t {
   ClassEmpty,
   ClassCountMismatch,
   SingleClass,
+  // Text
+  EncodingUnknown,
+  UtteranceEmpty,
+  TextCut,
+  WordsUnknown,
+  SameReply,
+  ReplyRepeats,
   // Splits
   SplitLeak,
   SplitBySample,
