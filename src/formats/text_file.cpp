@@ -92,10 +92,15 @@ TextFile::TextFile(std::string name, std::string_view bytes) : name_(std::move(n
 
 TextFile TextFile::read(const Path& path) {
   TextFile file(path.string(), read_file(path));
-  if (file.text_.find('\0') == std::string::npos) return file;
+  file.require_text();
+  return file;
+}
+
+void TextFile::require_text() const {
+  if (text_.find('\0') == std::string::npos) return;
   throw Fault({.code = Code::FileMalformed,
-               .where = {.file = file.name_},
-               .message = fmt::format("'{}' is not a text file", file.name_),
+               .where = {.file = name_},
+               .message = fmt::format("'{}' is not a text file", name_),
                .cause = "it holds zero bytes",
                .fix = "name a text file, or save this one as UTF-8 text"});
 }

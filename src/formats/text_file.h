@@ -16,6 +16,8 @@ class TextFile {
   TextFile(std::string name, std::string_view bytes);
   // Throws Fault: file-missing, file-unreadable, or file-malformed if it is not text.
   static TextFile read(const Path& path);
+  // Throws Fault: file-malformed.
+  void require_text() const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
   // UTF-8 with LF line ends, and no byte order mark.
