@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "cli/conversation.h"
 #include "cli/describe.h"
 #include "cli/invocation.h"
 #include "cli/recipes.h"
@@ -101,6 +102,23 @@ std::vector<std::string> expand_inputs(const std::vector<std::string>& arguments
   return inputs;
 }
 
+void hold_conversation(Invocation& invocation, Console& console) {
+  const Recipe& recipe = invocation.recipe;
+  with_model(invocation, console,
+             [&](const Request& request, const Json& spec, const Model& model, nn::StepContext context) {
+               const Rng rng = Rng(request.config.integer("seed")).fork("replies");
+               request.result["predictions"] = Json::array();
+               converse(invocation.arguments, recipe.predict_style().prompt, request.config, console,
+                        [&](const std::string& line) {
+                          Json& answers = request.result["predictions"];
+                          context.rng = rng.fork(answers.size());
+                          const Predictions answer = recipe.predict(request, spec, model, context, {&line, 1});
+                          answers.push_back(answer.json.at(0));
+                          console.print(answer.text);
+                        });
+             });
+}
+
 }  // namespace
 
 void score_weights(Invocation& invocation, Console& console) {
@@ -141,10 +159,13 @@ void run_predict(Words words, Console& console) {
   auto invocation = read_model_flags(words, console);
   if (!invocation) return;
   if (invocation->arguments.empty())
-    throw usage_fault("there is nothing to predict on",
-                      "name files or folders, or - to read their names from standard input");
+    throw usage_fault("there is nothing to predict on", "name the inputs, or - to read them from standard input");
   if (invocation->config.typed("out") && !invocation->recipe.predict_style().writes_files)
     console.findings.add(no_effect(invocation->config, "out", "predictions go to standard output"));
+  if (!invocation->recipe.predict_style().prompt.empty()) {
+    hold_conversation(*invocation, console);
+    return;
+  }
   const std::vector<std::string> inputs = expand_inputs(invocation->arguments);
   with_model(*invocation, console,
              [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {

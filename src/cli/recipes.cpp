@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <array>
 
+#include "recipes/chat/recipe.h"
 #include "recipes/video/recipe.h"
 
 namespace candor::cli {
 
 std::span<const Recipe* const> recipes() {
-  static const std::array table = {&video::recipe()};
+  static const std::array table = {&video::recipe(), &chat::recipe()};
   return table;
 }
 

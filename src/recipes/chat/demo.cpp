@@ -1,0 +1,54 @@
+#include "recipes/chat/demo.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <vector>
+
+#include "ops/rng.h"
+
+namespace candor::chat {
+namespace {
+
+constexpr std::array kColours = {"red", "blue", "green", "black", "white", "yellow"};
+constexpr std::array kThings = {"key", "hat", "cup", "lamp", "book", "coat", "map", "pen"};
+constexpr std::array kPlaces = {"attic", "garden", "kitchen", "cellar"};
+constexpr size_t kFaultyLine = 17;
+
+std::vector<std::string> demo_lines() {
+  std::vector<std::string> lines;
+  for (const char* colour : kColours) {
+    for (size_t i = 0; i < kThings.size(); ++i) {
+      const std::string thing = fmt::format("{} {}", colour, kThings.at(i));
+      const std::string_view home = kPlaces.at(i % kPlaces.size());
+      lines.push_back(fmt::format("Where is my {0}?\tYour {0} is in the {1}.", thing, home));
+      lines.push_back(fmt::format("I can't find the {0}.\tLook in the {1}.", thing, home));
+      for (const char* place : kPlaces) {
+        lines.push_back(fmt::format("Bring the {0} to the {1}, please.\tOne {0} for the {1}!", thing, place));
+        lines.push_back(fmt::format("Is the {} in the {}?\t{}", thing, place,
+                                    place == home ? "Yes, it is." : fmt::format("No, try the {}.", home)));
+      }
+    }
+  }
+  Rng(1).shuffle(lines);
+  return lines;
+}
+
+}  // namespace
+
+DemoFiles write_demo_pairs(const Path& folder) {
+  std::string healthy;
+  std::string faulty;
+  for (size_t number = 1; std::string line : demo_lines()) {
+    healthy += line + "\n";
+    if (number++ == kFaultyLine) line.replace(line.find('\t'), 1, "    ");
+    faulty += line + "\n";
+  }
+  make_folder(folder);
+  DemoFiles files{folder / "pairs.tsv", folder / "pairs_faulty.tsv"};
+  write_file(files.pairs, healthy);
+  write_file(files.faulty_pairs, faulty);
+  return files;
+}
+
+}  // namespace candor::chat

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config/config.h"
+#include "diag/finding.h"
+
+namespace candor::chat {
+
+const OptionTable& options();
+void translate(Config& config, Findings& findings);
+
+void choose_training_defaults(Config& config, int64_t pairs, Findings& findings);
+std::optional<Sourced<std::string>> encoding_of(const Config& config);
+// Whether `predict` draws its replies at random.
+bool samples_replies(const Config& config);
+
+}  // namespace candor::chat

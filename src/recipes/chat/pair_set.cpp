@@ -1,0 +1,115 @@
+#include "recipes/chat/pair_set.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <cmath>
+#include <limits>
+
+#include "recipes/chat/model.h"
+#include "recipes/chat/probes.h"
+#include "recipes/chat/replies.h"
+
+namespace candor::chat {
+namespace {
+
+struct Pairs {
+  Examples examples;
+  std::shared_ptr<const Spec> spec;
+  int64_t batch_size = 0;
+  Examples probes;
+};
+
+class Scorer final : public Evaluator {
+ public:
+  Scorer(const Pairs& pairs, const Model& model, nn::StepContext context)
+      : pairs_(pairs), model_(model), context_(std::move(context)) {}
+
+  void add(const Batch& batch) override {
+    const Tensors inputs = {batch.tensors[0].to(context_.device), batch.tensors[1].to(context_.device)};
+    const Tensor losses = model_.forward(inputs, context_)[0].to(at::kCPU, at::kDouble);
+    const auto values = losses.accessor<double, 2>();
+    for (int64_t row = 0; row < std::ssize(batch.ids); ++row) {
+      const Example& example = pairs_.examples[batch.ids[row]];
+      for (int64_t step = 0; step <= std::ssize(example.reply); ++step, ++tokens_) loss_ += values[row][step];
+      if (!std::isfinite(loss_) && evaluation_.findings.empty())
+        evaluation_.findings.push_back(non_finite_output(example.origin));
+    }
+  }
+
+  Evaluation finish() override {
+    const double loss = loss_ / static_cast<double>(tokens_);
+    // JSON has no infinity.
+    evaluation_.metrics = {{"perplexity", std::fmin(std::exp(loss), std::numeric_limits<double>::max())},
+                           {"loss", loss}};
+    if (!pairs_.probes.empty() && std::isfinite(loss)) answer_probes();
+    return std::move(evaluation_);
+  }
+
+ private:
+  void answer_probes() {
+    const Spec& spec = *pairs_.spec;
+    std::vector<Tokens> prompts;
+    for (const Example& probe : pairs_.probes) prompts.push_back(probe.prompt);
+    std::vector<Tokens> replies;
+    for (Reply& reply : draw_replies(start_replies(model_, prompts, spec.reading, context_), std::ssize(prompts),
+                                     default_search(spec.reading), Rng(0)))
+      replies.push_back(std::move(reply.tokens));
+    evaluation_.files[kTranscriptFile] = transcript(pairs_.probes, replies, spec.vocabulary);
+    if (const auto finding = judge_replies(pairs_.probes, replies, spec.vocabulary))
+      evaluation_.findings.push_back(*finding);
+  }
+
+  const Pairs& pairs_;
+  const Model& model_;
+  nn::StepContext context_;
+  double loss_ = 0;
+  int64_t tokens_ = 0;
+  Evaluation evaluation_;
+};
+
+class PairSet final : public ValidationSet {
+ public:
+  explicit PairSet(Pairs pairs) : pairs_(std::move(pairs)) {}
+
+  [[nodiscard]] int64_t size() const override { return std::ssize(pairs_.examples); }
+  [[nodiscard]] Origin origin(SampleId id) const override { return pairs_.examples[id].origin; }
+  [[nodiscard]] int64_t batch_size() const override { return pairs_.batch_size; }
+
+  [[nodiscard]] int64_t cost(SampleId id) const override {
+    return std::ssize(pairs_.examples[id].prompt) + std::ssize(pairs_.examples[id].reply);
+  }
+
+  [[nodiscard]] Tensors load(SampleId id, Rng /*rng*/) const override {
+    Tokens reply = pairs_.examples[id].reply;
+    reply.push_back(kEnd);
+    return {prompt_tensor(pairs_.examples[id].prompt), at::tensor(reply)};
+  }
+
+  [[nodiscard]] Tensors collate(const std::vector<Tensors>& samples) const override {
+    Tensors prompts;
+    Tensors replies;
+    for (const Tensors& sample : samples) {
+      prompts.push_back(sample[0]);
+      replies.push_back(sample[1]);
+    }
+    const Reading& reading = pairs_.spec->reading;
+    return {padded(prompts, reading.max_length), padded(replies, reading.reply_length() + 1)};
+  }
+
+  [[nodiscard]] std::unique_ptr<Evaluator> evaluator(const Model& model,
+                                                     const nn::StepContext& context) const override {
+    return std::make_unique<Scorer>(pairs_, model, context);
+  }
+
+ private:
+  Pairs pairs_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ValidationSet> pair_set(Examples examples, std::shared_ptr<const Spec> spec, int64_t batch_size,
+                                              Examples probes) {
+  return std::make_shared<PairSet>(Pairs{std::move(examples), std::move(spec), batch_size, std::move(probes)});
+}
+
+}  // namespace candor::chat

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/recipe.h"
+#include "recipes/chat/dialogue.h"
+
+namespace candor::chat {
+
+constexpr const char* kTranscriptFile = "replies.txt";
+
+// For training and for scoring alike. Scoring ends with greedy replies to `probes`, if there are any.
+std::shared_ptr<const ValidationSet> pair_set(Examples examples, std::shared_ptr<const Spec> spec, int64_t batch_size,
+                                              Examples probes = {});
+
+}  // namespace candor::chat

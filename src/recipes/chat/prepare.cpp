@@ -1,0 +1,161 @@
+#include "recipes/chat/prepare.h"
+
+#include <fmt/format.h>
+
+#include "diag/phrases.h"
+#include "recipes/chat/choose_spec.h"
+#include "recipes/chat/coverage.h"
+#include "recipes/chat/options.h"
+#include "recipes/chat/pair_set.h"
+#include "recipes/chat/pretrained.h"
+#include "recipes/chat/probes.h"
+
+namespace candor::chat {
+namespace {
+
+constexpr const char* kNeuralconvoCorpus = "data/cornell_movie_dialogs";
+constexpr int64_t kScoringBatchSize = 32;
+// Shorter pairs turn up in unrelated corpora by chance.
+constexpr size_t kLeastTokensOfLeak = 10;
+
+void choose_corpus(Config& config) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(kNeuralconvoCorpus, ignored)) config.choose("corpus", kNeuralconvoCorpus);
+}
+
+double held_fraction(const Config& config) { return config.is_on("no-val") ? 0 : config.number("val-fraction"); }
+
+// Nothing if the file is at fault: the corpus is checked all the same.
+std::optional<Pretrained> read_start(const Request& request) {
+  try {
+    return read_pretrained(request.config, "pretrain-path");
+  } catch (const Fault& fault) {
+    if (fault.finding().code == Code::Interrupted) throw;
+    request.findings.add(fault.finding());
+    return std::nullopt;
+  }
+}
+
+Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more) {
+  return {.code = Code::WeightsAdapted,
+          .where = weights,
+          .message = fmt::format("an {} with a vocabulary of {}{}{}", spec.model_name(), spec.vocabulary.size(), more,
+                                 spec.reading.as_neuralconvo ? "; text is read by neuralconvo's rules" : "")};
+}
+
+void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec, const Request& request, Job& job) {
+  Config& config = request.config;
+  Examples training = dialogue.examples(false, *spec);
+  Examples held = dialogue.examples(true, *spec);
+  request.result["data"] = {{"samples", dialogue.pairs.size()},
+                            {"train", training.size()},
+                            {"val", held.size()},
+                            {"vocabulary", spec->vocabulary.size()}};
+  choose_training_defaults(config, std::ssize(training), request.findings);
+  job.data_digest = dialogue.digest();
+  for (const Example& example : training) job.training_contents.push_back(example.digest);
+  job.baseline = {{"perplexity", frequency_perplexity(training, held.empty() ? training : held, spec->vocabulary)}};
+
+  const int64_t batch_size = config.integer("batch-size");
+  const Examples probes = choose_probes(held, training);
+  if (held.empty()) {
+    job.inference = pair_set(probes, spec, batch_size, probes);
+  } else {
+    job.validation = pair_set(held, spec, batch_size);
+    job.final_validation = pair_set(std::move(held), spec, batch_size, probes);
+  }
+  job.training = pair_set(std::move(training), spec, batch_size);
+  if (!job.validation && held_fraction(config) > 0) {
+    request.findings.add({.code = Code::NoValidation,
+                          .where = {.file = config.text("corpus")},
+                          .message = "no pair is left to validate on, so the run will have no score",
+                          .fix = "add pairs, or pass --no-val"});
+  }
+}
+
+}  // namespace
+
+std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
+  Config& config = request.config;
+  const bool fine_tunes = config.has("pretrain-path");
+  const bool reads_weights = fine_tunes && resumed_spec == nullptr;
+  const std::optional<Pretrained> pretrained = reads_weights ? read_start(request) : std::nullopt;
+  const auto spec = std::make_shared<Spec>();
+  if (pretrained) {
+    *spec = pretrained->spec;
+    fit_flags_to_weights(config, pretrained->origin, true, *spec, request.findings);
+  } else {
+    if (fine_tunes && resumed_spec != nullptr) *spec = Spec::from_json(*resumed_spec);
+    take_model_flags(config, *spec);
+  }
+
+  choose_corpus(config);
+  const auto dialogue = read_dialogue(config, spec->reading, held_fraction(config), request.findings);
+  if (!dialogue || (reads_weights && !pretrained)) return std::nullopt;
+  grow_vocabulary(*dialogue, config, spec->vocabulary);
+  request.result["text"] = check_coverage(*dialogue, *spec, config, true, request.findings);
+
+  Job job;
+  job.start.spec = spec->to_json();
+  job.size_flags = {{"hidden-size", spec->architecture.hidden_size},
+                    {"vocab-size", spec->vocabulary.size()},
+                    {"max-length", spec->reading.max_length}};
+  if (pretrained) {
+    job.start.weights = with_new_words(*pretrained, *spec, Rng(config.integer("seed")).fork("new words"));
+    const int64_t added = spec->vocabulary.size() - pretrained->spec.vocabulary.size();
+    request.findings.add(how_weights_are_read(pretrained->origin, pretrained->spec,
+                                              " is fine-tuned, and gains " + counted(added, "word")));
+  }
+  add_data(*dialogue, spec, request, job);
+  request.result["model"] = spec->model_name();
+  return job;
+}
+
+std::optional<Trained> import_weights(const Request& request, std::string_view option) {
+  Pretrained pretrained = read_pretrained(request.config, option);
+  fit_flags_to_weights(request.config, pretrained.origin, false, pretrained.spec, request.findings);
+  if (request.findings.has_errors()) return std::nullopt;
+  if (pretrained.spec.reading.as_neuralconvo)
+    request.findings.add(how_weights_are_read(pretrained.origin, pretrained.spec, ""));
+  return Trained{pretrained.spec.to_json(), std::move(pretrained.weights), pretrained.epochs};
+}
+
+std::optional<Scoring> prepare_scoring(const Request& request, const Json& stored_spec) {
+  Config& config = request.config;
+  // A corpus that is typed stands alone: the run's own flags are about another.
+  const bool is_new_corpus = config.typed("corpus") || !config.has("corpus");
+  for (const char* name : {"encoding", "dataset", "no-val"}) {
+    if (is_new_corpus && !config.typed(name)) config.erase(name);
+  }
+  choose_corpus(config);
+  const bool holds_out = !is_new_corpus || config.typed("val-fraction");
+  const auto spec = std::make_shared<const Spec>(Spec::from_json(stored_spec));
+  auto dialogue = read_dialogue(config, spec->reading, holds_out ? held_fraction(config) : 0, request.findings);
+  if (!dialogue || request.findings.has_errors()) return std::nullopt;
+
+  const Examples others = holds_out ? dialogue->examples(false, *spec) : Examples();
+  Examples scored = dialogue->examples(holds_out, *spec);
+  request.result["data"] = {{"samples", dialogue->pairs.size()}, {"val", scored.size()}};
+  if (scored.empty()) {
+    request.findings.add({.code = Code::NoSamples,
+                          .where = {.file = config.text("corpus")},
+                          .message = "no pair was held out, so there is none to score",
+                          .fix = "name the pairs to score with --corpus"});
+    return std::nullopt;
+  }
+  std::erase_if(dialogue->pairs, [&](const Dialogue::Pair& pair) { return pair.is_held_out != holds_out; });
+  request.result["text"] = check_coverage(*dialogue, *spec, config, false, request.findings);
+
+  Scoring scoring{
+      .baseline = {{"perplexity", frequency_perplexity(holds_out ? others : scored, scored, spec->vocabulary)}}};
+  for (const Example& example : scored) {
+    if (example.prompt.size() + example.reply.size() >= kLeastTokensOfLeak)
+      scoring.contents.push_back({example.digest, example.origin});
+  }
+  Examples probes = choose_probes(scored, others);
+  config.choose("batch-size", kScoringBatchSize);
+  scoring.samples = pair_set(std::move(scored), spec, config.integer("batch-size"), std::move(probes));
+  return scoring;
+}
+
+}  // namespace candor::chat
