@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+import chat_scenarios  # noqa: F401
 import pytest
 from candor_cli import candor
 from scenarios import SCENARIOS

@@ -1,0 +1,46 @@
+"""The codes that only the chat recipe raises."""
+
+from candor_cli import candor
+from dialogues import PAIRS, SMALL, write_pairs
+from scenarios import scenario
+
+
+def check(pairs, *flags, encoding="utf-8"):
+    return candor("check chat", write_pairs(pairs, encoding=encoding), SMALL, *flags)
+
+
+def train(pairs, *flags):
+    return candor("train chat", write_pairs(pairs), SMALL, "--no-val --out run", *flags)
+
+
+@scenario
+def encoding_unknown(faulty):
+    return check([*PAIRS, ("Где ключ?", "The hall.")], "" if faulty else "--encoding CP1251", encoding="cp1251")
+
+
+@scenario
+def utterance_empty(faulty):
+    return check([*PAIRS, ("Is the key in the hat?", "--" if faulty else "No.")])
+
+
+@scenario
+def text_cut(faulty):
+    return check(PAIRS, "--max-length 3" if faulty else "--max-length 7")
+
+
+@scenario
+def words_unknown(faulty):
+    return check(PAIRS, "--vocab-size 8" if faulty else "--vocab-size 80")
+
+
+@scenario
+def same_reply(faulty):
+    pairs = [(prompt, "No." if index % 2 else reply) for index, (prompt, reply) in enumerate(PAIRS)]
+    return train(pairs, "--epochs 4" if faulty else "--epochs 60 --attention")
+
+
+@scenario
+def reply_repeats(faulty):
+    """A word that most often follows itself is a loop for a greedy reply, until the model learns to count."""
+    pairs = [(f"{word} {number}", f"{word} {word} {word}") for word in ("ha", "ho", "he") for number in range(4)]
+    return train(pairs, "--max-steps 8" if faulty else "--epochs 60")
