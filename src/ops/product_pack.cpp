@@ -13,7 +13,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int64_t kSide = 4;
-constexpr int64_t kFloatsAhead = 64;
+constexpr int64_t kRowsOfPass = 8;
 constexpr hn::Full128<float> kFloats;
 constexpr hn::Full128<uint32_t> kWords;
 constexpr hn::Full128<uint64_t> kPairs;
@@ -68,43 +68,78 @@ HWY_INLINE void store_block(const Block& block, int64_t width, uint32_t* words) 
   }
 }
 
-// Four depths of the panel that starts at line `first`. kAlong: the depth runs along memory.
-template <bool kInBf16, bool kAlong>
-HWY_INLINE void pack_strip(const Lines& lines, int64_t first, int64_t depth, int64_t width, uint32_t* words) {
-  if (first + width > lines.count || depth + kSide > lines.depth) {
-    for (int64_t i = 0; i < width; i += kSide)
-      store_block<kInBf16>(edge_block(lines, first + i, depth), width, words + i);
-    return;
-  }
-  const int64_t stride = kAlong ? lines.line_stride : lines.depth_stride;
-  const float* source = lines.values + (first * lines.line_stride) + (depth * lines.depth_stride);
-  for (int64_t i = 0; i < width; i += kSide, source += kAlong ? kSide * stride : kSide) {
-    // A cache line holds four blocks' worth, so each block asks ahead for one of its four rows.
-    const int64_t row = (kAlong ? depth : first + i) / kSide % kSide;
-    hwy::Prefetch(source + (row * stride) + (kAlong ? kFloatsAhead : kSide * stride));
-    const Block block = load_block(source, stride);
-    store_block<kInBf16>(kAlong ? transposed(block) : block, width, words + i);
-  }
-}
-
+// Each pass reads a few rows of memory from end to end, and asks ahead for those of the next pass. A cache line holds
+// four blocks' worth, so each block asks for one of its four rows.
 template <bool kInBf16>
-void pack(const Lines lines, int64_t width, uint32_t* panels) {
-  const int64_t line_words = packed_words(lines.depth, kInBf16);
-  const auto place = [&](int64_t first, int64_t depth) {
-    return panels + (first * line_words) + ((kInBf16 ? depth / 2 : depth) * width);
-  };
-  if (lines.depth_stride == 1) {
-    for (int64_t first = 0; first < lines.count; first += width) {
-      for (int64_t depth = 0; depth < lines.depth; depth += kSide)
-        pack_strip<kInBf16, true>(lines, first, depth, width, place(first, depth));
+class Packer {
+ public:
+  Packer(const Lines& lines, int64_t width, uint32_t* panels)
+      : lines_(lines),
+        width_(width),
+        panels_(panels),
+        line_words_(packed_words(lines.depth, kInBf16)),
+        whole_lines_(lines.count / kSide * kSide),
+        whole_depth_(lines.depth / kSide * kSide) {}
+
+  void pack() const {
+    if (lines_.depth_stride == 1) {
+      pack_along_memory();
+    } else {
+      pack_across_memory();
     }
-    return;
+    for (int64_t line = 0; line < (lines_.count + width_ - 1) / width_ * width_; line += kSide) {
+      for (int64_t depth = line < whole_lines_ ? whole_depth_ : 0; depth < lines_.depth; depth += kSide) {
+        const Block block = line < lines_.count ? edge_block(lines_, line, depth) : Block{};
+        store_block<kInBf16>(block, width_, place(line - (line % width_), depth) + (line % width_));
+      }
+    }
   }
-  for (int64_t depth = 0; depth < lines.depth; depth += kSide) {
-    for (int64_t first = 0; first < lines.count; first += width)
-      pack_strip<kInBf16, false>(lines, first, depth, width, place(first, depth));
+
+ private:
+  // In the panel that starts at line `first`.
+  [[nodiscard]] HWY_INLINE uint32_t* place(int64_t first, int64_t depth) const {
+    return panels_ + (first * line_words_) + ((depth >> (kInBf16 ? 1 : 0)) * width_);
   }
-}
+
+  void pack_along_memory() const {
+    const Packer self = *this;  // a copy, which the stores cannot alias
+    const int64_t stride = lines_.line_stride;
+    for (int64_t line = 0; line < whole_lines_; line += kSide) {
+      const float* source = lines_.values + (line * stride);
+      const int64_t within = line % width_;
+      for (int64_t depth = 0; depth < self.whole_depth_; depth += kSide) {
+        hwy::Prefetch(source + ((kSide + ((depth >> 2) & 3)) * stride) + depth);
+        store_block<kInBf16>(transposed(load_block(source + depth, stride)), self.width_,
+                             self.place(line - within, depth) + within);
+      }
+    }
+  }
+
+  void pack_across_memory() const {
+    const int64_t stride = lines_.depth_stride;
+    const int64_t width = width_;
+    for (int64_t start = 0; start < whole_depth_; start += kRowsOfPass) {
+      for (int64_t first = 0; first < whole_lines_; first += width) {
+        const int64_t count = std::min(width, whole_lines_ - first);
+        for (int64_t depth = start; depth < std::min(start + kRowsOfPass, whole_depth_); depth += kSide) {
+          const float* source = lines_.values + (depth * stride) + first;
+          uint32_t* const words = place(first, depth);
+          for (int64_t i = 0; i < count; i += kSide) {
+            hwy::Prefetch(source + ((kRowsOfPass + (((first + i) >> 2) & 3)) * stride) + i);
+            store_block<kInBf16>(load_block(source + i, stride), width, words + i);
+          }
+        }
+      }
+    }
+  }
+
+  Lines lines_;
+  int64_t width_;
+  uint32_t* panels_;
+  int64_t line_words_;
+  int64_t whole_lines_;
+  int64_t whole_depth_;
+};
 
 }  // namespace
 
@@ -116,7 +151,11 @@ Lines Lines::part(int64_t first, int64_t most, int64_t first_depth, int64_t most
 int64_t packed_words(int64_t depth, bool in_bf16) { return (depth + kSide - 1) / kSide * (in_bf16 ? 2 : kSide); }
 
 void pack_panels(const Lines& lines, int64_t width, bool in_bf16, uint32_t* panels) {
-  (in_bf16 ? pack<true> : pack<false>)(lines, width, panels);
+  if (in_bf16) {
+    Packer<true>(lines, width, panels).pack();
+  } else {
+    Packer<false>(lines, width, panels).pack();
+  }
 }
 
 }  // namespace candor::ops

@@ -35,7 +35,7 @@ def words_unknown(faulty):
 
 @scenario
 def same_reply(faulty):
-    pairs = [(prompt, "No." if index % 2 else reply) for index, (prompt, reply) in enumerate(PAIRS)]
+    pairs = [(prompt, reply if "attic" in prompt or "hall" in prompt else "No.") for prompt, reply in PAIRS]
     return train(pairs, "--epochs 4" if faulty else "--epochs 60 --attention")
 
 
@@ -43,4 +43,4 @@ def same_reply(faulty):
 def reply_repeats(faulty):
     """A word that most often follows itself is a loop for a greedy reply, until the model learns to count."""
     pairs = [(f"{word} {number}", f"{word} {word} {word}") for word in ("ha", "ho", "he") for number in range(4)]
-    return train(pairs, "--max-steps 8" if faulty else "--epochs 60")
+    return train(pairs, "--epochs 12" if faulty else "--epochs 80")

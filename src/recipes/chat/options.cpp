@@ -153,6 +153,12 @@ void choose_training_defaults(Config& config, int64_t pairs, Findings& findings)
                                        fmt::join(open, " "))});
 }
 
+void note_reply_flags(const Config& config, Findings& findings) {
+  for (const char* name : {"beam-size", "temperature", "top-k", "top-p", "no-unknown", "debug"}) {
+    if (config.typed(name)) findings.add(no_effect(config, name, "it shapes the replies of `candor predict`"));
+  }
+}
+
 std::optional<Sourced<std::string>> encoding_of(const Config& config) {
   if (!config.has("encoding")) return std::nullopt;
   return Sourced<std::string>{config.text("encoding"), config.origin("encoding")};

@@ -14,12 +14,12 @@ namespace {
 
 // In order of preference.
 constexpr auto kPromptNames = std::to_array<std::string_view>(
-    {"prompt",     "prompts", "question", "questions", "query",    "instruction", "input",
-     "input_text", "request", "message",  "utterance", "context",  "source",      "src",
-     "user",       "human",   "q",        "frage",     "pregunta", "вопрос"});
+    {"prompt", "prompts", "question", "questions", "query", "instruction", "input", "request", "message", "utterance",
+     "context", "source", "src", "user", "human", "q", "frage", "pregunta", "вопрос"});
 constexpr auto kReplyNames = std::to_array<std::string_view>(
-    {"reply", "replies", "response", "responses", "answer", "answers", "output", "output_text", "completion", "target",
-     "target_text", "tgt", "bot", "assistant", "a", "antwort", "réponse", "respuesta", "ответ"});
+    {"reply", "replies", "response", "responses", "answer", "answers", "output", "completion", "target", "tgt", "bot",
+     "assistant", "a", "antwort", "réponse", "respuesta", "ответ"});
+constexpr auto kPlainNouns = std::to_array<std::string_view>({"text", "sentence", "line", "message", "utterance"});
 // Further down, such words are somebody's prompt and reply.
 constexpr size_t kMostRowsAboveHeader = 4;
 
@@ -78,9 +78,22 @@ struct Columns {
   size_t width = 0;  // of the header, or else of most rows
 };
 
+// Such as "Input", "input text" or "user_input".
+bool has_name(std::string_view cell, std::string_view name, std::span<const std::string_view> names) {
+  const std::string whole = CsvReader::column_name(cell.substr(0, cell.size() - (cell.ends_with(':') ? 1 : 0)));
+  const size_t gap = whole.find('_');
+  if (gap == std::string::npos) return whole == name;
+  const std::string first = whole.substr(0, gap);
+  const std::string second = whole.substr(gap + 1);
+  const auto is_in = [](std::span<const std::string_view> words, std::string_view word) {
+    return std::ranges::find(words, word) != words.end();
+  };
+  return name.size() > 1 && first == name && (is_in(names, second) || is_in(kPlainNouns, second));
+}
+
 std::optional<size_t> column_named(const Row& row, std::span<const std::string_view> names) {
   for (const std::string_view name : names) {
-    const auto found = std::ranges::find(row.cells, name, CsvReader::column_name);
+    const auto found = std::ranges::find_if(row.cells, [&](const auto& cell) { return has_name(cell, name, names); });
     if (found != row.cells.end()) return found - row.cells.begin();
   }
   return std::nullopt;

@@ -77,6 +77,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
 
 std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   Config& config = request.config;
+  note_reply_flags(config, request.findings);
   const bool fine_tunes = config.has("pretrain-path");
   const bool reads_weights = fine_tunes && resumed_spec == nullptr;
   const std::optional<Pretrained> pretrained = reads_weights ? read_start(request) : std::nullopt;
@@ -122,6 +123,7 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
 
 std::optional<Scoring> prepare_scoring(const Request& request, const Json& stored_spec) {
   Config& config = request.config;
+  note_reply_flags(config, request.findings);
   // A corpus that is typed stands alone: the run's own flags are about another.
   const bool is_new_corpus = config.typed("corpus") || !config.has("corpus");
   for (const char* name : {"encoding", "dataset", "no-val"}) {

@@ -79,8 +79,9 @@ def test_scoring_a_corpus_that_was_trained_on_is_a_leak():
     assert candor("eval run", write_pairs(path="copy.tsv")).finding("split-leak")["count"] == 27
 
 
-def test_a_changed_corpus_is_never_resumed():
-    candor("train chat", write_pairs(), SMALL, "--out run").succeeded()
+def test_a_run_resumes_by_its_stored_flags_but_never_on_a_changed_corpus():
+    candor("train chat", write_pairs(), SMALL, "--layers 2 --dropout 0.2 --epochs 1 --out run").succeeded()
+    assert not candor("train chat --out run --resume --epochs 2").succeeded().findings("resume-inexact")
     write_pairs([*PAIRS[:-1], PAIRS[-1][::-1]])
     assert "resume-mismatch" in candor("train chat --out run --resume --epochs 3").faults()
 
@@ -90,7 +91,7 @@ def test_cornell_raises_no_alarm(shared):
     assert outcome.faults() == []
     assert outcome["data"]["samples"] + outcome.finding("utterance-empty")["count"] == 20375
     assert outcome["data"]["val"] == pytest.approx(2037, abs=5)
-    assert 170 < outcome["baseline"]["perplexity"] < 195
+    assert outcome["text"]["unknown_tokens"] < 0.05 * outcome["text"]["tokens"]
 
 
 def test_the_run_keeps_a_transcript_and_the_counts():

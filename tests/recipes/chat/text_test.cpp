@@ -60,6 +60,7 @@ TEST(PairTable, EveryLayoutGivesTheSamePairs) {
   for (const auto& [name, text] : std::initializer_list<std::pair<const char*, const char*>>{
            {"a.tsv", "Hi, you\t\"Go\nOk\tBye\n"},
            {"a.txt", "\ufeffQuestion\tAnswer\r\n\r\nHi, you\t\"Go\t\r\nQuestion\tAnswer\r\nOk\tBye"},
+           {"a.tsv", "Bot message\tuser_input\n\"Go\tHi, you\nBye\tOk"},
            {"a.CSV", "\"Hi, you\",\"\"\"Go\"\nOk,Bye\n"},
            {"a.csv", "My pairs\n\nid;reply;prompt\n1;\"\"\"Go\";Hi, you\n2;Bye;Ok\n"},
            {"a.csv", "Hi, you;\"\"\"Go\";x\nOk;Bye;y\n"}}) {
