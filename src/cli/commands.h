@@ -16,11 +16,13 @@ void run_eval(Words words, Console& console);
 void run_predict(Words words, Console& console);
 void run_export(Words words, Console& console);
 void run_report(Words words, Console& console);
+void run_doctor(Words words, Console& console);
 void run_explain(Words words, Console& console);
 void run_demo(Words words, Console& console);
 
 // The whole of --help for a command that takes a recipe.
 std::string recipe_help(Words words);
+std::string doctor_help(Words words);
 
 Fault usage_fault(std::string message, std::string fix);
 

@@ -19,7 +19,7 @@ struct Command {
   std::string_view arguments;
   std::string_view summary;
   void (*run)(Words, Console&);
-  bool takes_recipe = true;
+  std::string (*more_help)(Words) = recipe_help;
 };
 
 constexpr auto kCommands = std::to_array<Command>({
@@ -28,8 +28,9 @@ constexpr auto kCommands = std::to_array<Command>({
     {"eval", "RUN [FLAGS]", "score the best checkpoint on its validation data, or on what FLAGS name", run_eval},
     {"predict", "RUN INPUT...", "apply it to new inputs; - reads them from standard input", run_predict},
     {"export", "RUN FILE", "write its weights as .pth or .safetensors", run_export},
-    {"report", "RUN", "write RUN/report.html again", run_report, false},
-    {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, false},
+    {"report", "RUN", "write RUN/report.html again", run_report, nullptr},
+    {"doctor", "[FLAGS]", "test this installation and its devices", run_doctor, doctor_help},
+    {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, nullptr},
     {"demo", "[--out DIR]", "diagnose a planted fault, then train, on generated data", run_demo},
 });
 
@@ -64,7 +65,7 @@ void dispatch(Words words, Console& console) {
     throw usage_fault(fmt::format("there is no command '{}'", words.front()),
                       similar ? fmt::format("did you mean '{}'?", *similar) : "`candor --help` lists the commands");
   } else if (std::ranges::any_of(words, is_help)) {
-    console.print(usage_line(*command) + (command->takes_recipe ? "\n" + recipe_help(words.subspan(1)) : ""));
+    console.print(usage_line(*command) + (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
   } else {
     command->run(words.subspan(1), console);
   }

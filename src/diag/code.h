@@ -68,6 +68,10 @@ enum class Code : std::uint8_t {
   PrecisionEmulated,
   KernelAvoided,
   KernelWrong,
+  VersionSkew,
+  DriverTooOld,
+  GpuUnsupported,
+  GpuUnused,
   // Training
   NonFinite,
   BelowBaseline,

@@ -28,6 +28,7 @@ struct Finding {
   std::vector<Related> related;
   std::optional<Severity> severity;  // replaces the catalogue's
   int64_t count = 1;                 // samples that this one cause touches
+  std::string python;                // lines that reproduce it
   std::vector<std::string> others;   // the first few of them after `where.sample`
 };
 

@@ -107,6 +107,7 @@ std::string render(const Finding& finding, const RenderStyle& style) {
   }
   row("cause:", finding.cause);
   row("fix:", finding.fix);
+  if (!finding.python.empty()) text += "  to reproduce it in Python:\n" + finding.python;  // flush left, to be pasted
   return text;
 }
 

@@ -1,30 +1,25 @@
 #include "engine/gpu.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <array>
 
 #include "diag/finding.h"
+#include "engine/cuda_driver.h"
 
 namespace candor::gpu {
 namespace {
 
-constexpr int kComputeCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-constexpr int kFirstMajorWithBf16 = 8;
-
 template <class... Arguments>
 void call_driver(const char* name, Arguments... arguments) {
-  static void* const driver = ::dlopen("libcuda.so.1", RTLD_NOW);
-  auto* const function = reinterpret_cast<int (*)(Arguments...)>(driver == nullptr ? nullptr : ::dlsym(driver, name));
-  const int status = function == nullptr ? -1 : function(arguments...);
+  const int status = try_driver(name, arguments...);
   if (status == 0) return;
   throw Fault(
       {.code = Code::DeviceUnavailable,
        .where = {.flag = "--device"},
        .message = "the NVIDIA driver does not answer",
-       .cause = function == nullptr ? fmt::format("it has no {}", name) : fmt::format("{} gave error {}", name, status),
+       .cause = status == kNoSuchFunction ? fmt::format("it has no {}", name) : fmt::format("{} gave error {}", name, status),
        .fix = "see that nvidia-smi works, or pass --device cpu"});
 }
 
@@ -44,7 +39,7 @@ Description describe(int index) {
   call_driver("cuDeviceGet", &device, index);
   call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
   call_driver("cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
-  return {fmt::format("{}, CUDA {}.{}", name.data(), version / 1000, version % 1000 / 10),
+  return {fmt::format("{}, CUDA {}", name.data(), cuda_version_text(version)),
           major >= kFirstMajorWithBf16};
 }
 
@@ -53,6 +48,16 @@ int64_t free_bytes() {
   size_t total = 0;
   call_driver("cuMemGetInfo_v2", &available, &total);
   return static_cast<int64_t>(available);
+}
+
+int64_t free_bytes_of(int index) {
+  int device = 0;
+  void* context = nullptr;
+  call_driver("cuInit", 0U);
+  call_driver("cuDeviceGet", &device, index);
+  call_driver("cuDevicePrimaryCtxRetain", &context, device);
+  call_driver("cuCtxSetCurrent", context);
+  return free_bytes();
 }
 
 }  // namespace candor::gpu

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-// What CUDA says about its devices. The driver is loaded at run time, so that no CUDA toolkit is needed to build.
+// What CUDA says about its devices.
 namespace candor::gpu {
 
 bool is_built_in();
@@ -17,5 +17,7 @@ Description describe(int index);
 
 // The device must have been used by this thread.
 int64_t free_bytes();
+// This makes it the thread's device.
+int64_t free_bytes_of(int index);
 
 }  // namespace candor::gpu

@@ -70,6 +70,8 @@ void set_up_libtorch(const Machine& machine) {
   at::globalContext().setAllowTF32CuBLAS(false);
 }
 
+int default_threads() { return std::min(at::get_num_threads(), host::usable_cores()); }
+
 Machine set_up_machine(const Config& config, Findings& findings) {
   Machine machine{.device = choose_device(config, findings)};
   if (machine.device.is_cuda()) {
@@ -93,7 +95,7 @@ Machine set_up_machine(const Config& config, Findings& findings) {
 
   const int cores = host::usable_cores();
   machine.threads =
-      config.has("threads") ? static_cast<int>(config.integer("threads")) : std::min(at::get_num_threads(), cores);
+      config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
   // A loader thread that takes a core from one computing thread stalls all the others at their next barrier.
   const int spare = machine.device.is_cuda() ? std::max(cores - 1, 1) : cores - machine.threads;
   machine.workers =

@@ -25,7 +25,10 @@ struct Machine {
 // an error, and the CPU stands in so that the check can go on.
 Machine set_up_machine(const Config& config, Findings& findings);
 
-// The second half of that, for a side process.
+// One a core, unless OMP_NUM_THREADS says fewer.
+int default_threads();
+
+// The second half of set_up_machine(), for a side process.
 void set_up_libtorch(const Machine& machine);
 
 // "0.1.0".

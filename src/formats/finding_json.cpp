@@ -40,6 +40,7 @@ Json finding_json(const Finding& finding) {
                {"message", finding.message}};
   put(json, "cause", finding.cause);
   put(json, "fix", finding.fix);
+  put(json, "python", finding.python);
   for (const Related& related : finding.related) {
     json["related"].push_back({{"where", origin_json(related.where)}, {"note", related.note}});
   }
@@ -61,6 +62,7 @@ Finding finding_from_json(const Json& stored) {
                   .cause = stored.value("cause", ""),
                   .fix = stored.value("fix", ""),
                   .count = stored.value("count", int64_t{1}),
+                  .python = stored.value("python", ""),
                   .others = stored.value("samples", std::vector<std::string>())};
   for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
     if (stored.at("severity") == name_of(severity)) finding.severity = severity;

@@ -8,7 +8,6 @@
 #include "diag/progress.h"
 
 namespace candor::ops {
-namespace {
 
 Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& verdict) {
   Finding finding{
@@ -25,7 +24,10 @@ Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& 
   return finding;
 }
 
-}  // namespace
+std::string kind_of_fault(const Call& call, const Verdict& verdict) {
+  const std::string symptom = verdict.fault.starts_with("its ") ? "wrong" : verdict.fault.substr(0, verdict.fault.find_first_of(":("));
+  return fmt::format("{} {} {} {}", call.kernel->name, call.device.str(), c10::toString(call.type()), symptom);
+}
 
 Route Kernels::settle(const Use& use) {
   const std::string key = use.call.key();
@@ -41,9 +43,7 @@ Route Kernels::settle(const Use& use) {
   }
   if (is_probing_) return *verdict->route;
   if (!verdict->fault.empty()) {
-    // One broken kernel shows at several shapes and in several layers.
-    findings_.add_grouped(fmt::format("{} {}", use.call.kernel->name, c10::toString(use.call.type())),
-                          wrong_kernel(use.call, use.layer, *verdict));
+    findings_.add_grouped(kind_of_fault(use.call, *verdict), wrong_kernel(use.call, use.layer, *verdict));
   }
   return routes_[key] = *verdict->route;
 }

@@ -22,6 +22,10 @@ class VerdictStore {
   virtual std::string try_route(const Call& call, Route route) { return fault_of(call, route); }
 };
 
+Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& verdict);
+// One broken kernel shows at several shapes and in several layers. This is the same for all of them.
+std::string kind_of_fault(const Call& call, const Verdict& verdict);
+
 // Runs every kernel by a route that was verified at exactly its shapes. One thread at a time.
 //
 // A new call is verified before it runs. But inside a training step and in this process, that would add to the step's

@@ -1,0 +1,1 @@
+candor_layer(doctor PUBLIC candor_engine PRIVATE ${CMAKE_DL_LIBS})

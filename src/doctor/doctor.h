@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "config/config.h"
+#include "diag/finding.h"
+#include "formats/json.h"
+
+// Answers "is it my machine?".
+namespace candor::doctor {
+
+const OptionTable& options();
+
+// Fills `result` in, and shows each part as text as soon as it is known. Throws Fault: usage or interrupted.
+void examine(const Config& config, Findings& findings, Json& result, const std::function<void(std::string_view)>& show);
+
+}  // namespace candor::doctor

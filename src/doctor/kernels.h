@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/config.h"
+#include "diag/finding.h"
+#include "engine/machine.h"
+#include "formats/json.h"
+
+namespace candor::doctor {
+
+// Tries ops::kernel_cases() in the side process, and returns how many shapes of each kernel were tried.
+// `config` has "seed", and perhaps "kernel". Throws Fault: usage or interrupted.
+Json try_kernels(const Machine& machine, const Config& config, Findings& findings);
+
+}  // namespace candor::doctor
