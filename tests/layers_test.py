@@ -21,7 +21,8 @@ MAY_USE = {
     "nn": {"diag", "ops", "torch"},
     "engine": ENGINE | {"weights", "hub", "report"},
     "recipes": ENGINE | {"engine", "media"},
-    "cli": ENGINE | {"engine", "report", "recipes"},
+    "doctor": ENGINE | {"engine"},
+    "cli": ENGINE | {"engine", "report", "recipes", "doctor"},
 }
 LIBRARIES = {"torch": r"ATen/|c10/|torch/", "codecs": r"libav|libsw|hdf5|jpeglib|turbojpeg"}
 

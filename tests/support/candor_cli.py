@@ -91,3 +91,13 @@ def planted(fault):
     """The environment in which libtorch has one of the faults of tests/planted."""
     cache = Path(os.environ["CANDOR_CACHE"], fault)
     return {"LD_PRELOAD": str(build_path("libplanted_faults.so")), "PLANTED_FAULT": fault, "CANDOR_CACHE": str(cache)}
+
+
+def pretended_doctor(torch=None, cuda="13.0", driver=13000, capability=86):
+    """`doctor` beside one GPU, with a libtorch that says it has these versions."""
+    torch = torch or subprocess.check_output(["candor", "--version"], text=True).split()[-1]
+    build = f"TORCH_VERSION={torch}, "
+    if cuda:
+        build += f"-gencode;arch=compute_75,code=sm_75;-gencode;arch=compute_86,code=sm_86\nCUDA_VERSION={cuda}, "
+    env = {"PRETEND_BUILD": build, "PRETEND_DRIVER": str(driver), "PRETEND_CAPABILITY": str(capability)}
+    return candor("doctor --device cpu --kernel dropout", env=env | {"LD_PRELOAD": str(build_path("libcuda.so.1"))})
