@@ -29,6 +29,13 @@ bool is_skewed(const Version& version) {
   return needs_same_minor(version.library) ? found[1] != compiled[1] : found[1] < compiled[1];
 }
 
+// libtorch prints cuDNN 9's number by the rule of cuDNN 8, so that 9.10.2 reads 91.0.2.
+std::string cudnn_version(const std::string& printed) {
+  std::vector<int> parts = version_parts(printed);
+  parts.resize(3);
+  return parts[0] < 90 ? printed : dotted_version((parts[0] * 1000) + (parts[1] * 100) + parts[2], 100);
+}
+
 std::vector<Path> files_named(std::span<const std::string> files, std::initializer_list<std::string_view> starts) {
   std::vector<Path> found;
   for (const Path path : files) {
@@ -82,7 +89,7 @@ std::vector<Version> library_versions(const std::string& torch_build, const std:
                                    {"oneDNN", "", told("MKL-DNN v")},
                                    {"MKL", "", told("Math Kernel Library Version ")},
                                    {"CUDA runtime", told("CUDA_VERSION="), told("CUDA Runtime ")},
-                                   {"cuDNN", told("CUDNN_VERSION="), told("- CuDNN ")},
+                                   {"cuDNN", told("CUDNN_VERSION="), cudnn_version(told("- CuDNN "))},
                                    {"glibc", fmt::format("{}.{}", __GLIBC__, __GLIBC_MINOR__), gnu_get_libc_version()}};
   std::vector<LinkedLibrary> linked = LinkedLibrary::all();
   std::ranges::sort(linked, {}, &LinkedLibrary::name);
