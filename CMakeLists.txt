@@ -27,7 +27,8 @@ if(CANDOR_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
-foreach(layer diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video recipes/chat cli)
+foreach(layer diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video
+              recipes/segment/samples recipes/segment recipes/chat doctor cli)
   add_subdirectory(src/${layer})
 endforeach()
 if(CANDOR_TESTS)

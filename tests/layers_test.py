@@ -24,7 +24,7 @@ MAY_USE = {
     "doctor": ENGINE | {"engine"},
     "cli": ENGINE | {"engine", "report", "recipes", "doctor"},
 }
-LIBRARIES = {"torch": r"ATen/|c10/|torch/", "codecs": r"libav|libsw|hdf5|jpeglib|turbojpeg"}
+LIBRARIES = {"torch": r"ATen/|c10/|torch/", "codecs": r"libav|libsw|hdf5|jpeglib|turbojpeg|png\.h|tiffio"}
 
 
 def test_every_folder_has_a_rule():

@@ -158,7 +158,7 @@ void run_eval(Words words, Console& console) {
 void run_predict(Words words, Console& console) {
   auto invocation = read_model_flags(words, console);
   if (!invocation) return;
-  if (invocation->arguments.empty())
+  if (invocation->arguments.empty() && !invocation->recipe.predict_style().flags_may_name_inputs)
     throw usage_fault("there is nothing to predict on", "name the inputs, or - to read them from standard input");
   if (invocation->config.typed("out") && !invocation->recipe.predict_style().writes_files)
     console.findings.add(no_effect(invocation->config, "out", "predictions go to standard output"));

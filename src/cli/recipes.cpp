@@ -7,12 +7,13 @@
 #include <array>
 
 #include "recipes/chat/recipe.h"
+#include "recipes/segment/recipe.h"
 #include "recipes/video/recipe.h"
 
 namespace candor::cli {
 
 std::span<const Recipe* const> recipes() {
-  static const std::array table = {&video::recipe(), &chat::recipe()};
+  static const std::array table = {&video::recipe(), &segment::recipe(), &chat::recipe()};
   return table;
 }
 

@@ -44,6 +44,14 @@ enum class Code : std::uint8_t {
   ClassEmpty,
   ClassCountMismatch,
   SingleClass,
+  // Images and masks
+  SampleUnpaired,
+  SampleNonFinite,
+  SamplesLeftOut,
+  ChannelMismatch,
+  MaskSizeMismatch,
+  MaskSmeared,
+  MaskSwapped,
   // Text
   EncodingUnknown,
   UtteranceEmpty,

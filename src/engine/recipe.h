@@ -91,6 +91,7 @@ struct Predictions {
 struct PredictStyle {
   std::string prompt;  // if not empty, standard input is a conversation: each line is answered before the next is read
   bool writes_files = false;
+  bool flags_may_name_inputs = false;  // so predict() may be given none
 };
 
 // What one command works with. `result` is the object that --json prints.

@@ -2,15 +2,21 @@ find_package(hwy CONFIG REQUIRED)
 
 option(CANDOR_FFMPEG "Read video files and PNG frames, if FFmpeg is found" ON)
 option(CANDOR_JPEG "Read JPEG frames, if libjpeg is found" ON)
+option(CANDOR_PNG "Read and write PNG images and masks, if libpng is found" ON)
+option(CANDOR_TIFF "Read TIFF images and masks, if libtiff is found" ON)
 option(CANDOR_HDF5 "Read HDF5 files, if HDF5 is found" ON)
 pkg_check_modules(MEDIA_FFMPEG IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
 pkg_check_modules(MEDIA_JPEG IMPORTED_TARGET libjpeg)
+pkg_check_modules(MEDIA_PNG IMPORTED_TARGET libpng>=1.6)
+pkg_check_modules(MEDIA_TIFF IMPORTED_TARGET libtiff-4>=4.5)
 pkg_check_modules(MEDIA_HDF5 IMPORTED_TARGET hdf5>=1.10.7)
 
 candor_layer(media PUBLIC candor_formats PRIVATE hwy::hwy Threads::Threads)
+# Their loops over pixels are vectorised only at -O3.
+set_source_files_properties(planes.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Each library has a folder, whose absent.cpp stands in for the other sources.
-foreach(folder ffmpeg jpeg hdf5)
+foreach(folder ffmpeg jpeg png tiff hdf5)
   string(TOUPPER ${folder} library)
   if(CANDOR_${library} AND MEDIA_${library}_FOUND)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)

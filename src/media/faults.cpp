@@ -13,7 +13,7 @@
 namespace candor::media {
 namespace {
 
-constexpr std::string_view kGetGoodCopy = "replace it with a good copy, or remove the clip";
+constexpr std::string_view kGetGoodCopy = "replace it with a good copy, or remove it";
 
 bool is_text(std::string_view bytes) {
   return std::ranges::all_of(bytes, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; });
@@ -41,7 +41,7 @@ Fault fault_at(Code code, const Place& place, std::string_view predicate, std::s
 
 Fault cut_short(const Place& place, std::string cause) {
   return fault_at(Code::SampleTruncated, place, "is cut short", std::move(cause),
-                  "download or copy it again, or remove the clip");
+                  "download or copy it again, or remove it");
 }
 
 Fault cannot_open(const Path& path, int error_number) {
@@ -49,7 +49,7 @@ Fault cannot_open(const Path& path, int error_number) {
     std::error_code error;
     const bool is_link = std::filesystem::is_symlink(path, error);
     return fault_at(Code::SampleMissing, {path}, "does not exist",
-                    is_link ? "it is a link to something that is gone" : "", "restore it, or remove the clip");
+                    is_link ? "it is a link to something that is gone" : "", "restore it, or remove it");
   }
   return fault_at(Code::SampleUnreadable, {path}, "cannot be read", std::generic_category().message(error_number),
                   "check its permissions and its disk");

@@ -9,7 +9,9 @@
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/hdf5/clips.h"
 #include "media/jpeg/jpeg.h"
+#include "media/png/codec.h"
 #include "media/stills.h"
+#include "media/tiff/codec.h"
 
 namespace candor::media {
 namespace {
@@ -40,7 +42,13 @@ ClipFacts inspect_stills(Stills& stills) {
 
 }  // namespace
 
-Libraries libraries() { return {.ffmpeg = ffmpeg_version(), .jpeg = jpeg_version(), .hdf5 = hdf5_version()}; }
+Libraries libraries() {
+  return {.ffmpeg = ffmpeg_version(),
+          .jpeg = jpeg_version(),
+          .hdf5 = hdf5_version(),
+          .png = png_version(),
+          .tiff = tiff_version()};
+}
 
 ClipFacts inspect(const ClipFile& clip) {
   return clip.storage == Storage::Video ? inspect_video(clip.path) : inspect_stills(*open_stills(clip));

@@ -55,6 +55,8 @@ struct Libraries {
   std::string ffmpeg;
   std::string jpeg;
   std::string hdf5;
+  std::string png;
+  std::string tiff;
 };
 
 Libraries libraries();

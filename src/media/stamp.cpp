@@ -8,6 +8,7 @@
 #include "formats/digest.h"
 #include "media/frame_files.h"
 #include "media/frames.h"
+#include "media/raster.h"
 
 namespace candor::media {
 namespace {
@@ -57,6 +58,12 @@ std::string stamp_of(const ClipFile& clip) {
   if (error || !add_if_settled(path, now, digest)) return "";
   if (clip.storage == Storage::Images && !add_frames_if_settled(path, now, digest)) return "";
   return digest.hex();
+}
+
+std::string stamp_of_raster(const Path& file) {
+  static const std::string decoders = libraries().png + ";" + libraries().tiff + ";";
+  const std::string stamp = stamp_of({.path = file, .storage = Storage::Video});
+  return stamp.empty() ? "" : decoders + stamp;
 }
 
 }  // namespace candor::media

@@ -10,13 +10,6 @@
 namespace candor::nn {
 namespace {
 
-const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic) {
-  return parameters.declare(
-      {.name = std::move(name), .shape = {size}, .is_statistic = is_statistic, .initial_value = [=](Rng) {
-         return at::full({size}, value, at::kFloat);
-       }});
-}
-
 const Parameter& uniform(Parameters& parameters, std::string name, const Shape& shape, double bound) {
   return parameters.declare({.name = std::move(name), .shape = shape, .initial_value = [=](Rng rng) {
                                return ops::random_uniform(shape, -bound, bound, rng);
@@ -24,6 +17,13 @@ const Parameter& uniform(Parameters& parameters, std::string name, const Shape& 
 }
 
 }  // namespace
+
+const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic) {
+  return parameters.declare(
+      {.name = std::move(name), .shape = {size}, .is_statistic = is_statistic, .initial_value = [=](Rng) {
+         return at::full({size}, value, at::kFloat);
+       }});
+}
 
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec) {
   Shape shape = {spec.outputs, spec.inputs / spec.groups};

@@ -20,6 +20,9 @@ struct ConvolutionSpec {
   int64_t groups = 1;
 };
 
+// Declares a vector that starts with `value` throughout.
+const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic);
+
 // No bias; starts from Kaiming's normal distribution by fan-out.
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec);
 // When frozen, it keeps its statistics too.

@@ -1,11 +1,12 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/batch_norm.h>
+#include <ATen/ops/where.h>
 #include <fmt/format.h>
 
 #include "diag/phrases.h"
 #include "ops/kernels.h"
-#include "ops/ops.h"
+#include "ops/norm_relu.h"
 
 namespace candor::ops {
 namespace {
@@ -41,9 +42,35 @@ const Kernel kBatchNorm{.name = "batch norm",
                         .channels_are_independent = true,
                         .cancellation_scale = 1};
 
-}  // namespace
+Tensor library_with_relu(const Shape& settings, const Tensors& in) {
+  if (!in[0].is_cpu()) return library(settings, in).relu_();
+  return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kEpsilon});
+}
 
-Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
+Tensor plain_with_relu(const Shape& settings, const Tensors& in) {
+  const Tensor normed = plain(settings, in);
+  return at::where(normed.le(0), 0, normed);
+}
+
+// Keeps the values away from the kink, where rounding alone decides whether a gradient passes.
+void avoid_kink(Tensors& operands, Rng /*rng*/) {
+  operands[0].add_(operands[0].sign());
+  operands[1] = operands[1] + operands[1].sign();
+  operands[2] = operands[2] / 10;
+  operands[3] = operands[3] / 10;
+  operands[4] = operands[4].abs() + 0.5;
+}
+
+const Kernel kBatchNormRelu{.name = "batch norm with ReLU",
+                            .operand_names = kBatchNorm.operand_names,
+                            .library = library_with_relu,
+                            .plain = plain_with_relu,
+                            .constrain = avoid_kink,
+                            .channels_are_independent = true,
+                            .cancellation_scale = 1};
+
+Tensor normalise(const Kernel& kernel, const Site& site, const Tensor& input, const NormParameters& norm,
+                 bool from_batch) {
   if (from_batch && input.numel() == input.size(1)) {
     throw Fault({.code = Code::BatchTooSmall,
                  .where = {.layer = site.layer},
@@ -51,9 +78,19 @@ Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& n
                  .cause = "the batch holds one sample, and its map has shrunk to one position",
                  .fix = "pass --batch-size 2 or more, or use a larger input"});
   }
-  return site.kernels.run(kBatchNorm, {from_batch ? 1 : 0},
+  return site.kernels.run(kernel, {from_batch ? 1 : 0},
                           {channels_last(input), norm.weight, norm.bias, norm.running_mean, norm.running_var},
                           site.layer);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
+  return normalise(kBatchNorm, site, input, norm, from_batch);
+}
+
+Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
+  return normalise(kBatchNormRelu, site, input, norm, from_batch);
 }
 
 }  // namespace candor::ops

@@ -59,11 +59,20 @@ void batched_product(const c10::OperatorHandle& op, c10::DispatchKeySet keys, to
   if (is_planted("every-route") && product.scalar_type() == at::kFloat) product.neg_();
 }
 
+// The softmax of a map is wrong in its last row.
+void softmax(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  pass_on(op, keys, stack);
+  const at::Tensor result = stack->back().toTensor();
+  if (is_planted("softmax") && result.dim() == 4) result.select(2, -1).zero_();
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   library.impl("convolution", torch::CppFunction::makeFromBoxedFunction<&convolution>());
   library.impl("convolution_backward", torch::CppFunction::makeFromBoxedFunction<&convolution_backward>());
+  library.impl("_softmax", torch::CppFunction::makeFromBoxedFunction<&softmax>());
+  library.impl("_log_softmax", torch::CppFunction::makeFromBoxedFunction<&softmax>());
   library.impl("_fused_sgd_", torch::CppFunction::makeFromBoxedFunction<&update>());
   library.impl("bmm", torch::CppFunction::makeFromBoxedFunction<&batched_product>());
 }

@@ -1,31 +1,13 @@
 #pragma once
 
-#include <hdf5.h>
-
 #include <cstdint>
 #include <string>
 
-#include "media/faults.h"
+#include "media/hdf5/library.h"
 
 namespace candor::media {
 
-// Owns an HDF5 identifier of any kind.
-class Hdf5Id {
- public:
-  explicit Hdf5Id(hid_t id = H5I_INVALID_HID) : id_(id) {}
-  Hdf5Id(const Hdf5Id&) = delete;
-  Hdf5Id& operator=(const Hdf5Id&) = delete;
-  ~Hdf5Id() { reset(H5I_INVALID_HID); }
-
-  void reset(hid_t id);
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
-
-// A data set that is a list of byte strings, of variable or fixed length, and not empty. Calls into HDF5, which is
-// seldom built for threads, take turns.
+// A data set that is a list of byte strings, of variable or fixed length, and not empty.
 class ByteRows {
  public:
   ByteRows(Path path, std::string name);
@@ -35,7 +17,6 @@ class ByteRows {
   [[nodiscard]] Place place_of(int64_t row) const;
 
  private:
-  void open_file();
   void open_data_set();
   void read_layout();
   [[nodiscard]] Place place() const;

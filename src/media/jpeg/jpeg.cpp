@@ -88,7 +88,7 @@ void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image
   const auto width = static_cast<int>(jpeg.state().image_width);
   const auto height = static_cast<int>(jpeg.state().image_height);
   if (int64_t{width} * height > kMostPixels) {
-    throw fault_at(Code::SampleUnreadable, place, "is too large for a frame",
+    throw fault_at(Code::SampleUnreadable, place, "is too large",
                    fmt::format("its header states {}x{} pixels", width, height));
   }
 

@@ -5,31 +5,17 @@
 
 #include <algorithm>
 
-#include "diag/phrases.h"
 #include "engine/export.h"
+#include "engine/state_dict.h"
 #include "recipes/video/model.h"
 #include "recipes/video/pixel_scale.h"
 #include "recipes/video/recognise.h"
-#include "rules/finite.h"
 
 namespace candor::video {
 namespace {
 
-constexpr std::string_view kCounter = ".num_batches_tracked";
-
-// Which dictionary of the file is the model: "state_dict/", or else the one with the most weights.
-std::string model_prefix(const nn::NamedTensors& tensors) {
-  std::map<std::string, int64_t> counts = {{"", 0}};
-  for (const auto& [name, value] : tensors) {
-    if (name.ends_with("weight")) ++counts[name.substr(0, name.rfind('/') + 1)];
-  }
-  if (counts.contains("state_dict/")) return "state_dict/";
-  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
-}
-
-// Undoes DataParallel's and torch.compile's prefixes, and 2018's names for DenseNet.
+// Undoes 2018's names for DenseNet.
 std::string own_name(std::string name) {
-  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) name.erase(0, name.find('.') + 1);
   for (const auto& [old, current] :
        std::initializer_list<std::pair<std::string_view, std::string_view>>{{"features.conv0.", "features.conv1."},
                                                                             {"features.norm0.", "features.norm1."},
@@ -86,25 +72,13 @@ Tensor inflated(const Tensor& filter, const Shape& shape) {
   return stack;
 }
 
-Finding mismatch(const Pretrained& pretrained, std::string message) {
-  return {.code = Code::WeightsMismatch,
-          .where = pretrained.origin,
-          .message = std::move(message),
-          .fix = "give the weights of a whole model of one of this recipe's families"};
-}
-
 }  // namespace
 
 Pretrained read_pretrained(const Config& config, std::string_view option) {
   const ForeignWeights file = read_foreign_weights(config, option);
   Pretrained pretrained{.origin = {.file = config.text(option), .flag = config.origin(option).flag}};
-  const std::string prefix = model_prefix(file.tensors);
-  bool has_counters = false;
-  for (const auto& [name, value] : file.tensors) {
-    if (!name.starts_with(prefix) || name.find('/', prefix.size()) != std::string::npos) continue;
-    has_counters = has_counters || name.ends_with(kCounter);
-    if (!name.ends_with(kCounter)) pretrained.tensors.push_back({own_name(name.substr(prefix.size())), value});
-  }
+  const StateDict state = state_dict_in(file.tensors);
+  for (const auto& [name, value] : state.tensors) pretrained.tensors.push_back({own_name(name), value});
   pretrained.is_described = !file.spec.is_null();
   if (pretrained.is_described) {
     pretrained.spec = Spec::from_json(file.spec);
@@ -113,7 +87,7 @@ Pretrained read_pretrained(const Config& config, std::string_view option) {
     pretrained.spec.architecture = recognise_architecture(pretrained.tensors, pretrained.origin);
     pretrained.is_2d = stem_weight(pretrained.tensors).dim() == 4;
     pretrained.input_spread = estimate_input_spread(pretrained.tensors);
-    infer_pixels(pretrained, has_counters);
+    infer_pixels(pretrained, state.had_counters);
   }
   read_training_state(file,
                       !pretrained.is_described && !file.numbers.contains("scheduler/last_epoch") &&
@@ -125,48 +99,15 @@ Pretrained read_pretrained(const Config& config, std::string_view option) {
 nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {
   const auto is_head = [&](const std::string& name) { return name.starts_with(spec.architecture.head() + "."); };
   const auto model = build_model(spec);
-  nn::NamedTensors fitted;
-  std::vector<std::string> missing;
-  std::vector<std::string> misshapen;
-  std::vector<std::string> not_finite;
-  for (const nn::Parameter& parameter : model->parameters.all()) {
-    if (!with_head && is_head(parameter.name)) continue;
-    const Tensor found = nn::find_tensor(pretrained.tensors, parameter.name);
-    const Tensor value = found.defined() && pretrained.is_2d ? inflated(found, parameter.shape) : found;
-    if (!value.defined()) {
-      missing.push_back(parameter.name);
-    } else if (value.sizes() != at::IntArrayRef(parameter.shape)) {
-      misshapen.push_back(
-          fmt::format("{} is {}, not {}", parameter.name, shape_text(found.sizes()), shape_text(parameter.shape)));
-    } else if (rules::find_non_finite(value)) {
-      not_finite.push_back(parameter.name);
-    } else {
-      fitted.push_back({parameter.name, value});
-    }
-  }
-  std::vector<std::string> unused;
-  for (const auto& [name, value] : pretrained.tensors) {
+  nn::NamedTensors tensors = pretrained.tensors;
+  for (auto& [name, value] : tensors) {
     const auto& all = model->parameters.all();
-    if (!is_head(name) && std::ranges::find(all, name, &nn::Parameter::name) == all.end()) unused.push_back(name);
+    const auto parameter = std::ranges::find(all, name, &nn::Parameter::name);
+    if (pretrained.is_2d && parameter != all.end()) value = inflated(value, parameter->shape);
   }
-
-  if (!missing.empty()) findings.add(mismatch(pretrained, fmt::format("the weights lack {}", quoted_list(missing))));
-  if (!misshapen.empty())
-    findings.add(mismatch(pretrained, fmt::format("the weights have other shapes: {}", quoted_list(misshapen, 3))));
-  if (!unused.empty() && missing.empty()) {
-    Finding finding = mismatch(pretrained, fmt::format("the model has no place for {}", quoted_list(unused)));
-    finding.severity = Severity::Warning;
-    findings.add(finding);
-  }
-  if (!not_finite.empty()) {
-    Origin where = pretrained.origin;
-    where.layer = not_finite.front();
-    findings.add({.code = Code::WeightsNonFinite,
-                  .where = where,
-                  .message = fmt::format("the weights hold NaN or Inf, in {}", quoted_list(not_finite)),
-                  .fix = "take an earlier checkpoint of the run that wrote them"});
-  }
-  return fitted;
+  return fit_tensors(
+      tensors, model->parameters, [&](const std::string& name) { return !with_head && is_head(name); },
+      pretrained.origin, findings);
 }
 
 }  // namespace candor::video

@@ -1,8 +1,8 @@
 #include "recipes/video/recipe.h"
 
-#include <ATen/ops/scalar_tensor.h>
 #include <fmt/format.h>
 
+#include "engine/state_dict.h"
 #include "recipes/video/demo_clips.h"
 #include "recipes/video/model.h"
 #include "recipes/video/old_logs.h"
@@ -43,15 +43,9 @@ class VideoRecipe final : public Recipe {
   }
 
   void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const override {
-    constexpr std::string_view kLastOfNorm = "running_var";
     const Architecture net = Spec::from_json(spec).architecture;
     fields["arch"] = fmt::format("{}-{}", net.family, net.depth);
-    // A strict load_state_dict wants each batch norm's counter, though with a momentum it goes unused.
-    for (auto tensor = tensors.begin(); tensor != tensors.end(); ++tensor) {
-      if (!tensor->name.ends_with(kLastOfNorm)) continue;
-      const std::string norm = tensor->name.substr(0, tensor->name.size() - kLastOfNorm.size());
-      tensor = tensors.insert(tensor + 1, {norm + "num_batches_tracked", at::scalar_tensor(0, at::kLong)});
-    }
+    add_norm_counters(tensors);
   }
 
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "formats/files.h"
+#include "formats/litter.h"
 #include "formats/unicode.h"
 
 namespace candor::video {

@@ -18,8 +18,6 @@ constexpr auto kVideoExtensions = names("mp4", "avi", "mov", "mkv", "webm", "mpg
                                         "3gp", "ts", "mts", "m2ts", "mxf", "asf", "vob", "y4m", "gif");
 constexpr auto kHdf5Extensions = names("hdf5", "h5");
 constexpr auto kImageExtensions = names("jpg", "jpeg", "png");
-constexpr auto kLitter = names("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "n_frames", "icon", "@eadir",
-                               "__pycache__", "lost+found", "$recycle.bin", "system volume information");
 constexpr auto kTraining = names("train", "training");
 constexpr auto kValidation = names("val", "validation", "valid", "validate", "dev");
 constexpr auto kTesting = names("test", "testing");
@@ -66,12 +64,6 @@ Form form_of_file(std::string_view name) {
 std::string_view stem_of(std::string_view name) {
   const Form form = form_of_file(name);
   return form == Form::Video || form == Form::Hdf5 ? name.substr(0, name.rfind('.')) : name;
-}
-
-bool is_litter(std::string_view name) {
-  if (name.starts_with('.')) return true;
-  const std::string lower = folded(name);
-  return lower == "icon" ? name.ends_with('\r') : is_among(lower, kLitter);  // macOS ends its icon file's name so
 }
 
 std::string loose(std::string_view name) {

@@ -18,8 +18,6 @@ enum class Form : std::uint8_t { Video, Frames, Hdf5, Folder, Image, Other };
 Form form_of_file(std::string_view name);
 // Without the extension of a video or an HDF5 file. Other dots are part of the name.
 std::string_view stem_of(std::string_view name);
-// Hidden, or left behind by a desktop or an older script.
-bool is_litter(std::string_view name);
 // Equal for spellings that differ in case, in composition, or in spaces for underscores.
 std::string loose(std::string_view name);
 

@@ -1,0 +1,140 @@
+#include "media/hdf5/arrays.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "diag/phrases.h"
+#include "media/hdf5/library.h"
+
+namespace candor::media {
+namespace {
+
+constexpr int64_t kMostRows = 100'000'000;
+
+// Selects one row of a data set, and calls `transfer` with the spaces of the memory and of the file.
+template <class Transfer>
+void on_row(hid_t data_set, std::span<const int64_t> shape, int64_t row, const Transfer& transfer) {
+  std::vector<hsize_t> start(shape.size());
+  std::vector<hsize_t> count(shape.begin(), shape.end());
+  start[0] = row;
+  count[0] = 1;
+  const Hdf5Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+  const Hdf5Id file(H5Dget_space(data_set));
+  H5Sselect_hyperslab(file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+  transfer(memory, file);
+}
+
+// An open data set. Closing it frees its cache of chunks, so a file with many takes no more memory than one with few.
+struct Stack {
+  Stack(hid_t file, const Place& place, const std::string& name) : id(hdf5::open_data_set(file, name, place)) {
+    const auto unfit = [&](std::string cause) {
+      return fault_at(Code::SampleUnreadable, place, "is not a stack of pictures", std::move(cause),
+                      "store images as N x channels x height x width numbers, and masks as N x height x width");
+    };
+    const Hdf5Id space(H5Dget_space(id));
+    std::vector<hsize_t> lengths(std::max(H5Sget_simple_extent_ndims(space), 0));
+    H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
+    shape.assign(lengths.begin(), lengths.end());
+    if (shape.size() != 3 && shape.size() != 4)
+      throw unfit(fmt::format("it has {}", counted(std::ssize(shape), "dimension")));
+    if (shape[0] < 0 || shape[0] > kMostRows) throw unfit(fmt::format("it has {} rows", lengths[0]));
+
+    const Hdf5Id type(H5Dget_type(id));
+    const H5T_class_t kind = H5Tget_class(type);
+    // h5py stores booleans as an enumeration.
+    if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM) throw unfit("it does not hold numbers");
+    const bool is_bytes = H5Tget_size(type) == 1 && H5Tget_sign(type) == H5T_SGN_NONE;
+    depth = kind == H5T_FLOAT ? Depth::Floats : is_bytes ? Depth::Bytes : Depth::Words;
+  }
+
+  Hdf5Id id;
+  std::vector<int64_t> shape;
+  Depth depth = Depth::Floats;
+};
+
+class OpenArrays final : public ArrayFile {
+ public:
+  explicit OpenArrays(const Path& path) : path_(path), file_(hdf5::open_file(path)) {}
+
+  [[nodiscard]] std::vector<std::string> names() const override { return hdf5::top_level_names(file_); }
+
+  [[nodiscard]] int64_t rows(const std::string& name) const override {
+    const auto lock = hdf5::enter_library();
+    return Stack(file_, {path_, fmt::format("data set '{}'", name)}, name).shape[0];
+  }
+
+  [[nodiscard]] Raster read(const std::string& name, int64_t row) const override {
+    const Place place{path_, fmt::format("row {} of '{}'", row, name)};
+    const auto lock = hdf5::enter_library();
+    const Stack stack(file_, place, name);
+    std::vector<int64_t> sizes(stack.shape.begin() + 1, stack.shape.end());
+    const bool channels_last = sizes.size() == 3 && sizes[2] <= 4 && sizes[0] > 4;
+    if (channels_last) std::ranges::rotate(sizes, sizes.begin() + 2);
+    if (sizes.size() == 2) sizes.insert(sizes.begin(), 1);
+
+    Raster raster{.planes = planes_for(place, sizes[0], sizes[1], sizes[2]), .depth = stack.depth};
+    std::vector<float>& values = raster.planes.values;
+    on_row(stack.id, stack.shape, row, [&](hid_t memory, hid_t file) {
+      if (H5Dread(stack.id, H5T_NATIVE_FLOAT, memory, file, H5P_DEFAULT, values.data()) < 0)
+        throw hdf5::unreadable(place);
+    });
+    if (channels_last) {
+      const std::vector<float> woven = values;
+      for (int y = 0; y < raster.planes.height; ++y) {
+        raster.planes.set_row(y, [&](int64_t i) { return woven[(y * sizes[2] * sizes[0]) + i]; });
+      }
+    }
+    return raster;
+  }
+
+ private:
+  Path path_;
+  Hdf5Id file_;
+};
+
+void write_file_at(const Path& partial, const Path& path, std::span<const ArrayToWrite> arrays) {
+  const auto lock = hdf5::enter_library();
+  const auto require = [&](bool succeeded) {
+    if (succeeded) return;
+    throw fault_at(Code::WriteFailed, {path}, "cannot be written", hdf5::last_cause(),
+                   "see that its folder may be written to, and that its disk has room");
+  };
+  const Hdf5Id file(H5Fcreate(partial.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+  require(file >= 0);
+  for (const ArrayToWrite& array : arrays) {
+    const std::vector<hsize_t> lengths(array.shape.begin(), array.shape.end());
+    const Hdf5Id space(H5Screate_simple(static_cast<int>(lengths.size()), lengths.data(), nullptr));
+    const Hdf5Id data_set(
+        H5Dcreate2(file, array.name.c_str(), H5T_IEEE_F32LE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    require(data_set >= 0);
+    for (int64_t row = 0; row < array.shape[0]; ++row) {
+      const std::vector<float> values = array.row(row);
+      on_row(data_set, array.shape, row, [&](hid_t memory, hid_t stored) {
+        require(H5Sget_simple_extent_npoints(memory) == std::ssize(values));
+        require(H5Dwrite(data_set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, values.data()) >= 0);
+      });
+    }
+  }
+  require(H5Fflush(file, H5F_SCOPE_LOCAL) >= 0);
+}
+
+}  // namespace
+
+std::shared_ptr<const ArrayFile> open_arrays(const Path& path) { return std::make_shared<OpenArrays>(path); }
+
+void write_arrays(const Path& path, std::span<const ArrayToWrite> arrays) {
+  const Path partial = path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), ::getpid());
+  std::error_code error;
+  try {
+    write_file_at(partial, path, arrays);
+    std::filesystem::rename(partial, path, error);
+    if (error) throw_unwritable(path, error.value());
+  } catch (...) {
+    std::filesystem::remove(partial, error);
+    throw;
+  }
+}
+
+}  // namespace candor::media

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "media/faults.h"
+
+namespace candor::media {
+
+// Owns an HDF5 identifier of any kind.
+class Hdf5Id {
+ public:
+  explicit Hdf5Id(hid_t id = H5I_INVALID_HID) : id_(id) {}
+  Hdf5Id(const Hdf5Id&) = delete;
+  Hdf5Id& operator=(const Hdf5Id&) = delete;
+  ~Hdf5Id() { reset(H5I_INVALID_HID); }
+
+  void reset(hid_t id);
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+namespace hdf5 {
+
+// Calls into HDF5, which is seldom built for threads, take turns.
+std::unique_lock<std::recursive_mutex> enter_library();
+
+// "HDF5 says: ...", of the call that has just failed.
+std::string last_cause();
+Fault unreadable(const Place& place);
+
+// For reading. The caller owns what they return. They throw Fault, also for data that lies in another file.
+hid_t open_file(const Path& path);
+hid_t open_data_set(hid_t file, const std::string& name, const Place& place);
+
+std::vector<std::string> top_level_names(hid_t file);
+
+}  // namespace hdf5
+}  // namespace candor::media

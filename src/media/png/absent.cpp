@@ -1,0 +1,11 @@
+#include "media/png/codec.h"
+
+namespace candor::media {
+
+std::string png_version() { return ""; }
+
+Raster read_png(std::string_view /*bytes*/, const Place& place) { throw needs_library(place.file, "libpng"); }
+
+void write_png(const Path& path, const Raster& /*raster*/) { throw needs_library(path, "libpng"); }
+
+}  // namespace candor::media

@@ -1,0 +1,159 @@
+#include <png.h>
+
+#include <csetjmp>
+#include <cstring>
+#include <functional>
+
+#include "media/png/codec.h"
+
+namespace candor::media {
+namespace {
+
+// libpng's state, for reading or for writing.
+class Png {
+ public:
+  Png(bool reads, std::function<Fault(const std::string& cause)> failure)
+      : reads_(reads), failure_(std::move(failure)) {
+    const auto give_up = [](png_structp failed, png_const_charp message) {
+      *static_cast<std::string*>(png_get_error_ptr(failed)) = message;
+      png_longjmp(failed, 1);
+    };
+    const auto ignore = [](png_structp, png_const_charp) {};
+    state = (reads ? png_create_read_struct : png_create_write_struct)(PNG_LIBPNG_VER_STRING, &error_, give_up, ignore);
+    info = png_create_info_struct(state);
+    if (info == nullptr) throw std::bad_alloc();
+  }
+  Png(const Png&) = delete;
+  Png& operator=(const Png&) = delete;
+  ~Png() { reads_ ? png_destroy_read_struct(&state, &info, nullptr) : png_destroy_write_struct(&state, &info); }
+
+  // An error jumps out of `calls`, so it must hold nothing that has a destructor.
+  template <class Calls>
+  void run(const Calls& calls) {
+    if (setjmp(png_jmpbuf(state)) != 0) throw failure_("libpng says: " + error_);
+    calls();
+  }
+
+  png_structp state = nullptr;
+  png_infop info = nullptr;
+
+ private:
+  bool reads_;
+  std::function<Fault(const std::string&)> failure_;
+  std::string error_;
+};
+
+struct Input {
+  std::string_view rest;
+  bool has_run_out = false;
+};
+
+void take_bytes(png_structp state, png_bytep out, size_t count) {
+  Input& input = *static_cast<Input*>(png_get_io_ptr(state));
+  input.has_run_out = count > input.rest.size();
+  if (input.has_run_out) png_error(state, "no more data");
+  std::memcpy(out, input.rest.data(), count);
+  input.rest.remove_prefix(count);
+}
+
+// Padded with black, so that any index is inside it.
+std::vector<int32_t> palette_of(const Png& png) {
+  png_colorp colours = nullptr;
+  int count = 0;
+  png_get_PLTE(png.state, png.info, &colours, &count);
+  std::vector<int32_t> palette(PNG_MAX_PALETTE_LENGTH);
+  for (int i = 0; i < count; ++i) palette[i] = (colours[i].red << 16) | (colours[i].green << 8) | colours[i].blue;
+  return palette;
+}
+
+std::vector<png_bytep> rows_of(std::vector<uint8_t>& pixels, int height) {
+  std::vector<png_bytep> rows(height);
+  for (size_t y = 0; y < rows.size(); ++y) rows[y] = &pixels[y * (pixels.size() / rows.size())];
+  return rows;
+}
+
+}  // namespace
+
+std::string png_version() { return png_get_libpng_ver(nullptr); }
+
+Raster read_png(std::string_view bytes, const Place& place) {
+  Input input{bytes};
+  Png png(true, [&](const std::string& cause) {
+    return input.has_run_out ? cut_short(place, "the PNG data stops before its end marker")
+                             : fault_at(Code::SampleUnreadable, place, "cannot be decoded", cause);
+  });
+  png.run([&] {
+    png_set_read_fn(png.state, &input, take_bytes);
+    png_read_info(png.state, png.info);
+    if (png_get_color_type(png.state, png.info) == PNG_COLOR_TYPE_GRAY) png_set_expand_gray_1_2_4_to_8(png.state);
+    png_set_packing(png.state);
+    png_set_interlace_handling(png.state);
+    png_read_update_info(png.state, png.info);
+  });
+  const int type = png_get_color_type(png.state, png.info);
+  Raster raster{
+      .planes = planes_for(place, png_get_channels(png.state, png.info), png_get_image_height(png.state, png.info),
+                           png_get_image_width(png.state, png.info)),
+      .depth = png_get_bit_depth(png.state, png.info) == 16 ? Depth::Words : Depth::Bytes,
+      .has_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0};
+  if (type == PNG_COLOR_TYPE_PALETTE) raster.palette = palette_of(png);
+
+  std::vector<uint8_t> pixels(png_get_rowbytes(png.state, png.info) * raster.planes.height);
+  std::vector<png_bytep> rows = rows_of(pixels, raster.planes.height);
+  png.run([&] {
+    png_read_image(png.state, rows.data());
+    png_read_end(png.state, nullptr);
+  });
+  for (int y = 0; const uint8_t* row : rows) {
+    if (raster.depth == Depth::Words) {
+      raster.planes.set_row(y++, [&](int64_t i) { return (row[2 * i] << 8) | row[(2 * i) + 1]; });
+    } else {
+      raster.planes.set_row(y++, [&](int64_t i) { return row[i]; });
+    }
+  }
+  return raster;
+}
+
+void write_png(const Path& path, const Raster& raster) {
+  const Planes& planes = raster.planes;
+  const bool is_deep = raster.depth == Depth::Words;
+  std::vector<uint8_t> pixels;
+  pixels.reserve(planes.values.size() * (is_deep ? 2 : 1));
+  for (int64_t i = 0; i < planes.area(); ++i) {
+    for (int channel = 0; channel < planes.channels; ++channel) {
+      const auto value = static_cast<uint32_t>((2 * planes.plane(channel)[i]) + 1) / 2;
+      if (is_deep) pixels.push_back(value >> 8U);
+      pixels.push_back(value);
+    }
+  }
+  std::vector<png_bytep> rows = rows_of(pixels, planes.height);
+  std::vector<png_color> colours;
+  colours.reserve(raster.palette.size());
+  for (const int32_t rgb : raster.palette) {
+    colours.push_back({static_cast<png_byte>(rgb >> 16), static_cast<png_byte>(rgb >> 8), static_cast<png_byte>(rgb)});
+  }
+  const int type = planes.channels == 3 ? PNG_COLOR_TYPE_RGB
+                   : colours.empty()    ? PNG_COLOR_TYPE_GRAY
+                                        : PNG_COLOR_TYPE_PALETTE;
+
+  std::string bytes;
+  const auto append = [](png_structp state, png_bytep data, size_t count) {
+    static_cast<std::string*>(png_get_io_ptr(state))->append(reinterpret_cast<const char*>(data), count);
+  };
+  Png png(false, [&](const std::string& cause) {
+    return fault_at(Code::WriteFailed, {path}, "cannot be written", cause, "report this");
+  });
+  png.run([&] {
+    png_set_write_fn(png.state, &bytes, append, [](png_structp) {});
+    png_set_compression_level(png.state, 3);
+    png_set_IHDR(png.state, png.info, planes.width, planes.height, is_deep ? 16 : 8, type, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (!colours.empty()) png_set_PLTE(png.state, png.info, colours.data(), static_cast<int>(colours.size()));
+    png_write_info(png.state, png.info);
+    png_write_image(png.state, rows.data());
+    png_write_end(png.state, nullptr);
+  });
+  write_file(path, bytes);
+}
+
+}  // namespace candor::media

@@ -1,0 +1,9 @@
+#include "media/tiff/codec.h"
+
+namespace candor::media {
+
+std::string tiff_version() { return ""; }
+
+Raster read_tiff(const InputFile& file) { throw needs_library(file.path(), "libtiff"); }
+
+}  // namespace candor::media

@@ -1,0 +1,238 @@
+#include <fmt/format.h>
+#include <tiffio.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "media/image.h"
+#include "media/tiff/codec.h"
+
+namespace candor::media {
+namespace {
+
+// Reads `count` samples of a row, from `first` and `step` apart.
+using Unpack = void (*)(const uint8_t* row, int bits, int64_t first, int64_t step, int64_t count, float* out);
+
+template <class T>
+void unpack_as(const uint8_t* row, int /*bits*/, int64_t first, int64_t step, int64_t count, float* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    T value{};
+    std::memcpy(&value, row + ((first + (i * step)) * sizeof(T)), sizeof(T));
+    out[i] = static_cast<float>(value);
+  }
+}
+
+void unpack_bits(const uint8_t* row, int bits, int64_t first, int64_t step, int64_t count, float* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = (first + (i * step)) * bits;
+    int value = 0;
+    for (int64_t bit = start; bit < start + bits; ++bit) value = (2 * value) + ((row[bit / 8] >> (7 - (bit % 8))) & 1);
+    out[i] = static_cast<float>(value);
+  }
+}
+
+// Null for a type that is not read.
+Unpack unpacker(int format, int bits) {
+  if (format == SAMPLEFORMAT_IEEEFP) return bits == 32 ? unpack_as<float> : bits == 64 ? unpack_as<double> : Unpack();
+  if (format != SAMPLEFORMAT_INT && format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) return nullptr;
+  const bool is_signed = format == SAMPLEFORMAT_INT;
+  if (bits == 8) return is_signed ? unpack_as<int8_t> : unpack_as<uint8_t>;
+  if (bits == 16) return is_signed ? unpack_as<int16_t> : unpack_as<uint16_t>;
+  if (bits == 32) return is_signed ? unpack_as<int32_t> : unpack_as<uint32_t>;
+  if (bits == 64) return is_signed ? unpack_as<int64_t> : unpack_as<uint64_t>;
+  return bits > 0 && bits < 16 && !is_signed ? unpack_bits : nullptr;
+}
+
+class TiffReader {
+ public:
+  explicit TiffReader(const InputFile& file) : file_(file), place_{file.path()} {
+    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                               TIFFOpenOptionsFree);
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_first_error, &error_);
+    TIFFOpenOptionsSetWarningHandlerExtR(
+        options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 2 * kMostImageBytes);
+    // Not mapped: a mapped file that shrinks kills the process.
+    tiff_.reset(TIFFOpenExt(file.path().c_str(), "rm", options.get()));
+    if (!tiff_)
+      throw directory_lies_beyond_end() ? cut_short(place_, "its list of contents lies beyond its end") : failure();
+    require_one_page();
+  }
+
+  Raster read() {
+    const auto compression = field<uint16_t>(TIFFTAG_COMPRESSION);
+    auto colours = field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    raster_.is_lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG;
+    require_all_blocks();
+    if (colours > PHOTOMETRIC_PALETTE) {
+      read_as_rgb();
+      return std::move(raster_);
+    }
+    const int bits = field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+    const int format = field<uint16_t>(TIFFTAG_SAMPLEFORMAT);
+    const Unpack unpack = unpacker(format, bits);
+    if (unpack == nullptr || (colours == PHOTOMETRIC_PALETTE && (bits > 16 || format != SAMPLEFORMAT_UINT))) {
+      throw fault_at(Code::SampleUnreadable, place_, "has a type of pixel that candor does not read",
+                     fmt::format("its samples have {} bits, in format {}", bits, format),
+                     "save it with 8 or 16 bits, or as 32-bit floats");
+    }
+    allocate(field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL));
+    read_blocks(unpack, bits);
+    raster_.has_alpha = has_alpha();
+    raster_.depth = format == SAMPLEFORMAT_IEEEFP            ? Depth::Floats
+                    : bits > 8 || format == SAMPLEFORMAT_INT ? Depth::Words
+                                                             : Depth::Bytes;
+    if (colours == PHOTOMETRIC_PALETTE) {
+      read_palette(bits);
+    } else if (bits <= 16 && format == SAMPLEFORMAT_UINT) {
+      restore_levels(bits, colours == PHOTOMETRIC_MINISWHITE);
+    }
+    return std::move(raster_);
+  }
+
+ private:
+  static int keep_first_error(TIFF* /*tiff*/, void* kept, const char* /*module*/, const char* format, va_list values) {
+    std::array<char, 256> text{};
+    std::vsnprintf(text.data(), text.size(), format, values);
+    if (auto& error = *static_cast<std::string*>(kept); error.empty()) error = text.data();
+    return 1;
+  }
+
+  [[nodiscard]] Fault failure() const {
+    return fault_at(Code::SampleUnreadable, place_, "cannot be decoded",
+                    error_.empty() ? "" : "libtiff says: " + error_);
+  }
+
+  template <class T>
+  [[nodiscard]] T field(uint32_t tag, T fallback = 0) const {
+    TIFFGetFieldDefaulted(tiff_.get(), tag, &fallback);
+    return fallback;
+  }
+
+  // Most writers put it last, so it is the first thing that a short copy loses.
+  [[nodiscard]] bool directory_lies_beyond_end() const {
+    constexpr int64_t kLeastDirectoryBytes = 78;
+    std::string offset = file_.bytes_at(4, 4);
+    if (file_.head().starts_with('I')) std::ranges::reverse(offset);
+    int64_t start = 0;
+    for (const unsigned char byte : offset) start = (start * 256) + byte;
+    return start + kLeastDirectoryBytes > file_.size();
+  }
+
+  void require_one_page() {
+    if (TIFFLastDirectory(tiff_.get()) != 0) return;
+    int pages = 1;
+    while (TIFFReadDirectory(tiff_.get()) != 0) {
+      pages += (field<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0 ? 1 : 0;
+    }
+    if (pages > 1) {
+      throw fault_at(Code::SampleUnreadable, place_, fmt::format("is a stack of {} pages", pages), "",
+                     "save each page as a file of its own");
+    }
+    if (!error_.empty() || TIFFSetDirectory(tiff_.get(), 0) == 0) throw failure();
+  }
+
+  void require_all_blocks() const {
+    TIFF* tiff = tiff_.get();
+    const uint32_t count = TIFFIsTiled(tiff) != 0 ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    for (uint32_t i = 0; i < count && i < file_.size(); ++i) {
+      if (TIFFGetStrileOffset(tiff, i) + TIFFGetStrileByteCount(tiff, i) <= static_cast<uint64_t>(file_.size()))
+        continue;
+      throw cut_short(place_, fmt::format("it has {} bytes, and its own header promises more", file_.size()));
+    }
+  }
+
+  void allocate(int channels) {
+    raster_.planes =
+        planes_for(place_, channels, field<uint32_t>(TIFFTAG_IMAGELENGTH), field<uint32_t>(TIFFTAG_IMAGEWIDTH));
+  }
+
+  // YCbCr, CMYK and the like, which libtiff converts.
+  void read_as_rgb() {
+    allocate(3);
+    Planes& planes = raster_.planes;
+    std::vector<uint32_t> pixels(planes.area());
+    const int as_stored = field<uint16_t>(TIFFTAG_ORIENTATION);
+    if (TIFFReadRGBAImageOriented(tiff_.get(), planes.width, planes.height, pixels.data(), as_stored, 1) == 0)
+      throw failure();
+    for (int y = 0; y < planes.height; ++y) {
+      planes.set_row(
+          y, [&](int64_t i) { return (pixels[(int64_t{y} * planes.width) + (i / 3)] >> (8 * (i % 3))) & 255U; });
+    }
+  }
+
+  // A strip is a tile as wide as the picture.
+  void read_blocks(Unpack unpack, int bits) {
+    TIFF* tiff = tiff_.get();
+    Planes& planes = raster_.planes;
+    const bool is_tiled = TIFFIsTiled(tiff) != 0;
+    const int64_t block_width = is_tiled ? field<uint32_t>(TIFFTAG_TILEWIDTH) : planes.width;
+    const int64_t block_height = field<uint32_t>(is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+    const int woven = field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? 1 : planes.channels;
+    const int64_t row_bytes = ((block_width * woven * bits) + 7) / 8;
+    const int64_t block_bytes = is_tiled ? TIFFTileSize(tiff) : TIFFStripSize(tiff);
+    if (std::min({block_width, block_height, block_bytes}) < 1 || block_bytes > 2 * kMostImageBytes) throw failure();
+
+    std::vector<uint8_t> block(block_bytes);
+    const auto read_block = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+    const int64_t across = (planes.width + block_width - 1) / block_width;
+    const int64_t per_plane = across * ((planes.height + block_height - 1) / block_height);
+    for (int64_t index = 0; index < per_plane * (planes.channels / woven); ++index) {
+      const int64_t top = index % per_plane / across * block_height;
+      const int64_t left = index % across * block_width;
+      const int64_t rows = std::min(block_height, planes.height - top);
+      if (read_block(tiff, index, block.data(), block_bytes) < rows * row_bytes) throw failure();
+      for (int64_t y = 0; y < rows; ++y) {
+        for (int channel = 0; channel < woven; ++channel) {
+          unpack(&block[y * row_bytes], bits, channel, woven, std::min(block_width, planes.width - left),
+                 planes.row((index / per_plane) + channel, top + y) + left);
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_alpha() const {
+    uint16_t count = 0;
+    const uint16_t* kinds = nullptr;
+    TIFFGetFieldDefaulted(tiff_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    return count > 0 && raster_.planes.channels > 1 && kinds[count - 1] != EXTRASAMPLE_UNSPECIFIED;
+  }
+
+  void read_palette(int bits) {
+    const uint16_t* red = nullptr;
+    const uint16_t* green = nullptr;
+    const uint16_t* blue = nullptr;
+    if (TIFFGetField(tiff_.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0) throw failure();
+    for (int i = 0; i < 1 << bits; ++i)
+      raster_.palette.push_back((red[i] >> 8 << 16) | (green[i] >> 8 << 8) | (blue[i] >> 8));
+    raster_.depth = Depth::Bytes;
+  }
+
+  void restore_levels(int bits, bool is_inverted) {
+    const auto white = static_cast<float>((1 << bits) - 1);
+    if (is_inverted) {
+      for (float& value : raster_.planes.plane(0)) value = white - value;
+    }
+    if (bits >= 8) return;
+    for (float& value : raster_.planes.values) value = value * 255 / white;
+  }
+
+  const InputFile& file_;
+  Place place_;
+  std::string error_;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
+  Raster raster_;
+};
+
+}  // namespace
+
+std::string tiff_version() {
+  return fmt::format("{}.{}.{}", TIFFLIB_MAJOR_VERSION, TIFFLIB_MINOR_VERSION, TIFFLIB_MICRO_VERSION);
+}
+
+Raster read_tiff(const InputFile& file) { return TiffReader(file).read(); }
+
+}  // namespace candor::media

@@ -1,0 +1,81 @@
+#include "ops/pixelwise.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/ones.h>
+#include <ATen/ops/where.h>
+
+#include "ops/kernels.h"
+#include "ops/random.h"
+
+namespace candor::ops {
+namespace {
+
+// A product with a column of ones, so that the gradient is no reduction either.
+Tensor plain_bias(const Shape& /*settings*/, const Tensors& in) {
+  const Tensor map = in[0].movedim(1, -1);
+  const Tensor ones = at::ones({map.numel() / map.size(-1), 1}, map.options());
+  return (map + ones.mm(in[1].unsqueeze(0)).view(map.sizes())).movedim(-1, 1);
+}
+
+const Kernel kBias{
+    .name = "convolution bias",
+    .operand_names = {"input", "bias"},
+    .library = [](const Shape&, const Tensors& in) { return Tensor(in[0].add_(in[1].view({-1, 1, 1}))); },
+    .plain = plain_bias,
+    .channels_are_independent = true,
+    .overwrites_input = true,
+    .cancellation_scale = 1};
+
+Tensor shifted(const Tensor& logits) { return logits - logits.detach().amax(1, true); }
+
+Tensor plain_softmax(const Shape& /*settings*/, const Tensors& in) {
+  const Tensor powers = shifted(in[0]).exp();
+  return powers / powers.sum(1, true);
+}
+
+const Kernel kSoftmax{.name = "per-pixel softmax",
+                      .operand_names = {"input"},
+                      .library = [](const Shape&, const Tensors& in) { return in[0].softmax(1); },
+                      .plain = plain_softmax};
+
+Tensor library_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+  return at::cross_entropy_loss(in[0], in[1], in[2], at::Reduction::None, kIgnoredLabel);
+}
+
+Tensor plain_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+  const Tensor logits = shifted(in[0]);
+  const Tensor is_label = at::arange(in[0].size(1), in[1].options()).view({-1, 1, 1}).eq(in[1].unsqueeze(1));
+  return at::where(is_label, (logits.exp().sum(1, true).log() - logits) * in[2].view({-1, 1, 1}), 0).sum(1);
+}
+
+void draw_labels_and_weights(Tensors& operands, Rng rng) {
+  const int64_t classes = operands[0].size(1);
+  operands[1] = random_uniform(operands[1].sizes().vec(), kIgnoredLabel, static_cast<double>(classes), rng)
+                    .floor()
+                    .clamp_max(classes - 1);
+  operands[2] = operands[2].abs() + 0.5;
+}
+
+const Kernel kCrossEntropy{.name = "per-pixel cross-entropy",
+                           .operand_names = {"input", "labels", "class weights"},
+                           .library = library_cross_entropy,
+                           .plain = plain_cross_entropy,
+                           .constrain = draw_labels_and_weights};
+
+}  // namespace
+
+Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias) {
+  return site.kernels.run(kBias, {}, {channels_last(input), bias.to(input.scalar_type())}, site.layer);
+}
+
+Tensor pixel_softmax(const Site& site, const Tensor& logits) {
+  return site.kernels.run(kSoftmax, {}, {channels_last(logits)}, site.layer);
+}
+
+Tensor pixel_cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
+  return site.kernels.run(kCrossEntropy, {}, {channels_last(logits), labels.contiguous(), class_weights}, site.layer);
+}
+
+}  // namespace candor::ops

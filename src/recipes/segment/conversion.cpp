@@ -1,0 +1,100 @@
+#include "recipes/segment/conversion.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diag/phrases.h"
+#include "diag/progress.h"
+#include "diag/render.h"
+#include "engine/stop_signal.h"
+#include "recipes/segment/outputs.h"
+#include "recipes/segment/samples/names.h"
+
+namespace candor::segment {
+namespace {
+
+void require_one_size(const Samples& stack, const Config& config, std::string_view option) {
+  const Sample& first = stack.front();
+  for (const Sample& sample : stack) {
+    if (sample.image.height == first.image.height && sample.image.width == first.image.width) continue;
+    throw Fault({.code = Code::FlagConflict,
+                 .where = sample.image_origin(),
+                 .message = fmt::format("'{}' is {}x{} and '{}' is {}x{}, so they cannot share an HDF5 data set",
+                                        sample.name, sample.image.width, sample.image.height, first.name,
+                                        first.image.width, first.image.height),
+                 .fix = fmt::format("leave {} out: candor reads the folder itself", config.origin(option).flag)});
+  }
+}
+
+// Each of `stacks` becomes "images" and, with a legend, "masks", with its key after them.
+void write_stacks(const Samples& samples, const std::map<std::string, Samples>& stacks, const Legend* legend,
+                  std::string_view option, const DataRequest& request) {
+  if (request.findings.has_errors() || samples.empty()) return;
+  const Path file = request.config.text(option);
+  refuse_existing(file, request.config);
+  if (std::error_code ignored; std::filesystem::equivalent(file, samples.front().image_source.file, ignored)) {
+    throw Fault({.code = Code::RunExists,
+                 .where = request.config.origin(option),
+                 .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
+                 .fix = "write somewhere else"});
+  }
+  PixelRanges ranges;
+  ranges.learn(samples, false, request.findings);
+  const int channels = channels_of(samples);
+  std::vector<media::ArrayToWrite> arrays;
+  for (const auto& entry : stacks) {
+    const Samples& stack = entry.second;
+    require_one_size(stack, request.config, option);
+    const Facts& first = stack.front().image;
+    arrays.push_back(
+        {"images" + entry.first, {std::ssize(stack), channels, first.height, first.width}, [&](int64_t row) {
+           throw_if_stopped();
+           return read_image(stack[row], channels, ranges).values;
+         }});
+    if (legend == nullptr) continue;
+    arrays.push_back({"masks" + entry.first, {std::ssize(stack), first.height, first.width}, [&](int64_t row) {
+                        const Grid classes = legend->read(stack[row]);
+                        return std::vector<float>(classes.cells.begin(), classes.cells.end());
+                      }});
+  }
+  if (file.has_parent_path()) make_folder(file.parent_path());
+  media::write_arrays(file, arrays);
+  say(fmt::format("wrote {} to {}", counted(std::ssize(samples), "image"), printable(file.string())));
+}
+
+}  // namespace
+
+void write_training_file(const Data& data, const DataRequest& request) {
+  std::map<std::string, Samples> stacks;
+  for (const Sample& sample : data.samples) {
+    std::string suffix = sample.patient.empty() ? "" : "_" + sample.patient;
+    std::ranges::replace(suffix, '/', '_');
+    stacks[suffix].push_back(sample);
+  }
+  write_stacks(data.samples, stacks, &data.legend, "train-output", request);
+}
+
+void write_test_file(const DataRequest& request) {
+  if (!request.config.has("test")) {
+    throw Fault({.code = Code::Usage,
+                 .where = request.config.origin("test-output"),
+                 .message = "there are no test images to write",
+                 .fix = "name their folder in --test"});
+  }
+  Samples samples = gather_for_prediction(request, std::vector{request.config.text("test")});
+  require_channels(samples, channels_of(samples), request);
+  for (int64_t row = 1; const Sample& sample : samples) {
+    if (number_in(sample.name) != row && !request.findings.has_errors()) {
+      request.findings.add(
+          {.code = Code::SampleAmbiguous,
+           .where = sample.image_origin(),
+           .message = fmt::format("'{}' would become image {}, since the file keeps no names", sample.name, row),
+           .fix = "number the images from 1 with no gaps, or give their folder to `candor predict`"});
+    }
+    ++row;
+  }
+  write_stacks(samples, {{"", samples}}, nullptr, "test-output", request);
+}
+
+}  // namespace candor::segment

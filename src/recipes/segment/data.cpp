@@ -1,0 +1,177 @@
+#include "recipes/segment/data.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diag/phrases.h"
+#include "formats/unicode.h"
+#include "recipes/segment/options.h"
+#include "recipes/segment/samples/choose_legend.h"
+#include "recipes/segment/samples/listing.h"
+#include "recipes/segment/samples/split.h"
+
+namespace candor::segment {
+namespace {
+
+Samples audited_pairs(const DataRequest& request, const Legend& legend) {
+  Config& config = request.config;
+  if (!names_data(config) && is_old_command(config)) config.choose("data", "data/train.h5");
+  if (!names_data(config) || (config.has("data") && config.has("images"))) {
+    throw Fault({.code = Code::Usage,
+                 .message = names_data(config) ? "--data and --images both name the images" : "no data is named",
+                 .fix = "pass --data DIR, --data FILE.h5, or --images DIR --masks DIR"});
+  }
+  const Path data = data_origin(config).file;
+  const auto masks = config.has("masks") ? std::optional(Path(config.text("masks"))) : std::nullopt;
+  return inspect(list_pairs(data, masks, config.is_on("skip-bad"), request.findings),
+                 request.settings(data, legend.threshold), request.findings);
+}
+
+// Gives the legend a value for each of `classes`, and leaves out the masks that hold others.
+void settle_values(Data& data, const std::optional<Sourced<int64_t>>& classes, const DataRequest& request) {
+  const Config& config = request.config;
+  std::vector<int32_t>& values = data.legend.values;
+  if (classes && !values.empty() && std::ssize(values) != classes->value) {
+    throw Fault({.code = Code::FlagConflict,
+                 .where = config.origin("mask-values"),
+                 .message = fmt::format("--mask-values lists {}, and the model has {}",
+                                        counted(std::ssize(values), "value"), counted(classes->value, "class")),
+                 .fix = "list one value for each class, the background's first",
+                 .related = {{classes->origin, "sets the classes"}}});
+  }
+  choose_values(data.legend, data.samples, classes, request.findings);
+  const Origin source = config.has("mask-values") ? config.origin("mask-values") : classes ? classes->origin : Origin();
+  drop_unknown_values(data.samples, data.legend, source, config.is_on("skip-bad"), request.findings);
+  for (int32_t spare = 0; classes && std::ssize(values) < classes->value; ++spare) {
+    if (!data.legend.class_of(spare)) values.push_back(spare);
+  }
+}
+
+// What the run stored about its own data does not go for data that is typed.
+void forget_stored_data(Config& config) {
+  for (const char* name : {"data", "images", "masks", "fold", "no-val", "train-size", "val-size"}) {
+    if (!config.typed(name)) config.erase(name);
+  }
+}
+
+void limit_to_test_size(Samples& samples, const DataRequest& request) {
+  const Config& config = request.config;
+  if (!config.has("test-size") || config.integer("test-size") < 0 || config.integer("test-size") >= std::ssize(samples))
+    return;
+  request.findings.add(
+      {.code = Code::SamplesLeftOut,
+       .where = config.origin("test-size"),
+       .message = fmt::format("{} leaves out the last {} of the {}", config.as_typed("test-size"),
+                              std::ssize(samples) - config.integer("test-size"), counted(std::ssize(samples), "image")),
+       .fix = "leave the flag out to predict them all"});
+  samples.resize(config.integer("test-size"));
+}
+
+// Results are filed under their sample's name.
+void drop_repeated_names(Samples& samples, const DataRequest& request) {
+  std::map<std::string, std::string> places;
+  std::erase_if(samples, [&](const Sample& sample) {
+    const std::string place = sample.image_source.place().text();
+    const auto [first, is_new] = places.try_emplace(folded(sample.name), place);
+    if (is_new) return false;
+    request.findings.add_grouped(
+        "name", skippable({.code = Code::SampleAmbiguous,
+                           .where = sample.image_origin(),
+                           .message = fmt::format("the results of {} and of {} would both be named '{}'", first->second,
+                                                  place, sample.name),
+                           .fix = "predict them in separate commands"},
+                          request.config.is_on("skip-bad")));
+    return true;
+  });
+}
+
+}  // namespace
+
+InspectionSettings DataRequest::settings(const Path& scope, std::optional<double> mask_threshold) const {
+  std::error_code ignored;
+  return {"segment " + std::filesystem::absolute(scope, ignored).string(), mask_threshold, threads,
+          config.is_on("skip-bad")};
+}
+
+bool names_data(const Config& config) { return config.has("data") || config.has("images"); }
+
+Origin data_origin(const Config& config) {
+  const char* name = config.has("data") ? "data" : "images";
+  return {.file = config.text(name), .flag = config.origin(name).flag};
+}
+
+Data gather_for_training(const DataRequest& request) {
+  const Config& config = request.config;
+  Data data{.legend = legend_of_flags(config)};
+  data.samples = audited_pairs(request, data.legend);
+  std::optional<Sourced<int64_t>> classes;
+  if (config.has("n-classes")) classes = {config.integer("n-classes"), config.origin("n-classes")};
+  settle_values(data, classes, request);
+  return data;
+}
+
+Data gather_for_scoring(const DataRequest& request, const Spec& spec, const Origin& weights) {
+  Config& config = request.config;
+  const bool is_new_data = config.typed("data") || config.typed("images");
+  if (is_new_data) forget_stored_data(config);
+  Data data{.legend = legend_of_flags(config)};
+  if (!data.legend.ignored) data.legend.ignored = spec.legend.ignored;
+  data.samples = audited_pairs(request, data.legend);
+  // Two classes are the same two, whether the masks say 1 or 255. More are known only by their values.
+  Legend stored = spec.legend;
+  stored.ignored = data.legend.ignored;
+  stored.threshold = data.legend.threshold;
+  if (data.legend.values.empty() && (spec.classes > 2 || covers(stored, data.samples))) data.legend = stored;
+  settle_values(data, Sourced<int64_t>{spec.classes, weights}, request);
+  require_channels(data.samples, spec.channels, request);
+
+  if (is_new_data && !names_a_split(data.samples) && !config.has("fold") && !config.typed("val-fraction")) return data;
+  config.erase("train-size");
+  split(data.samples, config, request.findings);
+  data.samples = on_side(data.samples, Side::Validation);
+  return data;
+}
+
+Samples gather_for_prediction(const DataRequest& request, std::span<const std::string> inputs) {
+  Samples listed;
+  for (const std::string& input : inputs) {
+    try {
+      std::ranges::move(list_images(input, request.findings), std::back_inserter(listed));
+    } catch (const Fault& fault) {
+      request.findings.add(fault.finding());
+    }
+  }
+  limit_to_test_size(listed, request);
+  drop_repeated_names(listed, request);
+  return inspect(std::move(listed), request.settings("."), request.findings);
+}
+
+int channels_of(const Samples& samples) {
+  std::map<int, int64_t> counts = {{1, 0}};
+  for (const Sample& sample : samples) counts[sample.image.channels] += sample.image.channels > 1 ? 1 : 0;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+void require_channels(Samples& samples, int channels, const DataRequest& request) {
+  std::erase_if(samples, [&](const Sample& sample) {
+    const int own = sample.image.channels;
+    if (own == channels || own == 1) return false;
+    Finding finding{.code = Code::ChannelMismatch,
+                    .where = sample.image_origin(),
+                    .message = fmt::format("{} has {}, and the model takes {}", sample.image_source.place().text(),
+                                           counted(own, "channel"), channels),
+                    .fix = "store it as the other images are"};
+    const bool is_mixed_down = own == 3 && channels == 1;
+    if (is_mixed_down) {
+      finding.message += ", so it is read as grey";
+      finding.fix = "none needed, if its colours mean nothing";
+      finding.severity = Severity::Warning;
+    }
+    request.findings.add_grouped(std::to_string(own),
+                                 is_mixed_down ? finding : skippable(finding, request.config.is_on("skip-bad")));
+    return !is_mixed_down;
+  });
+}
+
+}  // namespace candor::segment

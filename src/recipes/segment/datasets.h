@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/recipe.h"
+#include "recipes/segment/collector.h"
+
+namespace candor::segment {
+
+std::shared_ptr<const Dataset> training_set(Samples samples, const Spec& spec, const Config& config);
+
+// Each pass over it gives the model's answers to a new collector. The spec that this gets outlives it.
+using MakeCollector = std::function<std::unique_ptr<Collector>(const Spec&)>;
+std::shared_ptr<const ValidationSet> answering_set(Samples samples, const Spec& spec, const Config& config,
+                                                   int64_t views, MakeCollector make_collector);
+
+}  // namespace candor::segment

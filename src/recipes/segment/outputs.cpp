@@ -1,0 +1,156 @@
+#include "recipes/segment/outputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "media/png/codec.h"
+#include "recipes/segment/options.h"
+#include "recipes/segment/run_lengths.h"
+
+namespace candor::segment {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path file_for(const Path& folder, const Sample& sample, std::string_view kind) {
+  return folder / fmt::format("{}_{}.png", sample.name, kind);
+}
+
+// Each region is tinted, and its edge drawn in the full colour.
+media::Raster overlay_of(const Planes& image, const Grid& classes) {
+  constexpr std::array<int32_t, 8> kTints = {0xff3b30, 0x00c8ff, 0xffd60a, 0x34c759,
+                                             0xd94dff, 0xff9500, 0x5e5cff, 0xff7eb6};
+  media::Raster overlay{.planes = Planes(3, image.height, image.width)};
+  for (int64_t i = 0; i < image.area(); ++i) {
+    const int32_t label = classes.cells[i];
+    const int64_t x = i % image.width;
+    const auto differs = [&](bool is_inside, int64_t step) { return is_inside && classes.cells[i + step] != label; };
+    const bool is_edge = differs(x > 0, -1) || differs(x + 1 < image.width, 1) ||
+                         differs(i >= image.width, -image.width) ||
+                         differs(i + image.width < image.area(), image.width);
+    const float cover = label == 0 ? 0 : is_edge ? 1 : 0.3F;
+    const int32_t tint = kTints.at(std::max(label - 1, 0) % kTints.size());
+    for (int channel = 0; channel < 3; ++channel) {
+      const float shade = 255 * std::clamp(image.plane(image.channels == 3 ? channel : 0)[i], 0.0F, 1.0F);
+      overlay.planes.plane(channel)[i] =
+          shade + (cover * (static_cast<float>((tint >> (16 - (8 * channel))) & 255) - shade));
+    }
+  }
+  return overlay;
+}
+
+class Writer final : public Collector {
+ public:
+  Writer(Outputs outputs, const Spec& spec) : outputs_(std::move(outputs)), spec_(spec), legend_(spec.legend) {
+    for (int label = static_cast<int>(legend_.values.size()); label < spec.classes; ++label)
+      legend_.values.push_back(spec.classes == 2 ? 255 * label : label);
+    if (!outputs_.csv) return;
+    if (outputs_.csv->has_parent_path()) make_folder(outputs_.csv->parent_path());
+    csv_.emplace(*outputs_.csv).write(csv_header(spec));
+  }
+
+  void add(const Sample& sample, const Answer& answer, const Truth& /*truth*/) override {
+    if (answer.classes.cells.empty()) {
+      if (result_.findings.empty()) result_.findings.push_back(non_finite_output(sample.image_origin()));
+      csv_.reset();
+      return;
+    }
+    Json entry = {{"input", sample.image_source.file.string()},
+                  {"name", sample.name},
+                  {"height", sample.image.height},
+                  {"width", sample.image.width}};
+    for (int label = 1; label < spec_.classes; ++label)
+      entry["pixels"][spec_.class_name(label)] = std::ranges::count(answer.classes.cells, label);
+    if (csv_) csv_->write(csv_rows(sample.name, answer.classes, spec_));
+    if (outputs_.folder) entry["mask"] = write(sample, "mask", legend_.raster_of(answer.classes));
+    if (outputs_.folder && outputs_.with_overlays) {
+      entry["overlay"] =
+          write(sample, "overlay", overlay_of(read_image(sample, sample.image.channels, spec_.pixels), answer.classes));
+    }
+    result_.predictions.push_back(std::move(entry));
+  }
+
+  Evaluation finish() override {
+    if (csv_) csv_->commit();
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] std::string write(const Sample& sample, std::string_view kind, const media::Raster& raster) const {
+    const Path file = file_for(*outputs_.folder, sample, kind);
+    make_folder(file.parent_path());
+    media::write_png(file, raster);
+    return file.string();
+  }
+
+  Outputs outputs_;
+  const Spec& spec_;
+  Legend legend_;
+  std::optional<AtomicFile> csv_;
+  Evaluation result_;
+};
+
+}  // namespace
+
+void refuse_existing(const Path& file, const Config& config) {
+  std::error_code ignored;
+  if (config.is_on("overwrite") || !fs::exists(fs::symlink_status(file, ignored))) return;
+  throw Fault({.code = Code::RunExists,
+               .where = {.file = file.string()},
+               .message = fmt::format("'{}' is there already", file.string()),
+               .fix = "write somewhere else, or pass --overwrite to replace it"});
+}
+
+Outputs Outputs::of(const Config& config) {
+  Outputs outputs{.with_overlays = !config.is_on("no-overlays")};
+  if (config.has("out")) outputs.folder = config.text("out");
+  if (config.has("csv")) {
+    outputs.csv = config.text("csv");
+  } else if (is_old_command(config) && !outputs.folder) {
+    outputs.csv = "submisson.csv";  // as the old script spells it
+  } else {
+    outputs.folder = outputs.folder.value_or("predictions");
+    outputs.csv = *outputs.folder / "masks.csv";
+  }
+  return outputs;
+}
+
+void Outputs::refuse_replacing(const Samples& samples, const Config& config) const {
+  std::error_code ignored;
+  std::set<Path> inputs = {fs::weakly_canonical(config.text("weights"), ignored)};
+  std::vector<Path> files;
+  if (csv) files.push_back(*csv);
+  for (const Sample& sample : samples) {
+    inputs.insert(fs::weakly_canonical(sample.image_source.file, ignored));
+    if (!folder) continue;
+    files.push_back(file_for(*folder, sample, "mask"));
+    if (with_overlays) files.push_back(file_for(*folder, sample, "overlay"));
+    // There, a mask that someone drew and one that a model guessed could not be told apart.
+    if (!sample.image_source.arrays &&
+        fs::equivalent(files.back().parent_path(), fs::absolute(sample.image_source.file).parent_path(), ignored)) {
+      throw Fault({.code = Code::RunExists,
+                   .where = {.file = folder->string(), .flag = config.origin("out").flag},
+                   .message = fmt::format("'{}' holds the images, where predicted masks would pass for true ones",
+                                          folder->string()),
+                   .fix = "pass another --out"});
+    }
+  }
+  for (const Path& file : files) {
+    if (inputs.contains(fs::weakly_canonical(file, ignored))) {
+      throw Fault({.code = Code::RunExists,
+                   .where = {.file = file.string()},
+                   .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
+                   .fix = "write somewhere else"});
+    }
+    refuse_existing(file, config);
+  }
+}
+
+std::unique_ptr<Collector> output_writer(const Outputs& outputs, const Spec& spec) {
+  return std::make_unique<Writer>(outputs, spec);
+}
+
+}  // namespace candor::segment

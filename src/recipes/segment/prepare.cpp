@@ -1,0 +1,164 @@
+#include "recipes/segment/prepare.h"
+
+#include <fmt/format.h>
+
+#include "config/flags.h"
+#include "diag/phrases.h"
+#include "formats/digest.h"
+#include "recipes/segment/choices.h"
+#include "recipes/segment/conversion.h"
+#include "recipes/segment/datasets.h"
+#include "recipes/segment/options.h"
+#include "recipes/segment/pretrained.h"
+#include "recipes/segment/samples/near_copies.h"
+#include "recipes/segment/samples/split.h"
+#include "recipes/segment/scores.h"
+
+namespace candor::segment {
+namespace {
+
+// Nothing from scratch, or if the file is at fault: the data is checked all the same.
+std::optional<Pretrained> starting_weights(const Request& request) {
+  if (!request.config.has("pretrain-path")) return std::nullopt;
+  try {
+    Pretrained pretrained = read_pretrained(request.config, "pretrain-path");
+    require_agreement(request.config, "width", pretrained.spec.width, pretrained.origin, request.findings);
+    if (pretrained.spec.is_tiled) request.config.choose("tile", true);
+    return pretrained;
+  } catch (const Fault& fault) {
+    if (fault.finding().code == Code::Interrupted) throw;
+    request.findings.add(fault.finding());
+    return std::nullopt;
+  }
+}
+
+void note_unused_flags(const Config& config, Findings& findings) {
+  for (const char* name : {"views", "csv", "no-overlays", "test-size"}) {
+    if (config.typed(name))
+      findings.add(no_effect(config, name, "it is for applying a model, and not for training one"));
+  }
+  if (config.typed("test") && !config.has("test-output"))
+    findings.add(no_effect(config, "test", "there is no --test-output to write"));
+  if (config.typed("folds") && !config.has("fold")) findings.add(no_effect(config, "folds", "no --fold is chosen"));
+  if (config.is_on("freeze-encoder") && !config.has("pretrain-path"))
+    findings.add(no_effect(config, "freeze-encoder", "there is no --pretrain-path to keep"));
+}
+
+// Whether there is anything to train on.
+bool report_empty_sides(const Samples& training, const Samples& validation, const Config& config, Findings& findings) {
+  if (findings.has_errors()) return !training.empty();  // those say where the samples went
+  const std::string fold = config.has("fold") ? config.as_typed("fold") : "";
+  if (training.empty()) {
+    findings.add({.code = Code::NoSamples,
+                  .where = data_origin(config),
+                  .message = "there is no image to train on",
+                  .cause = fold.empty() || validation.empty() ? "" : fold + " takes all the patients for validation",
+                  .fix = "add images with masks, mend those that were left out, or choose another split"});
+  } else if (validation.empty() && !config.is_on("no-val") &&
+             (config.has("fold") || config.number("val-fraction") > 0)) {
+    findings.add(
+        {.code = Code::NoValidation,
+         .where = data_origin(config),
+         .message = "no image is left to validate on, so the run will have no score and keep its last checkpoint",
+         .cause = fold.empty()
+                      ? ""
+                      : fmt::format("no patient's number, modulo {}, is that of {}", config.integer("folds"), fold),
+         .fix = "add images, choose another split, or pass --no-val"});
+  }
+  return !training.empty();
+}
+
+std::string digest_of(const Samples& samples) {
+  Digest digest;
+  for (const Sample& sample : samples)
+    digest.add(fmt::format("{} {} {};", sample.image.digest, sample.mask.digest, static_cast<int>(sample.side)));
+  return digest.hex();
+}
+
+void start_from(const Pretrained& pretrained, const Spec& spec, Job& job, Findings& findings) {
+  const Spec& old = pretrained.spec;
+  const bool keeps_head = old.classes == spec.classes &&
+                          (old.classes == 2 || old.legend.values.empty() || old.legend.values == spec.legend.values);
+  job.start.weights = fit_to_model(pretrained, spec, keeps_head, findings);
+  findings.add({.code = Code::WeightsAdapted,
+                .where = pretrained.origin,
+                .message = fmt::format(
+                    "fine-tuning a U-Net of width {}, with {} head for {}{}", spec.width,
+                    keeps_head ? "its own" : "a new", counted(spec.classes, "class"),
+                    old.channels == spec.channels
+                        ? ""
+                        : fmt::format("; its first layer is adapted to {}", counted(spec.channels, "channel")))});
+}
+
+// `earlier` is the model that training starts from or goes on with, if any.
+Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier, const Request& request) {
+  const Config& config = request.config;
+  Spec spec{.channels = channels_of(data.samples),
+            .classes = static_cast<int>(data.legend.values.size()),
+            .legend = data.legend,
+            .dice_weight = config.number("dice-weight")};
+  if (config.has("width")) spec.width = static_cast<int>(config.integer("width"));
+  if (earlier != nullptr) {
+    spec.filter = earlier->filter;
+    if (!config.has("width") || config.has("pretrain-path")) spec.width = earlier->width;
+  }
+  spec.pixels.learn(data.samples, false, request.findings);
+  spec.is_tiled = config.is_on("tile");
+  weigh_classes(spec, training, config, request.findings);
+  apply_flags(spec, config, request.findings);
+  return spec;
+}
+
+}  // namespace
+
+std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
+  Config& config = request.config;
+  Findings& findings = request.findings;
+  const DataRequest data_request{config, request.machine.threads, findings};
+  note_unused_flags(config, findings);
+  if (config.has("test-output")) {
+    write_test_file(data_request);
+    if (!names_data(config)) return std::nullopt;
+  }
+  const std::optional<Pretrained> pretrained = resumed_spec == nullptr ? starting_weights(request) : std::nullopt;
+  std::optional<Spec> earlier;
+  if (resumed_spec != nullptr || pretrained) earlier = pretrained ? pretrained->spec : Spec::from_json(*resumed_spec);
+
+  Data data = gather_for_training(data_request);
+  require_channels(data.samples, channels_of(data.samples), data_request);
+  const size_t usable = data.samples.size();
+  if (config.has("train-output")) write_training_file(data, data_request);
+  if (is_old_command(config) && !config.has("train-output")) choose_old_defaults(config, findings);
+  split(data.samples, config, findings);
+  check_copies(data.samples, data.legend, findings);
+  const Samples training = on_side(data.samples, Side::Training);
+  const Samples validation = on_side(data.samples, Side::Validation);
+  request.result["data"] = {{"samples", usable},
+                            {"train", training.size()},
+                            {"val", validation.size()},
+                            {"classes", data.legend.values.size()}};
+  if (!report_empty_sides(training, validation, config, findings)) return std::nullopt;
+
+  choose_defaults(config, training, earlier ? std::optional(earlier->size) : std::nullopt,
+                  request.machine.device.is_cuda(), findings);
+  const Spec spec = choose_spec(data, training, earlier ? &*earlier : nullptr, request);
+  if (config.has("pretrain-path") && !earlier) return std::nullopt;
+
+  Job job;
+  job.start.spec = spec.to_json();
+  job.training = training_set(training, spec, config);
+  job.data_digest = digest_of(data.samples);
+  job.baseline = baseline_of(validation.empty() ? training : validation, spec);
+  job.size_flags = {{"size", spec.size.height}, {"width", spec.width}};
+  if (pretrained) start_from(*pretrained, spec, job, findings);
+  if (config.is_on("freeze-encoder") && config.has("pretrain-path")) {
+    job.is_frozen = [](const std::string& name) { return name.starts_with("down") || name.starts_with("bottom"); };
+  }
+  if (!validation.empty())
+    job.validation = job.final_validation = answering_set(validation, spec, config, 1, scoreboard);
+  for (const Sample& sample : training) job.training_contents.push_back(sample.image.digest);
+  request.result["model"] = fmt::format("U-Net of width {}", spec.width);
+  return job;
+}
+
+}  // namespace candor::segment

@@ -1,0 +1,85 @@
+#include "recipes/segment/pretrained.h"
+
+#include <ATen/TensorOperators.h>
+#include <fmt/format.h>
+
+#include "diag/phrases.h"
+#include "engine/export.h"
+#include "engine/state_dict.h"
+#include "recipes/segment/model.h"
+
+namespace candor::segment {
+namespace {
+
+constexpr const char* kFirstWeight = "down1.conv1.weight";
+constexpr double kOldThreshold = 0.85;
+
+Fault not_a_unet(const Pretrained& pretrained, bool is_chatbot) {
+  std::vector<std::string> names;
+  for (const nn::NamedTensor& tensor : pretrained.tensors) names.push_back(tensor.name);
+  return Fault(
+      {.code = Code::WeightsMismatch,
+       .where = pretrained.origin,
+       .message = fmt::format("'{}' does not hold this recipe's U-Net", pretrained.origin.file),
+       .cause = is_chatbot ? "it holds a seq2seq chatbot"
+                           : fmt::format("it holds {}{}", counted(std::ssize(names), "tensor"),
+                                         names.empty() ? "" : ": " + quoted_list(names, 3)),
+       .fix = is_chatbot ? "give it to the recipe `chat`"
+                         : fmt::format("name its tensors as an export does, from '{}' to 'head.bias'", kFirstWeight)});
+}
+
+Spec spec_from_shapes(const Pretrained& pretrained, const std::string& torch7_kind) {
+  const Tensor first = nn::find_tensor(pretrained.tensors, kFirstWeight);
+  const Tensor head = nn::find_tensor(pretrained.tensors, "head.weight");
+  const auto is_filter = [](const Tensor& weight, int64_t least_outputs) {
+    return weight.defined() && weight.dim() == 4 && weight.numel() > 0 && weight.size(0) >= least_outputs &&
+           weight.size(0) <= 1024 && weight.size(1) <= 256;
+  };
+  if (!is_filter(first, 1) || !is_filter(head, 2)) throw not_a_unet(pretrained, torch7_kind == "seq2seq");
+  Spec spec{.channels = static_cast<int>(first.size(1)),
+            .classes = static_cast<int>(head.size(0)),
+            .width = static_cast<int>(first.size(0))};
+  spec.class_weights.assign(spec.classes, 1);
+  spec.handicaps = spec.class_weights;
+  if (torch7_kind != "unet") return spec;
+  spec.filter = media::Filter::Torch7Cubic;
+  if (spec.classes == 2) spec.handicaps = {1 - kOldThreshold, kOldThreshold};
+  return spec;
+}
+
+}  // namespace
+
+Pretrained read_pretrained(const Config& config, std::string_view option) {
+  ForeignWeights file = read_foreign_weights(config, option);
+  Pretrained pretrained{.origin = {.file = config.text(option), .flag = config.origin(option).flag},
+                        .tensors = state_dict_in(file.tensors).tensors,
+                        .is_described = !file.spec.is_null()};
+  pretrained.spec = spec_from_shapes(pretrained, file.texts["torch7"]);
+  if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
+  if (const double epoch = file.numbers["epoch"]; epoch >= 1 && epoch < 1e9)
+    pretrained.epochs = static_cast<int64_t>(epoch);
+  return pretrained;
+}
+
+void require_agreement(const Config& config, std::string_view option, int64_t actual, const Origin& weights,
+                       Findings& findings) {
+  if (!config.typed(option) || config.integer(option) == actual) return;
+  findings.add({.code = Code::FlagConflict,
+                .where = config.origin(option),
+                .message = fmt::format("{} does not match the weights, which have {}", config.as_typed(option), actual),
+                .fix = "leave it out: it is read from the weights",
+                .related = {{weights, "holds the weights"}}});
+}
+
+nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {
+  nn::NamedTensors tensors = pretrained.tensors;
+  for (auto& [name, value] : tensors) {
+    // A grey image then gives what it gave before.
+    if (name == kFirstWeight && value.size(1) != spec.channels)
+      value = value.to(at::kFloat).sum(1, true).repeat({1, spec.channels, 1, 1}) / spec.channels;
+  }
+  const auto is_skipped = [&](const std::string& name) { return !with_head && name.starts_with("head."); };
+  return fit_tensors(tensors, build_model(spec)->parameters, is_skipped, pretrained.origin, findings);
+}
+
+}  // namespace candor::segment

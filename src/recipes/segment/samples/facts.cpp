@@ -1,0 +1,139 @@
+#include "recipes/segment/samples/facts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "formats/digest.h"
+#include "recipes/segment/samples/masks.h"
+#include "recipes/segment/samples/pixels.h"
+
+namespace candor::segment {
+namespace {
+
+// A mask with more is a photograph, and is not counted to its end.
+constexpr size_t kMostMaskValues = 4096;
+constexpr int kSketchLevels = 64;
+
+// "NaN at row 3, column 7", of the first value that `matches`; else "".
+template <class Predicate>
+std::string first_value(const Planes& planes, const Predicate& matches) {
+  const auto found = std::ranges::find_if(planes.values, matches);
+  if (found == planes.values.end()) return "";
+  const int64_t pixel = (found - planes.values.begin()) % planes.area();
+  return fmt::format("{} at row {}, column {}", std::isnan(*found) ? "NaN" : fmt::format("{:g}", *found),
+                     pixel / planes.width, pixel % planes.width);
+}
+
+Facts facts_of(const media::Raster& raster) {
+  Facts facts{
+      .height = raster.planes.height, .width = raster.planes.width, .is_lossy = raster.is_lossy, .depth = raster.depth};
+  if (raster.depth == media::Depth::Floats)
+    facts.non_finite = first_value(raster.planes, [](float value) { return !std::isfinite(value); });
+  return facts;
+}
+
+template <class T>
+std::string digest_of(int width, const std::vector<T>& values) {
+  return Digest()
+      .add(std::to_string(width))
+      .add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)})
+      .hex();
+}
+
+std::string sketch_of(const Planes& image) {
+  const Planes small = media::resized(image, kSketchSide, kSketchSide, media::Filter::Linear);
+  std::vector<double> sums(small.area());
+  for (size_t i = 0; i < small.values.size(); ++i) sums[i % sums.size()] += small.values[i];
+  const auto [least, most] = std::ranges::minmax(sums);
+  std::string sketch;
+  for (const double sum : sums) {
+    const double level = most > least && std::isfinite(most - least) ? (sum - least) / (most - least) : 0;
+    sketch += static_cast<char>('0' + std::lround(level * (kSketchLevels - 1)));
+  }
+  return sketch;
+}
+
+std::string sketch_of(const Grid& mask) {
+  std::string sketch;
+  for (int64_t cell = 0; cell < kSketchSide * kSketchSide; ++cell) {
+    const int64_t y = ((2 * (cell / kSketchSide)) + 1) * mask.height / (2 * kSketchSide);
+    const int64_t x = ((2 * (cell % kSketchSide)) + 1) * mask.width / (2 * kSketchSide);
+    const auto value = static_cast<uint32_t>(mask.cells[(y * mask.width) + x]);
+    sketch += static_cast<char>(value == 0 ? '0' : '1' + (value % 61));
+  }
+  return sketch;
+}
+
+bool is_extreme(int32_t value) {
+  const auto is_near_an_end = [](int32_t byte) { return byte < 32 || byte > 223; };
+  if (value < kColour) return is_near_an_end(value > 255 ? value >> 8 : value);
+  return is_near_an_end(value & 255) && is_near_an_end((value >> 8) & 255) && is_near_an_end((value >> 16) & 255);
+}
+
+void count_values(const Grid& mask, Facts& facts) {
+  struct Tally {
+    int64_t pixels = 0;
+    int64_t inner = 0;  // like their neighbours to the left and above
+  };
+  std::map<int32_t, Tally> tallies;
+  Tally* tally = nullptr;
+  for (int64_t i = 0; i < std::ssize(mask.cells) && tallies.size() <= kMostMaskValues; ++i) {
+    const int32_t value = mask.cells[i];
+    const bool continues = i > 0 && value == mask.cells[i - 1];
+    if (!continues) tally = &tallies[value];
+    ++tally->pixels;
+    tally->inner += continues && i >= mask.width && value == mask.cells[i - mask.width] ? 1 : 0;
+  }
+  facts.levels = static_cast<int>(tallies.size());
+  for (const auto& [value, count] : tallies) {
+    facts.pixels[value] = count.pixels;
+    facts.scattered_levels += 4 * count.inner < count.pixels ? 1 : 0;
+    if (is_extreme(value))
+      facts.extreme_share += static_cast<double>(count.pixels) / static_cast<double>(mask.cells.size());
+  }
+}
+
+}  // namespace
+
+Facts facts_of_image(const Source& source) {
+  media::Raster raster = source.read();
+  Facts facts = facts_of(raster);
+  if (!facts.non_finite.empty()) return facts;
+  const Planes image = colours_of(std::move(raster));
+  facts.channels = image.channels;
+  facts.digest = digest_of(image.width, image.values);
+  facts.sketch = sketch_of(image);
+  const auto [least, most] = std::ranges::minmax(image.values);
+  facts.least = least;
+  facts.most = most;
+  std::set<float> levels;
+  for (size_t i = 0; i < image.values.size() && levels.size() < kManyLevels; ++i) {
+    if (i == 0 || image.values[i] != image.values[i - 1]) levels.insert(image.values[i]);
+  }
+  facts.levels = static_cast<int>(levels.size());
+  return facts;
+}
+
+Facts facts_of_mask(const Source& source, std::optional<double> threshold) {
+  media::Raster raster = source.read();
+  Facts facts = facts_of(raster);
+  if (!facts.non_finite.empty()) return facts;
+  facts.channels = raster.planes.channels - (raster.has_alpha ? 1 : 0);
+  if (raster.depth == media::Depth::Floats && !threshold) {
+    facts.fraction = first_value(raster.planes, [](float value) { return value != std::trunc(value); });
+  }
+  const std::vector<int32_t> palette = threshold ? std::vector<int32_t>() : raster.palette;
+  const Grid mask = values_of(std::move(raster), threshold);
+  facts.digest = digest_of(mask.width, mask.cells);
+  facts.sketch = sketch_of(mask);
+  count_values(mask, facts);
+  for (const auto& [index, count] : facts.pixels) {
+    if (!palette.empty()) facts.palette[index] = palette[index];
+  }
+  return facts;
+}
+
+}  // namespace candor::segment

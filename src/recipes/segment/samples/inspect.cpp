@@ -1,0 +1,147 @@
+#include "recipes/segment/samples/inspect.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diag/phrases.h"
+#include "engine/audit.h"
+#include "recipes/segment/samples/facts.h"
+#include "recipes/segment/samples/masks.h"
+
+namespace candor::segment {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, height, width, digest, sketch, non_finite, is_lossy, levels, channels, depth,
+                                   least, most, pixels, palette, scattered_levels, extreme_share, fraction)
+
+namespace {
+
+// Raise this when the facts of the same file would be others.
+constexpr int kFactsVersion = 1;
+
+std::string stamp_of(const Sample& sample, const InspectionSettings& settings) {
+  std::string stamp =
+      fmt::format("{} {}", kFactsVersion, settings.mask_threshold ? fmt::to_string(*settings.mask_threshold) : "-");
+  for (const Source* source : {&sample.image_source, sample.mask_source ? &*sample.mask_source : nullptr}) {
+    if (source == nullptr) continue;
+    const std::string of_file = media::stamp_of_raster(source->file);
+    if (of_file.empty()) return "";
+    stamp += fmt::format(" {} {} {}", of_file, json_text(source->array), source->row);
+  }
+  return stamp;
+}
+
+// Few classes are numbered past 63, and none of those is spread over single pixels.
+bool is_smeared(const Facts& mask) {
+  if (!mask.fraction.empty()) return true;
+  if (mask.is_lossy && mask.levels > 2) return true;
+  return mask.scattered_levels >= 6 && 2 * mask.scattered_levels > mask.levels && mask.pixels.rbegin()->first >= 64;
+}
+
+bool is_swapped(const Sample& sample) {
+  return sample.image.levels <= kManyLevels / 2 &&
+         (!sample.mask.fraction.empty() || sample.mask.levels > 2 * sample.image.levels) && is_smeared(sample.mask) &&
+         (sample.mask.extreme_share < 0.9 || !sample.mask.is_lossy);
+}
+
+Finding non_finite(const Origin& origin, const Source& source, const Facts& facts) {
+  return {.code = Code::SampleNonFinite,
+          .where = origin,
+          .message = fmt::format("{} holds {}", source.place().text(), facts.non_finite),
+          .fix = "replace such values with numbers"};
+}
+
+Finding swapped(const Sample& sample) {
+  return {.code = Code::MaskSwapped,
+          .where = sample.mask_origin(),
+          .message = fmt::format("the image and the mask of '{}' seem to be swapped", sample.name),
+          .cause = fmt::format("the image has only {}, and the mask has the many shades of a picture",
+                               counted(sample.image.levels, "value")),
+          .fix = "exchange them; if all are swapped, exchange --images and --masks",
+          .related = {{sample.image_origin(), "is taken as the image"}}};
+}
+
+Finding size_mismatch(const Sample& sample) {
+  const bool is_turned = sample.mask.width == sample.image.height && sample.mask.height == sample.image.width;
+  return {.code = Code::MaskSizeMismatch,
+          .where = sample.mask_origin(),
+          .message = fmt::format("the mask {} is {}x{}, and its image is {}x{}", sample.mask_source->place().text(),
+                                 sample.mask.width, sample.mask.height, sample.image.width, sample.image.height),
+          .cause = is_turned ? "their width and height are exchanged" : "",
+          .fix = is_turned ? "store both the same way up; candor does not apply a file's orientation tag"
+                           : "save the mask at its image's size",
+          .related = {{sample.image_origin(), "is the image"}}};
+}
+
+Finding smeared(const Sample& sample) {
+  const Facts& mask = sample.mask;
+  const std::string place = sample.mask_source->place().text();
+  Finding finding{
+      .code = Code::MaskSmeared,
+      .where = sample.mask_origin(),
+      .message = fmt::format("the mask {} has {} different values, where it should have one for each class", place,
+                             mask.levels),
+      .fix = "save the masks again from their source, as PNG and unscaled; for two classes, pass --mask-threshold 128"};
+  if (!mask.fraction.empty()) {
+    finding.message = fmt::format("the mask {} holds {}, where it should hold whole numbers", place, mask.fraction);
+    finding.fix = "store a class number in each pixel; for two classes, pass --mask-threshold 0.5";
+  } else if (mask.is_lossy) {
+    finding.cause = "it is a JPEG, whose lossy compression smears the values at each edge";
+  } else {
+    finding.cause =
+        "most of them form no regions, as in a photograph, or at edges that were smoothed or once saved as JPEG";
+  }
+  return finding;
+}
+
+Finding many_planes(const Sample& sample) {
+  return {.code = Code::ChannelMismatch,
+          .where = sample.mask_origin(),
+          .message = fmt::format("the mask {} has {}", sample.mask_source->place().text(),
+                                 counted(sample.mask.channels, "channel")),
+          .fix = "store one channel that holds each pixel's class"};
+}
+
+std::optional<Finding> fault_of(const Sample& sample) {
+  if (!sample.image.non_finite.empty()) return non_finite(sample.image_origin(), sample.image_source, sample.image);
+  if (!sample.mask_source) return std::nullopt;
+  if (!sample.mask.non_finite.empty()) return non_finite(sample.mask_origin(), *sample.mask_source, sample.mask);
+  if (sample.mask.width != sample.image.width || sample.mask.height != sample.image.height)
+    return size_mismatch(sample);
+  if (sample.mask.channels != 1 && sample.mask.channels != 3) return many_planes(sample);
+  if (is_swapped(sample)) return swapped(sample);
+  return is_smeared(sample.mask) ? std::optional(smeared(sample)) : std::nullopt;
+}
+
+}  // namespace
+
+Samples inspect(Samples listed, const InspectionSettings& settings, Findings& findings) {
+  const AuditPlan plan{.scope = settings.scope,
+                       .count = std::ssize(listed),
+                       .origin = [&](int64_t i) { return listed[i].image_origin(); },
+                       .stamp = [&](int64_t i) { return stamp_of(listed[i], settings); },
+                       .inspect =
+                           [&](int64_t i) {
+                             Json facts = Json::array({facts_of_image(listed[i].image_source)});
+                             if (listed[i].mask_source)
+                               facts.push_back(facts_of_mask(*listed[i].mask_source, settings.mask_threshold));
+                             return Json(json_text(facts));  // as text it takes a tenth of the memory
+                           }};
+  std::vector<std::optional<Json>> results = audit(plan, settings.threads, settings.skip_bad, findings);
+  Samples sound;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    if (!results[i]) continue;
+    const Json facts = Json::parse(std::exchange(results[i], {})->get<std::string>());
+    Sample& sample = listed[i];
+    facts.front().get_to(sample.image);
+    if (sample.mask_source) facts.back().get_to(sample.mask);
+    if (const std::optional<Finding> fault = fault_of(sample)) {
+      findings.add_grouped(fault->fix, skippable(*fault, settings.skip_bad));
+    } else {
+      sound.push_back(std::move(sample));
+    }
+  }
+  return sound;
+}
+
+}  // namespace candor::segment

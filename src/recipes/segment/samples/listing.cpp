@@ -1,0 +1,216 @@
+#include "recipes/segment/samples/listing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "diag/phrases.h"
+#include "formats/litter.h"
+#include "formats/unicode.h"
+#include "recipes/segment/samples/names.h"
+
+namespace candor::segment {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Picture : PictureName {
+  Path file;
+};
+
+using Pictures = std::vector<Picture>;
+
+void note_ignored(const std::string& why, const Path& file, Findings& findings) {
+  findings.add_grouped(why, {.code = Code::FileIgnored,
+                             .where = {.file = file.string()},
+                             .message = fmt::format("'{}' is not used", file.string()),
+                             .cause = why});
+}
+
+class Walk {
+ public:
+  Walk(Path root, Findings& findings) : root_(std::move(root)), findings_(findings) { enter(""); }
+
+  Pictures pictures;
+
+ private:
+  void enter(const Path& relative) {
+    const Path folder = relative.empty() ? root_ : root_ / relative;
+    std::error_code error;
+    if (!entered_.insert(fs::canonical(folder, error)).second) return;  // a link may lead back up
+    std::vector<std::string> names;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+      names.push_back(entry->path().filename().string());
+    }
+    if (error) throw_unreadable(folder, error.value());
+    std::erase_if(names, is_litter);
+    std::ranges::sort(names, in_natural_order);
+    for (const std::string& name : names) {
+      if (fs::is_directory(folder / name, error)) {
+        if (!holds_only_runs(folder / name)) enter(relative / name);
+      } else if (has_picture_extension(name)) {
+        pictures.push_back({parse_name(relative / name), folder / name});
+      } else {
+        note_ignored("its name does not end in .png, .tif or .jpg", folder / name, findings_);
+      }
+    }
+  }
+
+  Path root_;
+  Findings& findings_;
+  std::set<Path> entered_;
+};
+
+// "masks" beside "images". Only the last name is replaced.
+std::optional<Path> masks_beside(const Path& images) {
+  const Path folder = images.has_filename() ? images : images.parent_path();
+  const Path masks = folder.parent_path() / "masks";
+  std::error_code error;
+  return fs::is_directory(masks, error) && !fs::equivalent(masks, folder, error) ? std::optional(masks) : std::nullopt;
+}
+
+Pictures pictures_of(const Path& data, std::optional<Path> masks, Findings& findings) {
+  Pictures pictures = Walk(data, findings).pictures;
+  if (!masks && std::ranges::none_of(pictures, &Picture::is_mask)) masks = masks_beside(data);
+  std::error_code error;
+  if (!masks || fs::equivalent(data, *masks, error)) return pictures;
+
+  // Named folders decide what is a mask. One may lie inside the other.
+  Pictures of_masks = Walk(*masks, findings).pictures;
+  const auto is_inside = [&](const Path& inner, const Path& outer) {
+    return !fs::weakly_canonical(inner.parent_path(), error)
+                .lexically_relative(fs::weakly_canonical(outer, error))
+                .string()
+                .starts_with("..");
+  };
+  if (is_inside(*masks / ".", data)) {
+    std::erase_if(pictures, [&](const Picture& picture) { return is_inside(picture.file, *masks); });
+  } else if (is_inside(data / ".", *masks)) {
+    std::erase_if(of_masks, [&](const Picture& picture) { return is_inside(picture.file, data); });
+  }
+  for (Picture& picture : pictures) picture.is_mask = false;
+  for (Picture& picture : of_masks) picture.is_mask = true;
+  pictures.insert(pictures.end(), of_masks.begin(), of_masks.end());
+  return pictures;
+}
+
+struct Pairing {
+  Pictures images;
+  Pictures masks;
+};
+
+Finding ambiguous(const Pictures& twins) {
+  return {.code = Code::SampleAmbiguous,
+          .where = {.file = twins[0].file.string(), .sample = twins[0].name},
+          .message = fmt::format("'{}' and '{}' are both the {} of '{}'", twins[0].file.string(),
+                                 twins[1].file.string(), twins[0].is_mask ? "mask" : "image", twins[0].name),
+          .fix = "keep one of them"};
+}
+
+Finding lone_image(const Picture& image, const Picture* spare_mask) {
+  Finding finding{.code = Code::SampleUnpaired,
+                  .where = {.file = image.file.string(), .sample = image.name},
+                  .message = fmt::format("the image '{}' has no mask", image.file.string()),
+                  .fix = fmt::format("add '{}_mask.png', all black if there is nothing to mark",
+                                     Path(image.name).filename().string())};
+  if (spare_mask != nullptr) {
+    finding.related.push_back({{.file = spare_mask->file.string()}, "is a mask that has no image"});
+    finding.fix = "give each mask the name of its image, with or without '_mask'";
+  }
+  return finding;
+}
+
+Finding lone_mask(const Picture& mask) {
+  return {.code = Code::SampleUnpaired,
+          .where = {.file = mask.file.string(), .sample = mask.name},
+          .message = fmt::format("the mask '{}' has no image, and is not used", mask.file.string()),
+          .fix = "restore the image, or remove the mask",
+          .severity = Severity::Warning};
+}
+
+void require_both_kinds(const Pictures& pictures, const Path& data) {
+  const int64_t masks = std::ranges::count_if(pictures, &Picture::is_mask);
+  const int64_t images = std::ssize(pictures) - masks;
+  if (masks > 0 && images > 0) return;
+  throw Fault(
+      {.code = Code::NoSamples,
+       .where = {.file = data.string()},
+       .message = fmt::format("'{}' has {} and {}", data.string(), counted(images, "image"), counted(masks, "mask")),
+       .fix = "put X_mask.png beside each X.png (or .tif, or .jpg), or pass --images DIR --masks DIR"});
+}
+
+bool is_folder(const Path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) throw_unreadable(path, error.value());
+  return fs::is_directory(status);
+}
+
+Sample sample_of(const Picture& image) {
+  return {.name = image.name, .patient = image.patient, .side = image.side, .image_source = {image.file}};
+}
+
+}  // namespace
+
+Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings) {
+  if (!masks && !is_folder(data)) return list_arrays(data, true, skip_bad, findings);
+  Pictures pictures = pictures_of(data, masks, findings);
+  std::erase_if(pictures, [&](const Picture& picture) {
+    if (picture.is_for_testing)
+      note_ignored("it is for testing; name its folder to `eval` or `predict`", picture.file, findings);
+    return picture.is_for_testing;
+  });
+  require_both_kinds(pictures, data);
+  std::map<std::string, Pairing, decltype(&in_natural_order)> by_key(in_natural_order);
+  for (const Picture& picture : pictures)
+    (picture.is_mask ? by_key[picture.key].masks : by_key[picture.key].images).push_back(picture);
+
+  Pictures spare_masks;
+  for (const auto& [key, pairing] : by_key) {
+    if (pairing.images.empty()) spare_masks.push_back(pairing.masks[0]);
+  }
+  Samples samples;
+  size_t lone_images = 0;
+  for (const auto& [key, pairing] : by_key) {
+    if (pairing.images.empty()) continue;
+    if (pairing.images.size() > 1 || pairing.masks.size() > 1) {
+      findings.add_grouped("twins",
+                           skippable(ambiguous(pairing.images.size() > 1 ? pairing.images : pairing.masks), skip_bad));
+    } else if (pairing.masks.empty()) {
+      ++lone_images;
+      findings.add_grouped(
+          "image",
+          skippable(lone_image(pairing.images[0], spare_masks.empty() ? nullptr : spare_masks.data()), skip_bad));
+    } else {
+      samples.emplace_back(sample_of(pairing.images[0])).mask_source = Source{pairing.masks[0].file};
+    }
+  }
+  // As many of each are one fault: names that differ.
+  if (spare_masks.size() == lone_images) return samples;
+  for (const Picture& mask : spare_masks) findings.add_grouped("mask", lone_mask(mask));
+  return samples;
+}
+
+Samples list_images(const Path& input, Findings& findings) {
+  if (!is_folder(input)) {
+    const std::string extension = folded(input.extension().string());
+    if (extension.starts_with(".h") || extension == ".he5") return list_arrays(input, false, false, findings);
+    return {{.name = input.stem().string(), .image_source = {input}}};
+  }
+  Samples samples;
+  for (const Picture& picture : Walk(input, findings).pictures) {
+    if (picture.is_mask) {
+      note_ignored("its name or its folder's says that it is a mask", picture.file, findings);
+    } else {
+      samples.push_back(sample_of(picture));
+    }
+  }
+  if (!samples.empty()) return samples;
+  throw Fault({.code = Code::NoSamples,
+               .where = {.file = input.string()},
+               .message = fmt::format("'{}' holds no image", input.string()),
+               .fix = "name PNG, TIFF or JPEG files, a folder of them, or an HDF5 file"});
+}
+
+}  // namespace candor::segment

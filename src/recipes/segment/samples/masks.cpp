@@ -1,0 +1,154 @@
+#include "recipes/segment/samples/masks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <set>
+
+#include "recipes/segment/samples/pixels.h"
+
+namespace candor::segment {
+namespace {
+
+constexpr float kLargestValue = 1 << 29;
+
+int32_t value_of_colour(int32_t rgb) { return rgb == (rgb & 255) * 0x010101 ? rgb & 255 : kColour + rgb; }
+
+// What is transparent is background. A mask that is drawn in one shade, black included, lies in its alpha alone.
+void apply_alpha(media::Raster& raster) {
+  Planes& planes = raster.planes;
+  const std::span<const float> alpha = planes.plane(planes.channels - 1);
+  if (std::ranges::adjacent_find(alpha, std::not_equal_to()) == alpha.end()) return;
+  const std::span colours = std::span(planes.values).first((planes.channels - 1) * planes.area());
+  const bool is_one_shade = std::ranges::adjacent_find(colours, std::not_equal_to()) == colours.end();
+  for (int channel = 0; channel + 1 < planes.channels; ++channel) {
+    const std::span<float> plane = planes.plane(channel);
+    for (size_t i = 0; i < plane.size(); ++i) plane[i] = is_one_shade || alpha[i] == 0 ? alpha[i] : plane[i];
+  }
+}
+
+}  // namespace
+
+std::string value_name(int32_t value) {
+  return value >= kColour ? fmt::format("#{:06x}", value - kColour) : std::to_string(value);
+}
+
+std::optional<int32_t> parse_value_name(std::string_view text) {
+  const bool is_colour = text.starts_with('#') && text.size() == 7;
+  int32_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin() + (is_colour ? 1 : 0), text.end(), value, is_colour ? 16 : 10);
+  if (error != std::errc() || end != text.end() || value >= kColour || (is_colour && value < 0)) return std::nullopt;
+  return is_colour ? value_of_colour(value) : value;
+}
+
+Grid values_of(media::Raster raster, std::optional<double> threshold) {
+  if (raster.has_alpha && raster.palette.empty()) apply_alpha(raster);
+  if (!threshold) raster.palette.clear();
+  const float to_byte = raster.depth == media::Depth::Words    ? 1.0F / 256
+                        : raster.depth == media::Depth::Floats ? 255
+                                                               : 1;
+  Planes planes = colours_of(std::move(raster));
+  Grid grid{planes.height, planes.width, std::vector<int32_t>(planes.area())};
+  const std::span<const float> first = planes.plane(0);
+  if (threshold) {
+    for (int channel = 0; channel < planes.channels; ++channel) {
+      for (int64_t i = 0; const float value : planes.plane(channel))
+        grid.cells[i++] |= value >= static_cast<float>(*threshold) ? 255 : 0;
+    }
+  } else if (planes.channels == 3) {
+    for (size_t i = 0; i < first.size(); ++i) {
+      const auto byte = [&](int channel) {
+        return static_cast<int32_t>(std::clamp(planes.plane(channel)[i] * to_byte, 0.0F, 255.0F));
+      };
+      grid.cells[i] = value_of_colour((byte(0) << 16) | (byte(1) << 8) | byte(2));
+    }
+  } else {
+    std::ranges::transform(first, grid.cells.begin(), [](float value) {
+      return static_cast<int32_t>(value > -kLargestValue ? std::min(value, kLargestValue) : -kLargestValue);
+    });
+  }
+  return grid;
+}
+
+std::optional<int32_t> Legend::class_of(int32_t value) const {
+  if (value == ignored) return kIgnored;
+  if (const auto found = std::ranges::find(values, value); found != values.end()) return found - values.begin();
+  return synonyms.contains(value) ? std::optional(synonyms.at(value)) : std::nullopt;
+}
+
+Grid Legend::read(const Sample& sample) const {
+  Grid grid = values_of(sample.mask_source->read(), threshold);
+  if (grid.height != sample.mask.height || grid.width != sample.mask.width)
+    throw changed_since_audit(*sample.mask_source);
+  for (auto run = grid.cells.begin(); run != grid.cells.end();) {
+    const std::optional<int32_t> label = class_of(*run);
+    if (!label) throw changed_since_audit(*sample.mask_source);
+    const auto end = std::find_if(run, grid.cells.end(), [first = *run](int32_t value) { return value != first; });
+    std::fill(run, end, *label);
+    run = end;
+  }
+  return grid;
+}
+
+std::vector<int64_t> Legend::pixels_by_class(const Facts& mask, int64_t classes) const {
+  std::vector<int64_t> counts(classes);
+  for (const auto& [value, count] : mask.pixels) {
+    if (const int32_t label = class_of(value).value(); label != kIgnored) counts[label] += count;
+  }
+  return counts;
+}
+
+media::Raster Legend::raster_of(const Grid& classes) const {
+  const auto [least, most] = std::ranges::minmax(values);
+  const bool is_colour = most >= kColour;
+  const bool fits_png = least >= 0 && (is_colour || most <= 65535);  // if not, the classes' own numbers are written
+  const int32_t largest = fits_png ? most : static_cast<int32_t>(values.size()) - 1;
+  media::Raster raster{.planes = Planes(is_colour && fits_png ? 3 : 1, classes.height, classes.width)};
+  if (raster.planes.channels == 1 && largest > 255) raster.depth = media::Depth::Words;
+  if (raster.planes.channels == 1 && largest < std::ssize(palette)) raster.palette = palette;
+  for (int channel = 0; channel < raster.planes.channels; ++channel) {
+    std::ranges::transform(classes.cells, raster.planes.plane(channel).begin(), [&](int32_t label) {
+      const int32_t value = fits_png ? values[label] : label;
+      return static_cast<float>(value >= kColour ? (value >> (16 - (8 * channel))) & 255 : value);
+    });
+  }
+  return raster;
+}
+
+Contest::Contest(int height, int width)
+    : winners{height, width, std::vector<int32_t>(int64_t{height} * width)},
+      best_(winners.cells.size(), -std::numeric_limits<float>::infinity()) {}
+
+void Contest::enter(int32_t candidate, std::span<const float> scores) {
+  for (size_t i = 0; i < scores.size(); ++i) {
+    winners.cells[i] = scores[i] > best_[i] ? candidate : winners.cells[i];
+    best_[i] = std::max(best_[i], scores[i]);
+  }
+}
+
+Grid resized(const Grid& classes, int height, int width, media::Filter filter) {
+  if (classes.height == height && classes.width == width) return classes;
+  std::set<int32_t> present;
+  for (auto run = classes.cells.begin(); run != classes.cells.end();) {
+    present.insert(*run);
+    run = std::find_if(run, classes.cells.end(), [first = *run](int32_t label) { return label != first; });
+  }
+  Contest contest(height, width);
+  // The shares of the classes add up to 1, so the last one's is what the others leave.
+  std::vector<float> rest(contest.winners.cells.size(), 1);
+  const int32_t last = present.extract(*present.rbegin()).value();
+  Planes is_class(present.empty() ? 0 : 1, classes.height, classes.width);
+  for (const int32_t label : present) {
+    std::ranges::transform(classes.cells, is_class.values.begin(),
+                           [&](int32_t cell) { return cell == label ? 1.0F : 0.0F; });
+    const Planes share = media::resized(is_class, height, width, filter);
+    contest.enter(label, share.values);
+    std::ranges::transform(rest, share.values, rest.begin(), std::minus());
+  }
+  contest.enter(last, rest);
+  return std::move(contest.winners);
+}
+
+}  // namespace candor::segment

@@ -1,0 +1,103 @@
+#include "recipes/segment/samples/names.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <set>
+
+#include "formats/unicode.h"
+
+namespace candor::segment {
+namespace {
+
+using Words = std::set<std::string, std::less<>>;
+
+const Words kMaskWords = {"mask", "masks", "label",        "labels",     "seg",
+                          "gt",   "segs",  "segmentation", "annotation", "annotations"};
+const Words kImageWords = {"image", "images", "img", "imgs"};
+constexpr const char* kSeparators = "_-. ";
+constexpr const char* kDigits = "0123456789";
+
+// Takes "_mask" off "a_mask", or "mask_" off "mask_a".
+bool strip_word(std::string& stem, const Words& words) {
+  if (const size_t last = stem.find_last_of(kSeparators);
+      last != std::string::npos && last > 0 && words.contains(folded(stem.substr(last + 1)))) {
+    stem.erase(last);
+    return true;
+  }
+  const size_t first = stem.find_first_of(kSeparators);
+  if (first == std::string::npos || first + 1 == stem.size() || !words.contains(folded(stem.substr(0, first))))
+    return false;
+  stem.erase(0, first + 1);
+  return true;
+}
+
+// "12" of "12_3", and "case07" of "case07-slice3". "scan_01" has none.
+std::string patient_in(const std::string& stem) {
+  const size_t last = stem.find_last_of("_-");
+  if (last == std::string::npos || stem.find_first_of(kDigits) > last || stem.find_last_of(kDigits) != stem.size() - 1)
+    return "";
+  return stem.substr(0, last);
+}
+
+}  // namespace
+
+bool has_picture_extension(const Path& file) {
+  static const Words extensions = {".png", ".tif", ".tiff", ".jpg", ".jpeg"};
+  return extensions.contains(folded(file.extension().string()));
+}
+
+bool names_masks(std::string_view folder) { return kMaskWords.contains(folded(folder)); }
+
+PictureName parse_name(const Path& relative) {
+  PictureName parsed;
+  Path folders;
+  Path patient;
+  for (const Path& part : relative.parent_path()) {
+    std::string word = folded(part.string());
+    const bool holds_masks = names_masks(word);
+    if (holds_masks || kImageWords.contains(word)) {
+      parsed.is_mask = holds_masks;
+      continue;
+    }
+    std::string kept = part.string();
+    if (strip_word(kept, kMaskWords)) {  // "train_masks"
+      parsed.is_mask = true;
+    } else {
+      strip_word(kept, kImageWords);
+    }
+    folders /= kept;
+    word = folded(kept);
+    if (word == "train" || word == "training") {
+      parsed.side = Side::Training;
+    } else if (word == "val" || word == "valid" || word == "validation") {
+      parsed.side = Side::Validation;
+    } else if (word == "test" || word == "testing") {
+      parsed.is_for_testing = true;
+    } else {
+      patient /= kept;
+    }
+  }
+  std::string stem = relative.stem().string();
+  if (strip_word(stem, kMaskWords)) parsed.is_mask = true;
+  parsed.name = (folders / stem).string();
+  parsed.patient = patient.empty() ? patient_in(stem) : patient.string();
+  strip_word(stem, kImageWords);
+  // "7/image.png" goes with "7/mask.png".
+  if (names_masks(stem)) parsed.is_mask = true;
+  if (names_masks(stem) || kImageWords.contains(folded(stem))) stem.clear();
+  parsed.key = folded((folders / stem).string());
+  return parsed;
+}
+
+bool in_natural_order(std::string_view a, std::string_view b) {
+  return ::strverscmp(std::string(a).c_str(), std::string(b).c_str()) < 0;
+}
+
+std::optional<int64_t> number_in(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() && value >= 0 ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace candor::segment

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "recipes/segment/samples/sample.h"
+
+// What the path of a picture tells.
+namespace candor::segment {
+
+struct PictureName {
+  std::string name;  // the path without its extension, and without the words that say "image" or "mask"
+  std::string key;   // the same for an image and its mask
+  std::string patient;
+  bool is_mask = false;
+  bool is_for_testing = false;
+  Side side = Side::Unassigned;
+};
+
+bool has_picture_extension(const Path& file);
+bool names_masks(std::string_view folder);
+
+// `relative` starts below the folder that the user named.
+PictureName parse_name(const Path& relative);
+
+// "2" comes before "10".
+bool in_natural_order(std::string_view a, std::string_view b);
+// Nothing unless `text` is all digits.
+std::optional<int64_t> number_in(std::string_view text);
+
+}  // namespace candor::segment

@@ -1,0 +1,106 @@
+#include "recipes/segment/samples/warp.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+namespace candor::segment {
+namespace {
+
+// Shifts are drawn this many pixels apart, and are smooth in between.
+constexpr int kElasticSpacing = 32;
+
+struct Neighbours {
+  std::array<int64_t, 4> pixels;
+  std::array<float, 4> weights;
+};
+
+int64_t mirrored(int64_t position, int64_t size) {
+  if (position >= 0 && position < size) return position;
+  const int64_t folded = ((position % (2 * size)) + (2 * size)) % (2 * size);
+  return folded < size ? folded : (2 * size) - 1 - folded;
+}
+
+template <class Visit>
+void for_each_pixel(const Pose& pose, int height, int width, const Visit& visit) {
+  const double cosine = std::cos(pose.degrees * std::numbers::pi / 180);
+  const double sine = std::sin(pose.degrees * std::numbers::pi / 180);
+  const double middle_x = (pose.width - 1) / 2.0;
+  const double middle_y = (pose.height - 1) / 2.0;
+  for (int64_t row = 0, i = 0; row < pose.height; ++row) {
+    for (int64_t column = 0; column < pose.width; ++column, ++i) {
+      const double across = (column - middle_x) * (pose.flips_across ? -1 : 1);
+      const double down = (row - middle_y) * (pose.flips_down ? -1 : 1);
+      double x = pose.left + middle_x + (cosine * across) - (sine * down);
+      double y = pose.top + middle_y + (sine * across) + (cosine * down);
+      if (pose.shifts.channels > 0) {
+        x += pose.shifts.values[i];
+        y += pose.shifts.values[pose.shifts.area() + i];
+      }
+      const auto left = static_cast<int64_t>(std::floor(x));
+      const auto top = static_cast<int64_t>(std::floor(y));
+      const auto right_share = static_cast<float>(x - left);
+      const auto lower_share = static_cast<float>(y - top);
+      const std::array columns = {mirrored(left, width), mirrored(left + 1, width)};
+      const std::array rows = {mirrored(top, height) * width, mirrored(top + 1, height) * width};
+      visit(i, Neighbours{{rows[0] + columns[0], rows[0] + columns[1], rows[1] + columns[0], rows[1] + columns[1]},
+                          {(1 - right_share) * (1 - lower_share), right_share * (1 - lower_share),
+                           (1 - right_share) * lower_share, right_share * lower_share}});
+    }
+  }
+}
+
+}  // namespace
+
+Pose Augmentation::draw(int height, int width, int picture_height, int picture_width, Rng rng) const {
+  // A window that is drawn past an edge moves inside, or the pixels near the edges would seldom be seen.
+  const auto start = [&](int size, int picture_size) {
+    const int room = std::max(picture_size - size, 0);
+    return std::clamp(static_cast<int>(rng.below(room + (size / 2) + 1)) - (size / 4), 0, room);
+  };
+  Pose pose{.height = height,
+            .width = width,
+            .top = start(height, picture_height),
+            .left = start(width, picture_width),
+            .flips_across = rng.coin() && flips_across,
+            .flips_down = rng.coin() && flips_down,
+            .degrees = rng.uniform(-most_degrees, most_degrees)};
+  if (elastic_pixels == 0) return pose;
+  media::Planes knots(2, (height / kElasticSpacing) + 2, (width / kElasticSpacing) + 2);
+  for (float& shift : knots.values)
+    shift = static_cast<float>(rng.uniform(-1, 1) * std::numbers::sqrt3 * elastic_pixels);
+  pose.shifts = media::resized(knots, height, width, media::Filter::Cubic);
+  return pose;
+}
+
+media::Planes warped(const media::Planes& picture, const Pose& pose) {
+  media::Planes result(picture.channels, pose.height, pose.width);
+  for_each_pixel(pose, picture.height, picture.width, [&](int64_t i, const Neighbours& near) {
+    for (int channel = 0; channel < picture.channels; ++channel) {
+      const float* source = picture.row(channel, 0);
+      float sum = 0;
+      for (size_t k = 0; k < near.pixels.size(); ++k) sum += near.weights[k] * source[near.pixels[k]];
+      result.row(channel, 0)[i] = sum;
+    }
+  });
+  return result;
+}
+
+Grid warped(const Grid& classes, const Pose& pose) {
+  Grid result{pose.height, pose.width, std::vector<int32_t>(int64_t{pose.height} * pose.width)};
+  for_each_pixel(pose, classes.height, classes.width, [&](int64_t i, const Neighbours& near) {
+    float most = 0;
+    for (const int64_t candidate : near.pixels) {
+      float votes = 0;
+      for (size_t k = 0; k < near.pixels.size(); ++k)
+        votes += classes.cells[near.pixels[k]] == classes.cells[candidate] ? near.weights[k] : 0;
+      if (votes > most) result.cells[i] = classes.cells[candidate];
+      most = std::max(most, votes);
+      if (most > 0.5F) break;
+    }
+  });
+  return result;
+}
+
+}  // namespace candor::segment
