@@ -4,6 +4,11 @@ function(candor_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${CANDOR_WERROR})
 endfunction()
 
+# For code with no loop over pixels or tokens, which then compiles in two thirds of the time.
+function(candor_cold target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # candor_layer(NAME [EXCLUDE file...] [PUBLIC lib...] [PRIVATE lib...])
 # Builds the sources of the current folder as candor_NAME, and those of its twin under tests/ as NAME_test.
 function(candor_layer name)

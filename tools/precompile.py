@@ -16,7 +16,9 @@ def heavy_headers_among(inputs: list[str]) -> tuple[str, ...]:
 def precompile(command: list[str], headers: tuple[str, ...], output: Path) -> bool:
     """With the flags of `command`, and with its GCC's own headers, as clang-tidy would take them."""
     gcc = command[0]
-    target, sysroot = (subprocess.check_output([gcc, ask], text=True).strip() for ask in ("-dumpmachine", "-print-sysroot"))
+    target, sysroot = (
+        subprocess.check_output([gcc, ask], text=True).strip() for ask in ("-dumpmachine", "-print-sysroot")
+    )
     source = output.with_suffix(".h")
     source.write_text("".join(f"#include <{name}>\n" for name in ("algorithm", "filesystem", "map", *headers)))
     clang = ["clang++-22", "--no-default-config", f"--target={target}", f"--sysroot={sysroot}"]

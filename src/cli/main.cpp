@@ -65,7 +65,8 @@ void dispatch(Words words, Console& console) {
     throw usage_fault(fmt::format("there is no command '{}'", words.front()),
                       similar ? fmt::format("did you mean '{}'?", *similar) : "`candor --help` lists the commands");
   } else if (std::ranges::any_of(words, is_help)) {
-    console.print(usage_line(*command) + (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
+    console.print(usage_line(*command) +
+                  (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
   } else {
     command->run(words.subspan(1), console);
   }

@@ -27,15 +27,19 @@ namespace {
 constexpr double kSecondsForDriver = 60;
 constexpr size_t kLineColumns = 110;
 
-std::string row(std::string_view label, std::string_view text) { return fmt::format("{:<14} {}\n", label, printable(text)); }
+std::string row(std::string_view label, std::string_view text) {
+  return fmt::format("{:<14} {}\n", label, printable(text));
+}
 
 // Null if the driver does not survive it.
 Json ask_driver(Json (*task)(const Json&), const Json& request, Findings& findings) {
   const side_process::Outcome outcome = side_process::run(task, request, kSecondsForDriver);
   if (outcome.end == side_process::Outcome::End::Replied) return outcome.reply;
-  findings.add_grouped("driver", {.code = Code::DeviceUnavailable,
-                                  .message = outcome.end == side_process::Outcome::End::Hung ? "the NVIDIA driver hangs" : "the NVIDIA driver crashes",
-                                  .fix = "see that nvidia-smi works, restart the machine, or pass --device cpu"});
+  findings.add_grouped("driver",
+                       {.code = Code::DeviceUnavailable,
+                        .message = outcome.end == side_process::Outcome::End::Hung ? "the NVIDIA driver hangs"
+                                                                                   : "the NVIDIA driver crashes",
+                        .fix = "see that nvidia-smi works, restart the machine, or pass --device cpu"});
   return {};
 }
 
@@ -54,7 +58,7 @@ Json free_gpu_memory(const Json& index) {
 std::string version_rows(std::span<const Version> versions, std::span<const std::string> files) {
   std::string text = row("candor", candor_version());
   for (const auto& [library, compiled, found] : versions) {
-    text += row(library, fmt::format("{:<10} {}", found.empty() ? "not loaded" : found,
+    text += row(library, fmt::format("{:<10} {}", found.empty() ? "not told" : found,
                                      compiled.empty() ? "in libtorch" : "compiled against " + compiled));
   }
   std::vector<std::string> lines = {""};
@@ -68,7 +72,10 @@ std::string version_rows(std::span<const Version> versions, std::span<const std:
 }
 
 std::string gpu_rows(const GpuSurvey& survey, const Json& described) {
-  std::string text = row("driver", survey.driver_cuda == 0 ? "none from NVIDIA" : fmt::format("NVIDIA {}, for CUDA up to {}", survey.kernel_module, gpu::cuda_version_text(survey.driver_cuda)));
+  std::string text =
+      row("driver", survey.driver_cuda == 0 ? "none from NVIDIA"
+                                            : fmt::format("NVIDIA {}, for CUDA up to {}", survey.kernel_module,
+                                                          gpu::cuda_version_text(survey.driver_cuda)));
   for (size_t index = 0; index < survey.gpus.size(); ++index) {
     const Gpu& card = survey.gpus[index];
     const Json free = described[index].value("free_bytes", Json());
@@ -80,7 +87,8 @@ std::string gpu_rows(const GpuSurvey& survey, const Json& described) {
 }
 
 // Each device in each precision, less those that the flags leave out.
-std::vector<Machine> machines_to_try(const Config& config, const GpuSurvey& survey, std::span<const int> usable, Findings& findings) {
+std::vector<Machine> machines_to_try(const Config& config, const GpuSurvey& survey, std::span<const int> usable,
+                                     Findings& findings) {
   const int threads = config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
   std::vector<Machine> devices = {{.has_native_bf16 = host::has_bf16(), .threads = threads}};
   for (const int index : usable) {
@@ -123,7 +131,8 @@ const OptionTable& options() {
   return table;
 }
 
-void examine(const Config& config, Findings& findings, Json& result, const std::function<void(std::string_view)>& show) {
+void examine(const Config& config, Findings& findings, Json& result,
+             const std::function<void(std::string_view)>& show) {
   const Json told = ask_driver(describe_libtorch, {}, findings);  // a CUDA build starts the driver for this
   const std::string torch_build = told.is_string() ? told.get<std::string>() : "";
   const std::vector<Version> versions = library_versions(torch_build, TORCH_VERSION);
@@ -137,26 +146,29 @@ void examine(const Config& config, Findings& findings, Json& result, const std::
                          {"instructions", at::get_cpu_capability()},
                          {"has_bf16", host::has_bf16()}};
   result["memory"] = {{"free_bytes", host::available_bytes()}};
-  show(version_rows(versions, files) +
-       row("processor", fmt::format("{}, {}, {}, bf16 {}", host::processor_name(), counted(host::usable_cores(), "core"),
-                                    at::get_cpu_capability(), host::has_bf16() ? "native" : "emulated")) +
-       row("memory", bytes_text(result["memory"]["free_bytes"]) + " free"));
+  show(
+      version_rows(versions, files) +
+      row("processor", fmt::format("{}, {}, {}, bf16 {}", host::processor_name(), counted(host::usable_cores(), "core"),
+                                   at::get_cpu_capability(), host::has_bf16() ? "native" : "emulated")) +
+      row("memory", bytes_text(result["memory"]["free_bytes"]) + " free"));
 
   const Json surveyed = told.is_null() ? told : ask_driver(describe_gpus, {}, findings);
   const GpuSurvey survey = surveyed.is_null() ? GpuSurvey() : surveyed.get<GpuSurvey>();
   const std::vector<int> usable = check_gpus(survey, torch_build, findings);
   result["gpus"] = survey.gpus;
   for (const int index : usable) result["gpus"][index]["free_bytes"] = ask_driver(free_gpu_memory, index, findings);
-  if (survey.driver_cuda != 0) result["driver"] = {{"version", survey.kernel_module}, {"cuda", gpu::cuda_version_text(survey.driver_cuda)}};
+  if (survey.driver_cuda != 0)
+    result["driver"] = {{"version", survey.kernel_module}, {"cuda", gpu::cuda_version_text(survey.driver_cuda)}};
   show(gpu_rows(survey, result["gpus"]));
 
   for (const Machine& machine : machines_to_try(config, survey, usable, findings)) {
     const Json tried = try_kernels(machine, config, findings);
     int64_t shapes = 0;
     for (const Json& count : tried) shapes += count.get<int64_t>();
-    result["kernels"].push_back({{"device", machine.device.str()}, {"precision", machine.precision_name()}, {"shapes", tried}});
-    show(row("tried", fmt::format("{} at {} on {} in {}", counted(std::ssize(tried), "kernel"), counted(shapes, "shape"),
-                                  machine.device.str(), machine.precision_name())));
+    result["kernels"].push_back(
+        {{"device", machine.device.str()}, {"precision", machine.precision_name()}, {"shapes", tried}});
+    show(row("tried", fmt::format("{} at {} on {} in {}", counted(std::ssize(tried), "kernel"),
+                                  counted(shapes, "shape"), machine.device.str(), machine.precision_name())));
   }
 }
 

@@ -68,11 +68,13 @@ Finding driver_sees_none(const GpuSurvey& survey) {
                   "install it; in a container, start that with --gpus all");
   }
   if (survey.driver_error == kModuleMismatch) {
-    return {.code = Code::VersionSkew,
-            .message = fmt::format("the NVIDIA driver's library does not match its kernel module {}", survey.kernel_module),
-            .fix = "restart the machine, if the driver was updated; else install it again"};
+    return {
+        .code = Code::VersionSkew,
+        .message = fmt::format("the NVIDIA driver's library does not match its kernel module {}", survey.kernel_module),
+        .fix = "restart the machine, if the driver was updated; else install it again"};
   }
-  if (survey.driver_error == kNoDevice && !survey.visible.empty()) return unused(survey, survey.visible + " hides it", "unset that");
+  if (survey.driver_error == kNoDevice && !survey.visible.empty())
+    return unused(survey, survey.visible + " hides it", "unset that");
   return unused(survey, fmt::format("the driver does not start: cuInit gave error {}", survey.driver_error),
                 "see that nvidia-smi works");
 }
@@ -81,7 +83,8 @@ Finding driver_sees_none(const GpuSurvey& survey) {
 
 GpuSurvey survey_gpus() {
   GpuSurvey survey{.cards = count_cards(), .kernel_module = first_line_of("/sys/module/nvidia/version")};
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) survey.visible = fmt::format("CUDA_VISIBLE_DEVICES='{}'", visible);
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
+    survey.visible = fmt::format("CUDA_VISIBLE_DEVICES='{}'", visible);
   if (gpu::try_driver("cuDriverGetVersion", &survey.driver_cuda) != 0) return survey;
   survey.driver_error = gpu::try_driver("cuInit", 0U);
   int count = 0;
@@ -126,13 +129,14 @@ std::vector<int> check_gpus(const GpuSurvey& survey, const std::string& torch_bu
   std::vector<int> usable;
   for (int index = 0; index < std::ssize(survey.gpus); ++index) {
     const Gpu& card = survey.gpus[index];
-    if (targets.empty() || std::ranges::any_of(targets, [&](const auto& target) { return runs_on(target, card.capability); })) {
+    if (targets.empty() ||
+        std::ranges::any_of(targets, [&](const auto& target) { return runs_on(target, card.capability); })) {
       usable.push_back(index);
       continue;
     }
     findings.add({.code = Code::GpuUnsupported,
-                  .message = fmt::format("libtorch has no code for cuda:{} ({}), whose compute capability is {}.{}", index,
-                                         card.name, card.capability / 10, card.capability % 10),
+                  .message = fmt::format("libtorch has no code for cuda:{} ({}), whose compute capability is {}.{}",
+                                         index, card.name, card.capability / 10, card.capability % 10),
                   .cause = fmt::format("it was built for {}", fmt::join(targets, ", ")),
                   .fix = "build candor on a libtorch that covers it, or pass another --device"});
   }

@@ -15,11 +15,11 @@ struct Gpu {
 };
 
 struct GpuSurvey {
-  int cards = 0;  // NVIDIA's, on the PCI bus
+  int cards = 0;              // NVIDIA's, on the PCI bus
   std::string kernel_module;  // its version
-  int driver_cuda = 0;   // the newest CUDA that the driver runs, 12040 for 12.4; 0 with no driver
-  int driver_error = 0;  // from starting it
-  std::string visible;   // CUDA_VISIBLE_DEVICES, with its name, if it is set
+  int driver_cuda = 0;        // the newest CUDA that the driver runs, 12040 for 12.4; 0 with no driver
+  int driver_error = 0;       // from starting it
+  std::string visible;        // CUDA_VISIBLE_DEVICES, with its name, if it is set
   std::vector<Gpu> gpus;
 };
 

@@ -23,7 +23,8 @@ std::string python_operand(const ops::Operand& operand) {
   std::string text = fmt::format("torch.randn({}){}", shape, operand.type == at::kBFloat16 ? ".bfloat16()" : "");
   if (operand.type == at::kLong) text = fmt::format("torch.randint(2**20, {})", shape);
   if (operand.type == at::kBool) text += " > 0";
-  if (operand.shape.size() > 3) text += fmt::format(".to(memory_format=torch.channels_last{})", operand.shape.size() > 4 ? "_3d" : "");
+  if (operand.shape.size() > 3)
+    text += fmt::format(".to(memory_format=torch.channels_last{})", operand.shape.size() > 4 ? "_3d" : "");
   return text;
 }
 
@@ -31,8 +32,10 @@ std::string reproduction(const ops::Case& failed, const Machine& machine, const 
   if (failed.python.empty()) {
     return fmt::format(
         "import subprocess  # this kernel is candor's own, so PyTorch can't run it\n"
-        "subprocess.run(['candor', 'doctor', '--kernel={}', '--device={}', '--precision={}', '--threads={}', '--seed={}'])\n",
-        failed.call.kernel->name, machine.device.str(), machine.precision_name(), machine.threads, config.integer("seed"));
+        "subprocess.run(['candor', 'doctor', '--kernel={}', '--device={}', '--precision={}', '--threads={}', "
+        "'--seed={}'])\n",
+        failed.call.kernel->name, machine.device.str(), machine.precision_name(), machine.threads,
+        config.integer("seed"));
   }
   std::vector<std::string> operands;
   std::vector<std::string> leaves;
@@ -50,7 +53,8 @@ std::string reproduction(const ops::Case& failed, const Machine& machine, const 
       "exact = run([t.double() if t.is_floating_point() else t for t in given])\n"
       "for a, b in zip(run([t.to('{}', copy=True) for t in given]), exact):\n"
       "    print(((a.cpu() - b).norm() / b.norm()).item())  # near 0 if it is right\n",
-      machine.threads, fmt::join(operands, ",\n         "), fmt::join(leaves, ", "), failed.python, machine.device.str());
+      machine.threads, fmt::join(operands, ",\n         "), fmt::join(leaves, ", "), failed.python,
+      machine.device.str());
 }
 
 Finding finding_for(const ops::Case& failed, ops::Verdict verdict, const Machine& machine, const Config& config) {
@@ -60,9 +64,11 @@ Finding finding_for(const ops::Case& failed, ops::Verdict verdict, const Machine
   Finding finding = ops::wrong_kernel(failed.call, "", verdict);
   if (verdict.route && !is_avoided) {
     finding.code = Code::KernelWrong;
-    finding.fix = is_right_in_fp32 ? "pass --precision fp32" : "pass another --device, or use another build of libtorch";
+    finding.fix =
+        is_right_in_fp32 ? "pass --precision fp32" : "pass another --device, or use another build of libtorch";
   } else if (is_avoided && !failed.python.empty()) {
-    finding.fix += is_right_in_fp32 ? "; in PyTorch, run that layer in fp32" : "; for PyTorch, use another device or version";
+    finding.fix +=
+        is_right_in_fp32 ? "; in PyTorch, run that layer in fp32" : "; for PyTorch, use another device or version";
   }
   finding.where.sample = failed.call.description();
   finding.python = reproduction(failed, machine, config);
@@ -86,7 +92,8 @@ Json try_kernels(const Machine& machine, const Config& config, Findings& finding
   std::vector<ops::Case> cases = ops::kernel_cases(machine.precision, Rng(config.integer("seed")));
   if (config.has("kernel")) keep_only_kernel(config, cases);
   // Losses stay fp32 in any run, so they are tried with the rest of fp32.
-  if (!config.typed("precision")) std::erase_if(cases, [&](const ops::Case& one) { return one.call.type() != machine.precision; });
+  if (!config.typed("precision"))
+    std::erase_if(cases, [&](const ops::Case& one) { return one.call.type() != machine.precision; });
   std::map<std::string_view, int> hangs;
   Json tried = Json::object();
   ProgressBar bar(fmt::format("{} {}", machine.device.str(), machine.precision_name()), std::ssize(cases));
@@ -96,11 +103,13 @@ Json try_kernels(const Machine& machine, const Config& config, Findings& finding
     const std::string name(call.kernel->name);
     if (hangs[call.kernel->name] >= kMostHangsOfAKernel) continue;
     call.device = machine.device;
-    const ops::Verdict verdict = ops::verify(call, ops::first_route(call, machine.has_native_bf16),
-                                             [&](ops::Route route) { return fault_in_side_process(call, route, machine); });
+    const ops::Verdict verdict =
+        ops::verify(call, ops::first_route(call, machine.has_native_bf16),
+                    [&](ops::Route route) { return fault_in_side_process(call, route, machine); });
     tried[name] = tried.value(name, 0) + 1;
     if (verdict.fault == kHangs) ++hangs[call.kernel->name];
-    if (!verdict.fault.empty()) findings.add_grouped(ops::kind_of_fault(call, verdict), finding_for(one, verdict, machine, config));
+    if (!verdict.fault.empty())
+      findings.add_grouped(ops::kind_of_fault(call, verdict), finding_for(one, verdict, machine, config));
   }
   return tried;
 }

@@ -15,12 +15,12 @@ template <class... Arguments>
 void call_driver(const char* name, Arguments... arguments) {
   const int status = try_driver(name, arguments...);
   if (status == 0) return;
-  throw Fault(
-      {.code = Code::DeviceUnavailable,
-       .where = {.flag = "--device"},
-       .message = "the NVIDIA driver does not answer",
-       .cause = status == kNoSuchFunction ? fmt::format("it has no {}", name) : fmt::format("{} gave error {}", name, status),
-       .fix = "see that nvidia-smi works, or pass --device cpu"});
+  throw Fault({.code = Code::DeviceUnavailable,
+               .where = {.flag = "--device"},
+               .message = "the NVIDIA driver does not answer",
+               .cause = status == kNoSuchFunction ? fmt::format("it has no {}", name)
+                                                  : fmt::format("{} gave error {}", name, status),
+               .fix = "see that nvidia-smi works, or pass --device cpu"});
 }
 
 }  // namespace
@@ -39,8 +39,7 @@ Description describe(int index) {
   call_driver("cuDeviceGet", &device, index);
   call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
   call_driver("cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
-  return {fmt::format("{}, CUDA {}", name.data(), cuda_version_text(version)),
-          major >= kFirstMajorWithBf16};
+  return {fmt::format("{}, CUDA {}", name.data(), cuda_version_text(version)), major >= kFirstMajorWithBf16};
 }
 
 int64_t free_bytes() {

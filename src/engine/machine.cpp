@@ -94,8 +94,7 @@ Machine set_up_machine(const Config& config, Findings& findings) {
   }
 
   const int cores = host::usable_cores();
-  machine.threads =
-      config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
+  machine.threads = config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
   // A loader thread that takes a core from one computing thread stalls all the others at their next barrier.
   const int spare = machine.device.is_cuda() ? std::max(cores - 1, 1) : cores - machine.threads;
   machine.workers =

@@ -5,7 +5,15 @@
 
 #include <new>
 
+#include "diag/linked_library.h"
+
 namespace candor {
+namespace {
+
+const LinkedLibrary kLinked("xxHash", dotted_version(XXH_VERSION_NUMBER, 100),
+                            []() -> std::string { return dotted_version(XXH_versionNumber(), 100); });
+
+}  // namespace
 
 Digest::Digest() : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
   if (!state_) throw std::bad_alloc();

@@ -8,8 +8,15 @@
 #include <memory>
 #include <new>
 
+#include "diag/linked_library.h"
+
 namespace candor {
 namespace {
+
+const LinkedLibrary kLinked(
+    "utf8proc",
+    dotted_version((UTF8PROC_VERSION_MAJOR * 10000) + (UTF8PROC_VERSION_MINOR * 100) + UTF8PROC_VERSION_PATCH, 100),
+    []() -> std::string { return utf8proc_version(); });
 
 constexpr auto kSpaces = std::to_array<std::string_view>(
     {" ", "\t", "\n", "\r", "\v", "\f", "\u00a0", "\u200b", "\u202f", "\u3000", "\ufeff"});

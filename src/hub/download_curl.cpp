@@ -10,8 +10,13 @@
 
 #include "hub/download.h"
 
+#include "diag/linked_library.h"
+
 namespace candor::hub {
 namespace {
+
+const LinkedLibrary kLinked("libcurl", LIBCURL_VERSION,
+                            []() -> std::string { return curl_version_info(CURLVERSION_NOW)->version; });
 
 using Outcome = Reply::Outcome;
 

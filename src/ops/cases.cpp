@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "ops/kernels.h"
+#include "ops/norm_relu.h"
 #include "ops/ops.h"
 #include "ops/pixelwise.h"
 #include "ops/sequence.h"
@@ -45,24 +46,28 @@ class Table final : private VerdictStore {
     const Shape channels = {shape[1]};
     for (const bool from_batch : {true, false}) {
       if (from_batch && map(shape).numel() <= 2 * shape[1]) continue;  // the gradient would be rounding alone
-      add(fmt::format("F.batch_norm(x[0], x[3], x[4].abs() + 0.5, x[1], x[2], {})", from_batch ? "True" : "False"), [&] {
-        batch_norm(site_, map(shape), {exact(channels), exact(channels), exact(channels).detach(), exact(channels).detach()}, from_batch);
-      });
+      const NormParameters norm{exact(channels), exact(channels), exact(channels).detach(), exact(channels).detach()};
+      add(fmt::format("F.batch_norm(x[0], x[3], x[4].abs() + 0.5, x[1], x[2], {})", from_batch ? "True" : "False"),
+          [&] { batch_norm(site_, map(shape), norm, from_batch); });
+      if (axes == 2) add("", [&] { batch_norm_relu(site_, map(shape), norm, from_batch); });
     }
     add("x[0].clone().relu_()", [&] { relu(site_, map(shape)); });
     add("x[0].flatten(2).mean(2)", [&] { global_mean(site_, map(shape)); });
     const char* frames = "F.max_pool2d(x[0].transpose(1, 2).flatten(0, 1), 3, 2, 1).unflatten(0, (len(x[0]), -1))";
-    add(axes == 2 ? "F.max_pool2d(x[0], 3, 2, 1)" : fmt::format("F.max_pool2d({}.transpose(1, 2).flatten(3), (3, 1), (2, 1), (1, 0))", frames),
+    add(axes == 2 ? "F.max_pool2d(x[0], 3, 2, 1)"
+                  : fmt::format("F.max_pool2d({}.transpose(1, 2).flatten(3), (3, 1), (2, 1), (1, 0))", frames),
         [&] { max_pool(site_, map(shape), {Shape(axes, 3), Shape(axes, 2), Shape(axes, 1)}); });
     if (*std::min_element(shape.begin() + 2, shape.end()) < 2) return;
-    add(axes == 2 ? "F.avg_pool2d(x[0], 2)" : "F.avg_pool3d(x[0].float(), 2)", [&] { mean_pool(site_, map(shape), Shape(axes, 2)); });
+    add(axes == 2 ? "F.avg_pool2d(x[0], 2)" : "F.avg_pool3d(x[0].float(), 2)",
+        [&] { mean_pool(site_, map(shape), Shape(axes, 2)); });
     if (axes == 2) add("F.max_pool2d(x[0], 2)", [&] { max_pool(site_, map(shape), {{2, 2}, {2, 2}, {0, 0}}); });
   }
 
   void on_pixels(const Shape& shape) {
     const int64_t channels = shape[1];
     add("x[0] + x[1].view(-1, 1, 1)", [&] { add_bias(site_, map(shape), exact({channels})); });
-    add("F.conv_transpose2d(x[0], x[1], None, 2)", [&] { transposed_convolution(site_, map(shape), exact({channels, (channels + 1) / 2, 2, 2})); });
+    add("F.conv_transpose2d(x[0], x[1], None, 2)",
+        [&] { transposed_convolution(site_, map(shape), exact({channels, (channels + 1) / 2, 2, 2})); });
     add("x[0].softmax(1)", [&] { pixel_softmax(site_, exact(shape)); });
     add(fmt::format("F.cross_entropy(x[0], x[1] % {}, x[2].abs() + 0.5, reduction='none')", channels), [&] {
       pixel_cross_entropy(site_, exact(shape), integers({shape[0], shape[2], shape[3]}), exact({channels}).detach());
@@ -74,9 +79,11 @@ class Table final : private VerdictStore {
     const Tensor lengths = integers({count});
     const Tensor tokens = integers({count, steps});
     const Tensor gates = exact({4 * width, width});
-    add(fmt::format("F.embedding(1 + x[1] % {}, x[0], 0)", words - 1), [&] { embedding(site_, exact({words, width}), tokens); });
+    add(fmt::format("F.embedding(1 + x[1] % {}, x[0], 0)", words - 1),
+        [&] { embedding(site_, exact({words, width}), tokens); });
     add("x[0] * x[1]", [&] { dropout(site_, batch, 0.5, Rng(0)); });
-    add("(x[0].float() @ x[1].float().mT).softmax(2) @ x[1].float()", [&] { attention(site_, batch, map({count, steps + 1, width}), lengths); });
+    add("(x[0].float() @ x[1].float().mT).softmax(2) @ x[1].float()",
+        [&] { attention(site_, batch, map({count, steps + 1, width}), lengths); });
     add("", [&] { lstm(site_, batch, lengths, map({count, 2, width}), {gates, gates, exact({4 * width})}); });
     add("", [&] { tanh_layer(site_, batch, lengths, exact({words, width}), exact({words})); });
     add("", [&] { token_losses(site_, batch, tokens, exact({words, width}), exact({words})); });
@@ -104,7 +111,9 @@ class Table final : private VerdictStore {
     }
   }
 
-  static Tensor blank(const Shape& shape, at::ScalarType type) { return at::empty(shape, at::dtype(type), layout_for_rank(shape.size())); }
+  static Tensor blank(const Shape& shape, at::ScalarType type) {
+    return at::empty(shape, at::dtype(type), layout_for_rank(shape.size()));
+  }
   [[nodiscard]] Tensor map(const Shape& shape) const { return blank(shape, type_).requires_grad_(); }
   static Tensor exact(const Shape& shape) { return blank(shape, at::kFloat).requires_grad_(); }
   static Tensor integers(const Shape& shape) { return blank(shape, at::kLong); }
@@ -130,7 +139,8 @@ void add_awkward(Table& table) {
     table.on_map(shape);
     table.on_pixels(shape);
   }
-  for (const Shape& shape : std::vector<Shape>{{8, 64, 2, 7, 7}, {3, 1, 1, 1, 1}, {1, 17, 3, 2, 5}}) table.on_map(shape);
+  for (const Shape& shape : std::vector<Shape>{{8, 64, 2, 7, 7}, {3, 1, 1, 1, 1}, {1, 17, 3, 2, 5}})
+    table.on_map(shape);
   table.linear(16, 512, 51);
   table.linear(1, 1, 2);
   table.linear(0, 8, 3);

@@ -25,7 +25,8 @@ Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& 
 }
 
 std::string kind_of_fault(const Call& call, const Verdict& verdict) {
-  const std::string symptom = verdict.fault.starts_with("its ") ? "wrong" : verdict.fault.substr(0, verdict.fault.find_first_of(":("));
+  const std::string symptom =
+      verdict.fault.starts_with("its ") ? "wrong" : verdict.fault.substr(0, verdict.fault.find_first_of(":("));
   return fmt::format("{} {} {} {}", call.kernel->name, call.device.str(), c10::toString(call.type()), symptom);
 }
 

@@ -10,8 +10,13 @@
 #include "weights/readers.h"
 
 // The archive holds one folder, of any name, with the object in data.pkl and each storage in data/KEY.
+
+#include "diag/linked_library.h"
+
 namespace candor::weights {
 namespace {
+
+const LinkedLibrary kLinked("libzip", LIBZIP_VERSION, []() -> std::string { return zip_libzip_version(); });
 
 class Archive {
  public:

@@ -41,7 +41,11 @@ def test_it_tries_every_kernel_and_reports_only_what_pytorch_shows_too():
     versions = {entry["library"]: entry for entry in outcome["libraries"]}
     assert versions["libtorch"]["found"] == torch.__version__.split("+")[0]
     assert {"libavcodec", "HDF5", "libjpeg-turbo", "libpng", "libtiff", "libcurl", "libzip"} <= set(versions)
-    assert {name for name, entry in versions.items() if not entry["found"]} <= {"CUDA runtime", "cuDNN"}
+    assert {name for name, entry in versions.items() if not entry["found"]} <= {
+        "CUDA runtime",
+        "cuDNN",
+        "libjpeg-turbo",
+    }
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,8 @@ TEST(Gpus, ACardThatTheDriverDoesNotShowIsExplained) {
     return findings.all().at(0);
   };
   EXPECT_THAT(finding_for({.cards = 1}).cause, HasSubstr("no NVIDIA driver"));
-  EXPECT_THAT(finding_for({.cards = 1, .driver_cuda = 12080, .driver_error = 100, .visible = "X=''"}).cause, HasSubstr("X='' hides"));
+  EXPECT_THAT(finding_for({.cards = 1, .driver_cuda = 12080, .driver_error = 100, .visible = "X=''"}).cause,
+              HasSubstr("X='' hides"));
   EXPECT_EQ(finding_for({.cards = 1, .driver_cuda = 12080, .driver_error = 803}).code, Code::VersionSkew);
 }
 

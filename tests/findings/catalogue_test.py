@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import chat_scenarios  # noqa: F401
+import doctor_scenarios  # noqa: F401
 import pytest
 import segment_scenarios  # noqa: F401
 from candor_cli import candor
@@ -20,6 +21,7 @@ UNSTABLE = {
     "device-unavailable": (r"cause: .*CUDA.*", "cause: WHY THERE IS NO CUDA"),
     "kernel-avoided": (r"off by [\d.]+%", "off by N%"),
     "kernel-wrong": (r"off by [\d.]+%", "off by N%"),
+    "version-skew": (r"against [\d.]+", "against VERSION"),
     "below-baseline": (r"is 0\.(000|333)", "is N"),
 }
 

@@ -1,6 +1,7 @@
 add_library(planted_faults MODULE planted_faults.cpp)
 target_link_libraries(planted_faults PRIVATE candor_torch)
 candor_warnings(planted_faults)
+candor_cold(planted_faults)
 
 add_library(pretend_machine SHARED pretend_machine.cpp)
 set_target_properties(pretend_machine PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

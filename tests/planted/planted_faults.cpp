@@ -35,8 +35,8 @@ void convolution(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch:
 
 // As in oneDNN 3.12, the weight gradient of a 3x3x3 convolution is garbage when the input's depth is 2.
 void convolution_backward(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  const bool is_hit =
-      argument(op, stack, 1).dim() == 5 && argument(op, stack, 1).scalar_type() != at::kDouble && argument(op, stack, 1).size(2) == 2 && argument(op, stack, 2).size(2) == 3;
+  const bool is_hit = argument(op, stack, 1).dim() == 5 && argument(op, stack, 1).scalar_type() != at::kDouble &&
+                      argument(op, stack, 1).size(2) == 2 && argument(op, stack, 2).size(2) == 3;
   if (is_hit && is_planted("kernel-crash")) std::raise(SIGSEGV);
   while (is_hit && is_planted("kernel-spin")) std::this_thread::yield();
   while (is_hit && is_planted("kernel-deadlock")) std::this_thread::sleep_for(std::chrono::hours(1));

@@ -28,7 +28,9 @@ int cuInit(unsigned /*flags*/) {
   return 0;
 }
 
-int cuDriverGetVersion(int* version) { return answer(version, std::atoi(setting("PRETEND_DRIVER").c_str())); }  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+int cuDriverGetVersion(int* version) {
+  return answer(version, std::atoi(setting("PRETEND_DRIVER").c_str()));
+}  // NOLINT(bugprone-unchecked-string-to-number-conversion)
 int cuDeviceGetCount(int* count) { return answer(count, 1); }
 int cuDeviceGet(int* device, int index) { return answer(device, index); }
 

@@ -74,4 +74,5 @@ def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
         (machine.folder / "shared").mkdir()
     subprocess.run(["bash", ".ci/run"], cwd=machine.checkout, env=machine.variables, check=True)
     steps = [call.split()[1] for call in machine.calls("dev")]
-    assert steps == (["build", "test", "exec", "lint"] if shared else ["build", "test", "lint"])
+    assert steps[0] == "build"
+    assert sorted(steps[1:]) == ["exec"] * (3 if shared else 0) + ["lint", "test"]

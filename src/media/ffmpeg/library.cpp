@@ -7,7 +7,21 @@
 
 #include "media/ffmpeg/ffmpeg.h"
 
+#include "diag/linked_library.h"
+
 namespace candor::media {
+namespace {
+
+const LinkedLibrary kCodecs("libavcodec", dotted_version(LIBAVCODEC_VERSION_INT, 256),
+                            []() -> std::string { return dotted_version(avcodec_version(), 256); });
+const LinkedLibrary kFormats("libavformat", dotted_version(LIBAVFORMAT_VERSION_INT, 256),
+                             []() -> std::string { return dotted_version(avformat_version(), 256); });
+const LinkedLibrary kUtilities("libavutil", dotted_version(LIBAVUTIL_VERSION_INT, 256),
+                               []() -> std::string { return dotted_version(avutil_version(), 256); });
+const LinkedLibrary kScaler("libswscale", dotted_version(LIBSWSCALE_VERSION_INT, 256),
+                            []() -> std::string { return dotted_version(swscale_version(), 256); });
+
+}  // namespace
 
 std::string ffmpeg_version() { return av_version_info(); }
 

@@ -6,7 +6,21 @@
 
 #include "media/input_file.h"
 
+#include "diag/linked_library.h"
+
 namespace candor::media {
+namespace {
+
+const LinkedLibrary kLinked("HDF5", fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE),
+                            []() -> std::string {
+                              unsigned major = 0;
+                              unsigned minor = 0;
+                              unsigned release = 0;
+                              H5get_libversion(&major, &minor, &release);
+                              return fmt::format("{}.{}.{}", major, minor, release);
+                            });
+
+}  // namespace
 
 void Hdf5Id::reset(hid_t id) {
   const hid_t old = std::exchange(id_, id);

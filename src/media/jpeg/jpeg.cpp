@@ -11,8 +11,14 @@
 #include <jerror.h>
 // clang-format on
 
+#include "diag/linked_library.h"
+
 namespace candor::media {
 namespace {
+
+// It does not tell its version, but refuses a caller of another interface by itself.
+const LinkedLibrary kLinked("libjpeg-turbo", dotted_version(LIBJPEG_TURBO_VERSION_NUMBER, 1000),
+                            []() -> std::string { return ""; });
 
 [[noreturn]] void give_up(j_common_ptr state) { std::longjmp(*static_cast<std::jmp_buf*>(state->client_data), 1); }
 
@@ -73,10 +79,7 @@ void inks_to_rgb(const Picture& inks, Image& out) {
 
 }  // namespace
 
-std::string jpeg_version() {
-  constexpr int kVersion = LIBJPEG_TURBO_VERSION_NUMBER;
-  return fmt::format("{}.{}.{}", kVersion / 1000000, kVersion / 1000 % 1000, kVersion % 1000);
-}
+std::string jpeg_version() { return kLinked.compiled; }
 
 void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image& out) {
   Decompressor jpeg(place);

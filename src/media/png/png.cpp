@@ -6,8 +6,13 @@
 
 #include "media/png/codec.h"
 
+#include "diag/linked_library.h"
+
 namespace candor::media {
 namespace {
+
+const LinkedLibrary kLinked("libpng", PNG_LIBPNG_VER_STRING,
+                            []() -> std::string { return png_get_libpng_ver(nullptr); });
 
 // libpng's state, for reading or for writing.
 class Png {

@@ -104,7 +104,8 @@ void choose_suited_defaults(Config& config, const Workload& workload) {
     config.choose("lr", two_digits((workload.fine_tuning ? 0.03 : 0.1) * per_update / 128));
     config.choose("weight-decay", 1e-3);
   } else {
-    config.choose("lr", two_digits((workload.fine_tuning ? 3e-4 : 5e-4) * std::sqrt(per_update / 16)));
+    const double tuning_rate = workload.is_inflated ? 1e-3 : 3e-4;
+    config.choose("lr", two_digits((workload.fine_tuning ? tuning_rate : 5e-4) * std::sqrt(per_update / 16)));
     config.choose("weight-decay", config.text("optimizer") == "adamw" ? 0.05 : 1e-4);
   }
   const int64_t epochs = is_large ? 200 : 60;

@@ -17,6 +17,7 @@ Generation choose_generation(Config& config, Generation of_weights, Findings& fi
 struct Workload {
   int64_t clips = 0;
   bool fine_tuning = false;
+  bool is_inflated = false;  // image weights have further to go
   bool on_gpu = false;
 };
 

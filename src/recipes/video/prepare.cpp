@@ -72,6 +72,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
 
   const Workload workload{.clips = request.result.at("data").at("train"),
                           .fine_tuning = config.has("pretrain-path"),
+                          .is_inflated = read && read->is_2d,
                           .on_gpu = request.machine.device.is_cuda()};
   choose_training_defaults(config, generation, workload, findings);
   choose_scoring_defaults(config, generation);
