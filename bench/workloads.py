@@ -1,6 +1,7 @@
 """What the race trains: generated files and flags for candor, and the same model and shapes for PyTorch."""
 
 import importlib
+import random
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,6 +11,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from PIL import Image, ImageDraw
+
+WORDS = 7061
+TOKENS = 12  # in every utterance, so that neither side has padding
 
 
 @dataclass
@@ -50,6 +55,46 @@ def video_peer(device: str) -> Peer:
     return Peer(optimizer, lambda: F.cross_entropy(model(clips), labels))
 
 
+def write_scans(folder: Path) -> None:
+    (folder / "scans").mkdir()
+    for index in range(48):
+        mask = Image.new("L", (580, 420))
+        ImageDraw.Draw(mask).ellipse((9 * index, 150, 9 * index + 90, 220), 255)
+        mask.save(folder / "scans" / f"{index}_mask.tif", compression="tiff_lzw")
+        Image.effect_noise(mask.size, 40).save(folder / "scans" / f"{index}.tif", compression="tiff_lzw")
+
+
+def segment_peer(device: str) -> Peer:
+    model = reference("scans").UNet(width=32).to(device, memory_format=torch.channels_last)
+    images = torch.rand(8, 1, 112, 144, device=device)
+    labels = torch.randint(2, (8, 112, 144), device=device)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4, fused=True)
+    return Peer(optimizer, lambda: F.cross_entropy(model(images), labels))
+
+
+def write_pairs(folder: Path) -> None:
+    draw = random.Random(0)
+    utterances = [" ".join(f"w{word}" for word in draw.choices(range(WORDS - 3), k=TOKENS)) for _ in range(12_000)]
+    (folder / "pairs.tsv").write_text("".join(map("{}\t{}\n".format, utterances[::2], utterances[1::2])))
+
+
+def chat_peer(device: str) -> Peer:
+    width = 1000
+    embeddings = [torch.nn.Embedding(WORDS + 1, width) for _ in range(2)]
+    encoder, decoder = (torch.nn.LSTM(width, width) for _ in range(2))
+    head = torch.nn.Linear(width, WORDS + 1)
+    model = torch.nn.ModuleList([*embeddings, encoder, decoder, head]).to(device)
+    prompts, replies = (torch.randint(WORDS, (steps, 10), device=device) for steps in (TOKENS, TOKENS + 2))
+
+    def loss() -> torch.Tensor:
+        outputs, _ = decoder(embeddings[1](replies[:-1]), encoder(embeddings[0](prompts))[1])
+        return F.cross_entropy(head(outputs).flatten(0, 1), replies[1:].flatten())
+
+    return Peer(torch.optim.Adam(model.parameters(), fused=True), loss)
+
+
 WORKLOADS = {
     "video": Workload("--video-path clips --model-depth 18 --optimizer sgd", 8, 6, write_clips, video_peer),
+    "segment": Workload("--data scans --size 112x144 --optimizer sgd", 8, 12, write_scans, segment_peer),
+    "chat": Workload("--corpus pairs.tsv --hidden-size 1000", 10, 60, write_pairs, chat_peer),
 }
