@@ -5,6 +5,8 @@
 #include <torch/version.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "diag/phrases.h"
 #include "diag/render.h"
@@ -55,6 +57,23 @@ Json free_gpu_memory(const Json& index) {
   }
 }
 
+// A library that comes in many parts is named once, as "libabsl_*.so.2605.0.0".
+std::set<std::string> short_names(std::span<const std::string> files) {
+  constexpr size_t kMostParts = 5;
+  std::map<std::string, std::vector<std::string>> families;
+  for (const Path path : files) {
+    const std::string name = path.filename().string();
+    families[name.substr(0, name.find_first_of("_-.") + 1)].push_back(name);
+  }
+  std::set<std::string> names;
+  for (const auto& [family, parts] : families) {
+    for (const std::string& name : parts)
+      names.insert(parts.size() > kMostParts ? family + "*" + name.substr(std::min(name.find(".so"), name.size()))
+                                             : name);
+  }
+  return names;
+}
+
 std::string version_rows(std::span<const Version> versions, std::span<const std::string> files) {
   std::string text = row("candor", candor_version());
   for (const auto& [library, compiled, found] : versions) {
@@ -62,8 +81,7 @@ std::string version_rows(std::span<const Version> versions, std::span<const std:
                                      compiled.empty() ? "in libtorch" : "compiled against " + compiled));
   }
   std::vector<std::string> lines = {""};
-  for (const Path path : files) {
-    const std::string name = path.filename().string();
+  for (const std::string& name : short_names(files)) {
     if (lines.back().size() + name.size() > kLineColumns) lines.emplace_back();
     lines.back() += name + " ";
   }

@@ -19,7 +19,7 @@ namespace {
 constexpr int kMostHangsOfAKernel = 2;
 
 std::string python_operand(const ops::Operand& operand) {
-  const std::string shape = fmt::format("({},)", fmt::join(operand.shape, ", "));
+  const std::string shape = fmt::format("[{}]", fmt::join(operand.shape, ", "));
   std::string text = fmt::format("torch.randn({}){}", shape, operand.type == at::kBFloat16 ? ".bfloat16()" : "");
   if (operand.type == at::kLong) text = fmt::format("torch.randint(2**20, {})", shape);
   if (operand.type == at::kBool) text += " > 0";
@@ -70,7 +70,6 @@ Finding finding_for(const ops::Case& failed, ops::Verdict verdict, const Machine
     finding.fix +=
         is_right_in_fp32 ? "; in PyTorch, run that layer in fp32" : "; for PyTorch, use another device or version";
   }
-  finding.where.sample = failed.call.description();
   finding.python = reproduction(failed, machine, config);
   return finding;
 }

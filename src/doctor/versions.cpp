@@ -71,7 +71,7 @@ std::string version_after(std::string_view lead, std::string_view text) {
   const size_t place = text.find(lead);
   if (place == std::string_view::npos) return "";
   text.remove_prefix(place + lead.size());
-  text = text.substr(0, text.find_first_of(",\n"));
+  text = text.substr(0, text.find_first_of(lead.empty() ? "\n" : ",\n"));
   text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
   return std::string(text.substr(0, text.find_first_not_of("0123456789.")));
 }

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kRandomRounds = 6;
 
-std::string tuple(const Shape& values) { return fmt::format("({},)", fmt::join(values, ", ")); }
+std::string listed(const Shape& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
 // Cases are made by the fronts that models call, so they can't drift from real use. No kernel runs.
 class Table final : private VerdictStore {
@@ -30,7 +30,7 @@ class Table final : private VerdictStore {
       weight.push_back(side);
       padding.push_back(side / 2);
     }
-    add(fmt::format("F.conv{}d(x[0], x[1], None, {}, {}, 1, {})", size.size(), tuple(stride), tuple(padding), groups),
+    add(fmt::format("F.conv{}d(x[0], x[1], None, {}, {}, 1, {})", size.size(), listed(stride), listed(padding), groups),
         [&] { ops::convolution(site_, map(input), exact(weight), stride, padding, groups); });
   }
 

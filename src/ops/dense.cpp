@@ -1,9 +1,9 @@
 // Kernels that work element by element or row by row.
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 
 #include "ops/kernels.h"
@@ -22,8 +22,8 @@ const Kernel kRelu{.name = "ReLU",
 
 Tensor plain_linear(const Shape& /*settings*/, const Tensors& in) {
   Tensors rows;
-  for (const Tensor& row : in[0].unbind(0)) rows.push_back((in[1] * row).sum(1) + in[2]);
-  return at::stack(rows);
+  for (const Tensor& row : in[0].split(1)) rows.push_back((in[1] * row.unsqueeze(1)).sum(2) + in[2]);
+  return at::cat(rows);
 }
 
 const Kernel kLinear{.name = "linear layer",

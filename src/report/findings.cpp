@@ -29,8 +29,9 @@ std::string card(const RecordedFinding& finding) {
     std::vector<std::string> names(finding.samples.size());
     std::ranges::transform(finding.samples, names.begin(), code);
     const double count = std::max(finding.count, static_cast<double>(names.size() + 1));
-    rows += row("samples", fmt::format("{} in all{}{}", count_text(count), names.empty() ? "" : ", among them ",
-                                       fmt::join(names, ", ")));
+    rows += row(
+        names.empty() ? "cases" : "samples",
+        fmt::format("{} in all{}{}", count_text(count), names.empty() ? "" : ", among them ", fmt::join(names, ", ")));
   }
   for (const auto& [place, note] : finding.related) rows += row("note", code(place) + " " + escaped(note));
   rows += row("cause", escaped(finding.cause)) + row("fix", escaped(finding.fix));
