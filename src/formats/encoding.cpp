@@ -87,11 +87,12 @@ struct Survey {
 
 // What the same words would be in each encoding that the whole file is valid in.
 std::vector<std::string> readings(std::string_view bytes, std::string_view words) {
+  words = words.substr(0, std::min(kPreviewBytes, words.find('\t')));
   std::vector<std::string> found;
   for (const char* encoding : kCommonEncodings) {
     const auto whole = to_utf8(bytes, encoding);
     if (!whole || !whole->is_whole) continue;
-    found.push_back(fmt::format("{} '{}'", encoding, to_utf8(words.substr(0, kPreviewBytes), encoding)->text));
+    found.push_back(fmt::format("{} '{}'", encoding, to_utf8(words, encoding)->text));
   }
   return found;
 }

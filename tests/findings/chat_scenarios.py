@@ -36,7 +36,7 @@ def words_unknown(faulty):
 @scenario
 def same_reply(faulty):
     pairs = [(prompt, reply if "attic" in prompt or "hall" in prompt else "No.") for prompt, reply in PAIRS]
-    return train(pairs, "--epochs 4" if faulty else "--epochs 60 --attention")
+    return train(pairs, "--epochs 8" if faulty else "--epochs 60 --attention")
 
 
 @scenario
