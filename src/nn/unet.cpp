@@ -41,12 +41,26 @@ Layer block(Parameters& parameters, const std::string& name, int64_t inputs, int
                    convolution_norm_relu(parameters, name, "2", outputs, outputs)});
 }
 
+const Parameter& normal(Parameters& parameters, const std::string& name, const Shape& shape, double deviation) {
+  return parameters.declare({.name = name, .shape = shape, .initial_value = [=](Rng rng) {
+                               return ops::random_normal(shape, deviation, rng);
+                             }});
+}
+
+// By fan-out its weights would start near 1, and a class that drew only bad signs would take long to appear.
+Layer head_layer(Parameters& parameters, int64_t inputs, int64_t outputs) {
+  const Parameter* weight = &normal(parameters, "head.weight", {outputs, inputs, 1, 1}, 0.1);
+  const Parameter* bias = &constant(parameters, "head.bias", outputs, 0, false);
+  return [=](const Tensor& input, const StepContext& context) {
+    const ops::Site site = context.at("head");
+    const Tensor products = ops::convolution(site, input, weight->value, {1, 1}, {0, 0});
+    return context.tap("head", ops::add_bias(site, products.to(at::kFloat), bias->value));
+  };
+}
+
 Layer upsampling(Parameters& parameters, const std::string& name, int64_t outputs) {
-  const Shape shape = {2 * outputs, outputs, 2, 2};
-  const Parameter* weight =
-      &parameters.declare({.name = name + ".weight", .shape = shape, .initial_value = [=](Rng rng) {
-                             return ops::random_normal(shape, std::sqrt(2.0 / static_cast<double>(4 * outputs)), rng);
-                           }});
+  const double deviation = std::sqrt(2.0 / static_cast<double>(4 * outputs));
+  const Parameter* weight = &normal(parameters, name + ".weight", {2 * outputs, outputs, 2, 2}, deviation);
   const Parameter* bias = &constant(parameters, name + ".bias", outputs, 0, false);
   return [=](const Tensor& input, const StepContext& context) {
     const ops::Site site = context.at(name);
@@ -77,8 +91,7 @@ Layer unet(Parameters& parameters, const UNetSpec& spec) {
     Layer enlarge = upsampling(parameters, name + ".upconv", width);
     up.emplace_back(std::move(enlarge), block(parameters, name, 2 * width, width));
   }
-  const Layer head = convolution(parameters, "head", {spec.width, spec.outputs, {1, 1}, {1, 1}});
-  const Parameter* head_bias = &constant(parameters, "head.bias", spec.outputs, 0, false);
+  const Layer head = head_layer(parameters, spec.width, spec.outputs);
 
   return [=](const Tensor& input, const StepContext& context) {
     Tensors maps = {padded(input)};
@@ -88,9 +101,7 @@ Layer unet(Parameters& parameters, const UNetSpec& spec) {
       maps.pop_back();
       maps.back() = mix(joined, context);
     }
-    const Tensor logits =
-        ops::add_bias(context.at("head"), head(maps.back(), context).to(at::kFloat), head_bias->value);
-    return logits.narrow(2, 0, input.size(2)).narrow(3, 0, input.size(3));
+    return head(maps.back(), context).narrow(2, 0, input.size(2)).narrow(3, 0, input.size(3));
   };
 }
 

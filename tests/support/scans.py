@@ -1,5 +1,6 @@
 """Small images with masks, and the U-Net as PyTorch users write it."""
 
+import csv
 import zlib
 from pathlib import Path
 
@@ -43,6 +44,10 @@ def write_hdf5(path="train.h5", patients=range(1, 6), rows=2, shape=(24, 40)):
             file[f"images_{patient}"] = np.float32(images)[:, None] / 255
             file[f"masks_{patient}"] = np.float32(masks)
     return f"--data {path}"
+
+
+def csv_rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 class Block(nn.Module):

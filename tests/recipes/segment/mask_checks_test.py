@@ -66,7 +66,9 @@ def test_every_way_to_save_a_binary_mask_means_the_same():
     ids=["shades", "palette", "colours"],
 )
 def test_predicted_masks_have_the_values_of_the_true_ones(draw):
-    trained = candor("train segment", write_scans(draw=draw), SMALL, "--epochs 10 --out run").succeeded()
+    trained = candor(
+        "train segment", write_scans(draw=draw), SMALL, "--width 4 --epochs 25 --no-val --out run"
+    ).succeeded()
     assert trained["data"]["classes"] == 3
     candor("predict run scans/1_1.png").succeeded()
     given, true = Image.open("predictions/1_1_mask.png"), Image.open("scans/1_1_mask.png")
@@ -122,8 +124,16 @@ def test_all_faults_show_in_one_pass_and_skip_bad_leaves_them_out():
     save("scans/3_2_mask.png", 7 * scan("3_2")[1])
     save("scans/4_1.png", np.full((24, 40), np.inf, np.float32), format="TIFF")
     save("scans/4_2.tif", scan("4_2")[0])
-    expected = {"sample-unpaired": "1_1", "sample-truncated": "1_2", "mask-size-mismatch": "2_1", "mask-swapped": "2_2",
-                "mask-smeared": "3_1", "label-out-of-range": "3_2", "sample-non-finite": "4_1", "sample-ambiguous": "4_2"}  # fmt: skip
+    expected = {
+        "sample-unpaired": "1_1",
+        "sample-truncated": "1_2",
+        "mask-size-mismatch": "2_1",
+        "mask-swapped": "2_2",
+        "mask-smeared": "3_1",
+        "label-out-of-range": "3_2",
+        "sample-non-finite": "4_1",
+        "sample-ambiguous": "4_2",
+    }
     outcome = check(data, "--n-classes 2")
     assert outcome.status == 1
     assert {code: outcome.finding(code)["where"]["sample"] for code in outcome.faults()} == expected

@@ -1,6 +1,5 @@
 """Fine-tuning, tiles, what predict writes, and the command lines of the Torch7 scripts."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch.nn.functional as F
 import torch7
 from candor_cli import candor, steps
 from PIL import Image
-from scans import NAMES, SMALL, UNet, save, scan, settled, write_hdf5, write_scans
+from scans import NAMES, SMALL, UNet, csv_rows, save, scan, settled, write_hdf5, write_scans
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -55,7 +54,7 @@ def test_predict_replaces_nothing_unasked_and_writes_no_short_csv():
 
     shutil.copy("scans/1_1.png", '=cmd,"x".png')
     candor("predict run - --out out", stdin='=cmd,"x".png\r\nscans/1_2.png\r\n').succeeded()
-    assert [row["img"] for row in csv.DictReader(Path("out/masks.csv").open())] == ['\'=cmd,"x"', "1_2"]
+    assert [row["img"] for row in csv_rows("out/masks.csv")] == ['\'=cmd,"x"', "1_2"]
     assert candor("predict run scans --out out").finding("run-exists")
 
     Path("scans/2_1.png").write_bytes(b"")

@@ -1,6 +1,5 @@
 """The U-Net, its loss, its answers and its scores against PyTorch, Pillow and NumPy."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from candor_cli import candor, planted, steps
 from PIL import Image
-from scans import NAMES, SMALL, UNet, save, scan, settled, write_scans
+from scans import NAMES, SMALL, UNet, csv_rows, save, scan, settled, write_scans
 
 pytestmark = pytest.mark.usefixtures("work")
 UNAUGMENTED = "--no-val --no-hflip --no-vflip --rotation 0 --elastic 0 --schedule constant"
@@ -57,7 +56,8 @@ def test_a_step_has_pytorchs_loss_gradients_and_statistics(
     model = UNet(channels, classes, width)
     torch.save(model.state_dict(), "start.pth")
     outcome = candor(
-        f"train segment --data scans --ignore-value 255 --size {shape[0]}x{shape[1]} --pretrain-path start.pth --out run",
+        f"train segment --data scans --ignore-value 255 --size {shape[0]}x{shape[1]} --out run",
+        "--pretrain-path start.pth",
         "--batch-size 4 --max-steps 1 --optimizer sgd --lr 1 --weight-decay 0", UNAUGMENTED, flags, env=planted(fault),
     ).succeeded()  # fmt: skip
     assert len(outcome.findings("kernel-avoided")) == (2 if fault == "softmax" else 0)
@@ -115,7 +115,7 @@ def test_masks_run_lengths_and_scores_are_at_each_images_own_size():
         save(f"scans/{name}.png", image)
         save(f"scans/{name}_mask.png", truths[name])
     candor("predict", weights, "scans --out out").succeeded()
-    rows = {(row["img"], int(row["class"])): row["pixels"] for row in csv.DictReader(Path("out/masks.csv").open())}
+    rows = {(row["img"], int(row["class"])): row["pixels"] for row in csv_rows("out/masks.csv")}
     dice, iou = {1: [], 2: []}, {1: [], 2: []}
     for name, shape in shapes.items():
         shown = resized([scan(name, shape)[0] / 255], (32, 32), Image.BICUBIC)
