@@ -2,7 +2,7 @@
 
 import subprocess
 from collections import defaultdict
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from pathlib import Path
 
 HEAVY_HEADERS = ("ATen/core/Tensor.h", "nlohmann/json.hpp", "gmock/gmock.h", "fmt/format.h")
@@ -36,7 +36,7 @@ def precompiled_headers(
         if headers := heavy_headers_among(inputs.get(source, [])):
             language = tuple(flag for flag in command if flag.startswith(("-O", "-f", "-std", "-pthread")))
             groups[headers, language].append(source)
-    jobs = []
+    jobs: list[tuple[list[Path], Path, Future[bool]]] = []
     for (headers, _), sources in groups.items():
         if len(sources) >= LEAST_SHARERS:
             output = folder / f"{len(jobs)}.pch"

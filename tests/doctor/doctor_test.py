@@ -62,6 +62,11 @@ def test_a_planted_fault_is_named_with_its_way_round(fault, symptom):
         assert not is_reproduced(finding)
 
 
+def test_a_broken_softmax_is_named():
+    outcome = candor("doctor --device cpu --precision fp32 --kernel", ["per-pixel softmax"], env=planted("softmax"))
+    assert "softmax of 8x2x80x80" in outcome.succeeded().finding("kernel-avoided")["message"]
+
+
 def test_a_fault_with_no_way_round_is_an_error():
     outcome = candor(ONE_KERNEL, env=planted("every-route"))
     assert (outcome.status, outcome.faults()) == (1, ["kernel-wrong"])
