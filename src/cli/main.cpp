@@ -60,6 +60,7 @@ void dispatch(Words words, Console& console) {
     console.print(build_name() + "\n");
   } else if (command == kCommands.end()) {
     std::vector<std::string> names;
+    names.reserve(kCommands.size());
     for (const Command& known : kCommands) names.emplace_back(known.name);
     const auto similar = closest(words.front(), names);
     throw usage_fault(fmt::format("there is no command '{}'", words.front()),

@@ -33,6 +33,7 @@ Meaning meaning_of(const OptionTable& table, std::string_view key) {
 
 Finding unknown_flag(const OptionTable& table, std::string_view key, const Origin& origin) {
   std::vector<std::string> known;
+  known.reserve(table.options.size());
   for (const Option& option : table.options) known.emplace_back(option.name);
   for (const Alias& alias : table.aliases) known.emplace_back(alias.spelling);
   const auto similar = closest(hyphenated(key), known);

@@ -57,7 +57,8 @@ std::string reproduction(const ops::Case& failed, const Machine& machine, const 
       machine.device.str());
 }
 
-Finding finding_for(const ops::Case& failed, ops::Verdict verdict, const Machine& machine, const Config& config) {
+Finding finding_for(const ops::Case& failed, const ops::Verdict& verdict, const Machine& machine,
+                    const Config& config) {
   // Training tries a GPU's kernels in its own process, which gets round a wrong result alone.
   const bool is_avoided = verdict.route && (machine.device.is_cpu() || verdict.fault.starts_with("its "));
   const bool is_right_in_fp32 = verdict.route == ops::Route::Widened;

@@ -80,7 +80,8 @@ std::string fault_in_side_process(const ops::Call& call, ops::Route route, const
   rest_computing_threads();
   const side_process::Outcome outcome =
       side_process::run(try_route, request, call.device.is_cpu() ? kIdleSeconds : kSecondsToStartGpu);
-  if (outcome.reply != "") side_process::discard();
+  const bool is_right = outcome.reply.is_string() && outcome.reply.get<std::string>().empty();
+  if (!is_right) side_process::discard();
   if (outcome.end == End::Hung) return kHangs;
   if (outcome.end == End::Crashed) return fmt::format("it crashes ({})", outcome.signal);
   if (!outcome.reply.is_string()) throw std::bad_alloc();  // refused memory, or killed for it

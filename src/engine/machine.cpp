@@ -41,7 +41,7 @@ c10::Device choose_device(const Config& config, Findings& findings) {
   const auto is_number = [&](const char* digits) {
     return digits != end && std::from_chars(digits, end, index).ptr == end;
   };
-  if (name != "cuda" && !(name.starts_with("cuda:") && is_number(name.data() + 5) && index >= 0)) {
+  if (name != "cuda" && (!name.starts_with("cuda:") || !is_number(name.data() + 5) || index < 0)) {
     throw Fault({.code = Code::Usage,
                  .where = config.origin("device"),
                  .message = fmt::format("--device takes auto, cpu, cuda or cuda:N, not '{}'", name),

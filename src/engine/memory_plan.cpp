@@ -16,6 +16,7 @@ constexpr double kAdviceMargin = 1.1;
 
 std::string smaller_model_advice(const Job& job, const Config& config) {
   std::vector<std::string> flags;
+  flags.reserve(job.size_flags.size());
   for (const auto& [name, value] : job.size_flags) flags.push_back(config.origin(name).flag);
   return fmt::format("lower {}, or train where there is more memory", fmt::join(flags, " or "));
 }

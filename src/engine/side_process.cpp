@@ -61,7 +61,8 @@ pid_t fork_dependent() {
   return child;
 }
 
-[[noreturn]] void serve_tasks() noexcept {
+// Nothing above this catches, so an exception ends the process as a crash.
+[[noreturn]] void serve_tasks() {
   while (const auto message = receive_message(tasks)) {
     send_message(tasks, std::bit_cast<Task>(message->at("task").get<uintptr_t>())(message->at("request")));
   }
@@ -108,7 +109,7 @@ Outcome outcome_of_death() {
   if (!WIFSIGNALED(status)) return {.end = Outcome::End::Crashed, .signal = "an exit"};
   if (WTERMSIG(status) == SIGPROF) return {.end = Outcome::End::Hung};
   if (WTERMSIG(status) == SIGKILL) return {.end = Outcome::End::Killed};
-  return {.end = Outcome::End::Crashed, .signal = ::strsignal(WTERMSIG(status))};  // NOLINT(concurrency-mt-unsafe)
+  return {.end = Outcome::End::Crashed, .signal = ::strsignal(WTERMSIG(status))};
 }
 
 }  // namespace

@@ -156,7 +156,7 @@ bool holds_only_runs(const Path& folder) {
 }
 
 Path cache_folder() {
-  if (const auto own = environment_variable("CANDOR_CACHE"); !own.empty()) return own;
+  if (auto own = environment_variable("CANDOR_CACHE"); !own.empty()) return own;
   if (const auto shared = environment_variable("XDG_CACHE_HOME"); !shared.empty()) return Path(shared) / "candor";
   if (const auto home = environment_variable("HOME"); !home.empty()) return Path(home) / ".cache" / "candor";
   return fs::temp_directory_path() / fmt::format("candor-{}", ::getuid());

@@ -29,8 +29,9 @@ int cuInit(unsigned /*flags*/) {
 }
 
 int cuDriverGetVersion(int* version) {
-  return answer(version, std::atoi(setting("PRETEND_DRIVER").c_str()));
-}  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+  return answer(version, static_cast<int>(std::strtol(setting("PRETEND_DRIVER").c_str(), nullptr, 10)));
+}
+
 int cuDeviceGetCount(int* count) { return answer(count, 1); }
 int cuDeviceGet(int* device, int index) { return answer(device, index); }
 

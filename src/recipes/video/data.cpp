@@ -160,6 +160,7 @@ std::optional<Data> gather_scoring_data(const Request& request, bool flow) {
 
 void check_labels(const Data& data, const std::optional<Sourced<int64_t>>& outputs, const Request& request) {
   std::vector<ClassUse> uses;
+  uses.reserve(data.classes.size());
   for (size_t i = 0; i < data.classes.size(); ++i)
     uses.push_back({.name = data.classes[i], .listed = data.listed_per_class[i]});
   std::vector<int64_t> usable(uses.size());

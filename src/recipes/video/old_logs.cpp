@@ -11,7 +11,7 @@ namespace {
 std::string options_text(const Config& config) {
   Json options = Json::object();
   for (const Option& option : config.table().options) {
-    if (option.role == Option::Role::Command || !(config.has(option.name) || option.type == Option::Type::Switch))
+    if (option.role == Option::Role::Command || (!config.has(option.name) && option.type != Option::Type::Switch))
       continue;
     std::string key(option.name);
     const auto& aliases = config.table().aliases;

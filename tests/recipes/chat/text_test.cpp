@@ -102,7 +102,7 @@ TEST(Search, DrawsInProportionAmongTheWordsThatAreLeft) {
   }
   const auto share_of_likeliest = [&](Search search) {
     search.most_tokens = 1;
-    const auto replies = draw_replies([&](auto, auto) { return std::span(rows); }, kRows, search, Rng(2));
+    const auto replies = draw_replies([&](const auto&, const auto&) { return std::span(rows); }, kRows, search, Rng(2));
     return static_cast<double>(std::ranges::count(replies, Tokens{4}, &Reply::tokens)) / kRows;
   };
   EXPECT_EQ(share_of_likeliest({}), 1);
