@@ -30,5 +30,11 @@ foreach(folder ffmpeg jpeg png tiff hdf5)
 endforeach()
 
 if(TARGET media_test)
+  # Compiled though not linked, so that the stand-ins can't rot.
+  file(GLOB stand_ins CONFIGURE_DEPENDS */absent.cpp)
+  add_library(media_stand_ins OBJECT ${stand_ins})
+  target_link_libraries(media_stand_ins PRIVATE candor_formats)
+  candor_warnings(media_stand_ins)
+
   target_compile_definitions(media_test PRIVATE CANDOR_MAKE_STILLS="${PROJECT_SOURCE_DIR}/tests/media/make_stills.py")
 endif()

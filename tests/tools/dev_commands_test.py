@@ -64,7 +64,7 @@ def test_both_suites_run_and_either_fails_the_run(machine, failing, status):
 def test_jobs_can_be_set_but_not_to_nonsense(machine):
     assert machine.dev("build", CANDOR_JOBS="0").returncode == 1
     assert machine.dev("build", CANDOR_JOBS="5").returncode == 0
-    assert machine.calls("ninja") == ["ninja -j 5 all"]
+    assert machine.calls("ninja") == ["ninja -k 0 -j 5 all"]
 
 
 @pytest.mark.parametrize("shared", [False, True])
