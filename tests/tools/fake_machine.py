@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BASICS = "bash cat chmod cp dirname env flock grep mkdir mktemp nproc readlink realpath rm sed sha256sum sleep sort touch uname"
+BASICS = """
+bash cat chmod cp dirname env flock grep mkdir mktemp nproc readlink realpath rm sed sha256sum sleep sort touch uname
+"""
 
 CMAKE = """
 while [[ $1 != -B ]]; do shift; done
