@@ -51,8 +51,11 @@ class Rehearsal {
   void plan_memory() {
     kernels_.kernels().set_probing(true);
     memory_.small = memory_.large = footprint_at(std::min<int64_t>(2, batch_size_));
+    const Config& config = request_.config;
+    const bool nothing_will_fit =
+        config.has("memory-limit") && memory_.small.peak_bytes() > config.integer("memory-limit");
     try {
-      if (batch_size_ > 4) memory_.large = footprint_at(4);
+      if (batch_size_ > 4 && !nothing_will_fit) memory_.large = footprint_at(4);
     } catch (const std::exception& error) {
       if (!out_of_memory_reason(error)) throw;
     }
@@ -68,9 +71,7 @@ class Rehearsal {
       memory_.fixed_bytes = host::resident_bytes();
       memory_.limit_bytes = memory_.fixed_bytes + host::available_bytes();
     }
-    if (request_.config.has("memory-limit")) {
-      memory_.limit_bytes = std::min(memory_.limit_bytes, request_.config.integer("memory-limit"));
-    }
+    if (config.has("memory-limit")) memory_.limit_bytes = std::min(memory_.limit_bytes, config.integer("memory-limit"));
   }
 
   void take_real_step() {
