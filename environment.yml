@@ -28,7 +28,6 @@ dependencies:
   - libutf8proc=2.11.3
   - libzip=1.11.2
   - nlohmann_json=3.12.0
-  - onednn=3.13.4=omp*
   - tomlplusplus=3.3.0
   - xxhash=0.8.3
   - zlib=1.3.2 # pkg-config won't find libcurl without it
