@@ -57,8 +57,8 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
     use.call.operands.push_back(
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
-  const std::string key = use.call.key();
-  const bool settles_now = !with_gradients || store_.tries_apart() || routes_.contains(key) || store_.find(key);
+  const auto has_verdict = [&](const std::string& key) { return routes_.contains(key) || store_.find(key); };
+  const bool settles_now = !with_gradients || store_.tries_apart() || has_verdict(use.call.key());
   if (!settles_now && !is_probing_) pending_.push_back(use);
   Tensor output = run_by(settles_now ? settle(use) : first_route(use.call, has_native_bf16_), use.call, operands);
   // libtorch picks its backward kernel by the gradient's layout too, and the one that was verified has channels last.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "diag/phrases.h"
+#include "engine/carry_on.h"
 #include "recipes/chat/choose_spec.h"
 #include "recipes/chat/coverage.h"
 #include "recipes/chat/options.h"
@@ -27,13 +28,7 @@ double held_fraction(const Config& config) { return config.is_on("no-val") ? 0 :
 
 // Nothing if the file is at fault: the corpus is checked all the same.
 std::optional<Pretrained> read_start(const Request& request) {
-  try {
-    return read_pretrained(request.config, "pretrain-path");
-  } catch (const Fault& fault) {
-    if (fault.finding().code == Code::Interrupted) throw;
-    request.findings.add(fault.finding());
-    return std::nullopt;
-  }
+  return carry_on(request.findings, [&] { return read_pretrained(request.config, "pretrain-path"); });
 }
 
 Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more) {

@@ -4,6 +4,7 @@
 
 #include "config/flags.h"
 #include "diag/phrases.h"
+#include "engine/carry_on.h"
 #include "formats/digest.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/conversion.h"
@@ -20,16 +21,12 @@ namespace {
 // Nothing from scratch, or if the file is at fault: the data is checked all the same.
 std::optional<Pretrained> starting_weights(const Request& request) {
   if (!request.config.has("pretrain-path")) return std::nullopt;
-  try {
+  return carry_on(request.findings, [&] {
     Pretrained pretrained = read_pretrained(request.config, "pretrain-path");
     require_agreement(request.config, "width", pretrained.spec.width, pretrained.origin, request.findings);
     if (pretrained.spec.is_tiled) request.config.choose("tile", true);
     return pretrained;
-  } catch (const Fault& fault) {
-    if (fault.finding().code == Code::Interrupted) throw;
-    request.findings.add(fault.finding());
-    return std::nullopt;
-  }
+  });
 }
 
 void note_unused_flags(const Config& config, Findings& findings) {

@@ -193,8 +193,7 @@ std::string digest_of(const Data& data) {
   Digest digest;
   for (const Clip& clip : data.clips) {
     if (clip.subset == Subset::Testing) continue;
-    digest.add(fmt::format("{} {} {} {} {};", clip.facts.digest, clip.first, clip.frames, clip.label,
-                           static_cast<int>(clip.subset)));
+    digest.add(fmt::format("{} {} {};", clip.content(), clip.label, static_cast<int>(clip.subset)));
   }
   return digest.hex();
 }

@@ -1,5 +1,6 @@
 #include "recipes/video/prepare.h"
 
+#include "engine/carry_on.h"
 #include "recipes/video/choose_spec.h"
 #include "recipes/video/data.h"
 #include "recipes/video/fine_tuning.h"
@@ -24,21 +25,18 @@ std::optional<Pretrained> starting_weights(Start start, const Request& request, 
     return Pretrained{
         .origin = {.file = request.config.text("out")}, .spec = Spec::from_json(*resumed_spec), .is_described = true};
   }
-  try {
+  return carry_on(request.findings, [&] {
     return read_pretrained(request.config, start == Start::Pretrained ? "pretrain-path" : "resume-path");
-  } catch (const Fault& fault) {
-    if (fault.finding().code == Code::Interrupted) throw;
-    request.findings.add(fault.finding());
-    return std::nullopt;
-  }
+  });
 }
 
 void add_data(const Data& data, const Spec& spec, const Config& config, Generation generation, Job& job) {
-  job.training = training_set(data.subset(Subset::Training), spec, config, generation);
+  const Clips training = data.subset(Subset::Training);
+  job.training = training_set(training, spec, config, generation);
   job.data_digest = digest_of(data);
-  for (const Clip& clip : data.subset(Subset::Training)) job.training_contents.push_back(clip.content());
+  for (const Clip& clip : training) job.training_contents.push_back(clip.content());
   const Clips validation = data.subset(Subset::Validation);
-  job.baseline = baseline_of(validation.empty() ? data.subset(Subset::Training) : validation);
+  job.baseline = baseline_of(validation.empty() ? training : validation);
   if (!validation.empty()) {
     if (!config.is_on("no-val")) job.validation = spread_windows(validation, spec, config, generation);
     job.final_validation = sliding_windows(validation, spec, config, "val.json");
