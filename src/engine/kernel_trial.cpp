@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <bit>
@@ -54,6 +55,8 @@ Json try_route(const Json& request) {
     static std::string set_up_for;
     const std::string wanted = fmt::format("{} {}", call.device.str(), threads);
     if (std::exchange(set_up_for, wanted) != wanted) set_up_libtorch({.device = call.device, .threads = threads});
+    // Fresh memory is all zeros, which would hide a kernel that reads what it never wrote. Now it is -1.7e38.
+    ::mallopt(M_PERTURB, 1);
     ops::limit_tensor_heap(host::available_bytes());
     side_process::limit_processor_time(processor_seconds_for(call, route, threads));
     reply = ops::fault_of(call, route, [] { side_process::limit_processor_time(0); });
