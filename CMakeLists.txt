@@ -13,6 +13,8 @@ endif()
 
 option(CANDOR_TESTS "Build the tests" ON)
 option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+option(CMAKE_UNITY_BUILD "Compile a folder's sources a dozen at a time, which reads the heavy headers less often" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

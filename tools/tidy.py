@@ -4,6 +4,7 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from precompile import precompiled_headers
 
-TIDY = ("clang-tidy", "--quiet")
+TIDY = ("clang-tidy", "--quiet", "--config-file=.clang-tidy")
 
 
 @functools.cache
@@ -28,6 +29,16 @@ def read_commands(build: Path) -> dict[Path, list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         commands[Path(entry["file"]).resolve()] += shlex.split(entry["command"])
     return dict(commands)
+
+
+def unity_files(units: list[Path]) -> dict[Path, list[Path]]:
+    """For each source that CMake compiles together with others, the files that include it."""
+    found: dict[Path, list[Path]] = defaultdict(list)
+    for unit in units:
+        if unit.parent.name == "Unity":
+            for source in re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE):
+                found[Path(source).resolve()].append(unit)
+    return dict(found)
 
 
 def scan_inputs(build: Path, jobs: int) -> dict[Path, list[str]]:
@@ -52,20 +63,14 @@ class Checker:
         self.inputs = scan_inputs(build, jobs)
         about = subprocess.check_output([*TIDY, "--version"], text=True)
         self.version = [line for line in about.splitlines() if "version" in line]  # others describe the host
-        self.configurations: dict[Path, str] = {}
-
-    def configuration(self, source: Path) -> str:
-        if source.parent not in self.configurations:
-            dump = subprocess.check_output([*TIDY, "--dump-config", source, "--"], text=True)
-            self.configurations[source.parent] = dump
-        return self.configurations[source.parent]
+        self.configuration = subprocess.check_output([*TIDY, "--dump-config"], text=True)
 
     def pass_marker(self, source: Path) -> Path | None:
         """The file whose presence says that these very inputs passed."""
         if source not in self.inputs:
             return None
         contents = [f"{path} {content_digest(path)}" for path in self.inputs[source]]
-        text = "\0".join([*TIDY, *self.version, self.configuration(source), *self.commands[source], *contents])
+        text = "\0".join([*TIDY, *self.version, self.configuration, *self.commands[source], *contents])
         text = text.replace(str(self.build), "BUILD").replace(f"{Path.cwd()}/", "ROOT/")
         return self.cache / hashlib.sha256(text.encode()).hexdigest()
 
@@ -95,7 +100,9 @@ def main() -> int:
 
     args.cache.mkdir(parents=True, exist_ok=True)
     checker = Checker(args.build.resolve(), args.cache, args.jobs)
-    markers = {source: checker.pass_marker(source) for source in map(Path.resolve, args.sources)}
+    unities = unity_files(list(checker.commands))
+    units = [unit for source in map(Path.resolve, args.sources) for unit in unities.get(source, [source])]
+    markers = {unit: checker.pass_marker(unit) for unit in dict.fromkeys(units)}
     pending = {source: marker for source, marker in markers.items() if not (marker and marker.exists())}
     print(f"clang-tidy: {len(pending)} to check, {len(markers) - len(pending)} passed before", flush=True)
     commands = {source: command for source, command in checker.commands.items() if source in pending}

@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointHeader, recipe, spec, position, set
 
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kCheckpointFormat = 1;
 constexpr std::string_view kWeights = "model/";
 constexpr std::string_view kOptimizer = "optimizer/";
 
@@ -54,7 +54,7 @@ weights::WeightFile read_verified(const Path& path) {
   const Json header = Json::parse(file.texts["checkpoint"], nullptr, false);
   if (!header.is_object() || !header.value("format", Json()).is_number_integer())
     throw damaged(path, "it has no candor header");
-  require_known_format(path, header.at("format"), kFormat);
+  require_known_format(path, header.at("format"), kCheckpointFormat);
   if (file.texts["checksum"] != checksum_of(file)) throw damaged(path, "its contents do not match its checksum");
   return file;
 }
@@ -71,7 +71,7 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   };
   add(kWeights, checkpoint.weights);
   add(kOptimizer, checkpoint.optimizer_state);
-  Json header = {{"format", kFormat}};
+  Json header = {{"format", kCheckpointFormat}};
   header.update(Json(checkpoint.header));
   file.texts["checkpoint"] = json_text(header);
   file.texts["checksum"] = checksum_of(file);

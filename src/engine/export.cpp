@@ -10,7 +10,7 @@
 namespace candor {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kExportFormat = 1;
 constexpr const char* kDescriptionKey = "candor";
 
 ForeignWeights from_checkpoint(const Path& path) {
@@ -41,7 +41,7 @@ void export_weights(const Recipe& recipe, const Trained& trained, const Path& pa
   weights::WeightFile file;
   for (const auto& [name, value] : tensors)
     file.tensors.push_back(stored_form({is_flat ? name : "state_dict/" + name, value}));
-  file.texts[kDescriptionKey] = json_text({{"format", kFormat}, {"recipe", recipe.name()}, {"spec", trained.spec}});
+  file.texts[kDescriptionKey] = json_text({{"format", kExportFormat}, {"recipe", recipe.name()}, {"spec", trained.spec}});
   for (const auto& [name, value] : fields.items()) {
     if (value.is_number() && !is_flat) {
       file.numbers[name] = value;
@@ -64,7 +64,7 @@ ForeignWeights read_foreign_weights(const Config& config, std::string_view optio
     foreign.tensors.push_back({stored.name, tensor_from(stored)});
   const Json description = Json::parse(foreign.texts[kDescriptionKey], nullptr, false);
   if (description.is_object() && description.value("format", Json()).is_number_integer()) {
-    require_known_format(path, description.at("format"), kFormat);
+    require_known_format(path, description.at("format"), kExportFormat);
     foreign.spec = description.value("spec", Json());
   }
   return foreign;

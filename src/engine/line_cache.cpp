@@ -12,7 +12,7 @@
 namespace candor {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kCacheFormat = 1;
 constexpr size_t kDigestLength = 32;
 
 std::string digest_of(std::string_view text) { return Digest().add(text).hex(); }
@@ -21,7 +21,7 @@ std::string digest_of(std::string_view text) { return Digest().add(text).hex(); 
 
 // A line is the checksum of the rest, the key's digest, and the value.
 LineCache::LineCache(const std::string& kind, const std::string& scope) {
-  const Path path = cache_folder() / fmt::format("{}-{}", kind, kFormat) / digest_of(scope);
+  const Path path = cache_folder() / fmt::format("{}-{}", kind, kCacheFormat) / digest_of(scope);
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     if (line.size() <= 2 * kDigestLength || !line.starts_with(digest_of(line.substr(kDigestLength)))) continue;

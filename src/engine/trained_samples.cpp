@@ -8,18 +8,18 @@
 namespace candor {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kSamplesFormat = 1;
 
 }  // namespace
 
 void write_trained_samples(const RunPaths& run, std::span<const std::string> contents) {
-  write_file(run.samples(), json_text({{"format", kFormat}, {"training", contents}}) + "\n");
+  write_file(run.samples(), json_text({{"format", kSamplesFormat}, {"training", contents}}) + "\n");
 }
 
 void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings) {
   const Json stored = Json::parse(std::ifstream(run.samples()), nullptr, false);
   if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return;
-  require_known_format(run.samples(), stored.at("format"), kFormat);
+  require_known_format(run.samples(), stored.at("format"), kSamplesFormat);
   std::set<std::string> trained;
   for (const Json& content : stored.value("training", Json::array())) {
     if (content.is_string()) trained.insert(content.get<std::string>());

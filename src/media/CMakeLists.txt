@@ -33,6 +33,7 @@ if(TARGET media_test)
   # Compiled though not linked, so that the stand-ins can't rot.
   file(GLOB stand_ins CONFIGURE_DEPENDS */absent.cpp)
   add_library(media_stand_ins OBJECT ${stand_ins})
+  set_target_properties(media_stand_ins PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(media_stand_ins PRIVATE candor_formats)
   candor_warnings(media_stand_ins)
 

@@ -36,7 +36,7 @@ class LiveTaps {
   Shape first_;
 };
 
-Tensor forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
+Tensor library_forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
   const size_t axes = window.size.size();
@@ -44,7 +44,7 @@ Tensor forward(const ConvolutionGeometry& geometry, const Tensor& input, const T
                          false, Shape(axes, 0), geometry.groups);
 }
 
-std::array<Tensor, 2> backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
+std::array<Tensor, 2> library_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
                                const Tensor& output_gradient, std::array<bool, 2> wanted) {
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
@@ -61,6 +61,6 @@ std::array<Tensor, 2> backward(const ConvolutionGeometry& geometry, const Tensor
 
 }  // namespace
 
-const ConvolutionPasses kLibraryConvolution{forward, backward};
+const ConvolutionPasses kLibraryConvolution{library_forward, library_backward};
 
 }  // namespace candor::ops

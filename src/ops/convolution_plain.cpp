@@ -21,7 +21,7 @@ Tensor by_tap(const Tensor& weight, int64_t groups) {
   return weight.reshape({groups, weight.size(0) / groups, weight.size(1), -1}).movedim(-1, 0).contiguous();
 }
 
-Tensor forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
+Tensor plain_forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
   const auto& [window, groups] = geometry;
   const Tensor matrices = by_tap(weight, groups);
   Tensor rows;
@@ -56,7 +56,7 @@ Tensor weight_gradient(const ConvolutionGeometry& geometry, const Tensor& input,
   return channels_last(matrices.movedim(0, -1).reshape(weight.sizes()));
 }
 
-std::array<Tensor, 2> backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
+std::array<Tensor, 2> plain_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
                                const Tensor& output_gradient, std::array<bool, 2> wanted) {
   const Tensor rows = as_rows(output_gradient, geometry.groups);
   return {wanted[0] ? input_gradient(geometry, input, weight, rows) : Tensor(),
@@ -65,6 +65,6 @@ std::array<Tensor, 2> backward(const ConvolutionGeometry& geometry, const Tensor
 
 }  // namespace
 
-const ConvolutionPasses kPlainConvolution{forward, backward};
+const ConvolutionPasses kPlainConvolution{plain_forward, plain_backward};
 
 }  // namespace candor::ops

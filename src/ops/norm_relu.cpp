@@ -91,8 +91,8 @@ Tensor map_like(const Tensor& map, const Value& value) {
 }
 
 // The norm as (x - mean) * scale + bias, from the first three rows of a tensor that must outlive this.
-struct Affine {
-  Affine(const Tensor& map, const Tensor& rows)
+struct ChannelMap {
+  ChannelMap(const Tensor& map, const Tensor& rows)
       : input(map), mean(rows.const_data_ptr<float>()), scale(mean + rows.size(1)), bias(scale + rows.size(1)) {}
 
   template <class T>
@@ -138,7 +138,7 @@ struct NormRelu : torch::autograd::Function<NormRelu> {
     context->save_for_backward({input});
     context->saved_data["rows"] = rows;
     context->saved_data["from batch"] = rule.from_batch;
-    return map_like(input, [affine = Affine(input, rows)]<class T>(T, int64_t offset, int64_t c) {
+    return map_like(input, [affine = ChannelMap(input, rows)]<class T>(T, int64_t offset, int64_t c) {
       const float value = affine.template normed<T>(offset, c);
       return zero_if(value < 0, value);
     });
@@ -148,7 +148,7 @@ struct NormRelu : torch::autograd::Function<NormRelu> {
     const Tensor input = context->get_saved_variables()[0];
     const Tensor rows = context->saved_data["rows"].toTensor();
     const Tensor gradient = channels_last(gradients[0]);
-    const Affine affine(input, rows);
+    const ChannelMap affine(input, rows);
     const auto passed = [affine, all = Elements(gradient)]<class T>(T, int64_t offset, int64_t c) {
       return zero_if(affine.template normed<T>(offset, c) <= 0, load(all.template from<T>(offset)[c]));
     };

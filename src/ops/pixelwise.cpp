@@ -19,7 +19,7 @@ Tensor plain_bias(const Shape& /*settings*/, const Tensors& in) {
   return (map + ones.mm(in[1].unsqueeze(0)).view(map.sizes())).movedim(-1, 1);
 }
 
-const Kernel kBias{
+const Kernel kBiasAddition{
     .name = "convolution bias",
     .operand_names = {"input", "bias"},
     .library = [](const Shape&, const Tensors& in) { return Tensor(in[0].add_(in[1].view({-1, 1, 1}))); },
@@ -40,11 +40,11 @@ const Kernel kSoftmax{.name = "per-pixel softmax",
                       .library = [](const Shape&, const Tensors& in) { return in[0].softmax(1); },
                       .plain = plain_softmax};
 
-Tensor library_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+Tensor library_pixel_loss(const Shape& /*settings*/, const Tensors& in) {
   return at::cross_entropy_loss(in[0], in[1], in[2], at::Reduction::None, kIgnoredLabel);
 }
 
-Tensor plain_cross_entropy(const Shape& /*settings*/, const Tensors& in) {
+Tensor plain_pixel_loss(const Shape& /*settings*/, const Tensors& in) {
   const Tensor logits = shifted(in[0]);
   const Tensor is_label = at::arange(in[0].size(1), in[1].options()).view({-1, 1, 1}).eq(in[1].unsqueeze(1));
   return at::where(is_label, (logits.exp().sum(1, true).log() - logits) * in[2].view({-1, 1, 1}), 0).sum(1);
@@ -58,16 +58,16 @@ void draw_labels_and_weights(Tensors& operands, Rng rng) {
   operands[2] = operands[2].abs() + 0.5;
 }
 
-const Kernel kCrossEntropy{.name = "per-pixel cross-entropy",
+const Kernel kPixelCrossEntropy{.name = "per-pixel cross-entropy",
                            .operand_names = {"input", "labels", "class weights"},
-                           .library = library_cross_entropy,
-                           .plain = plain_cross_entropy,
+                           .library = library_pixel_loss,
+                           .plain = plain_pixel_loss,
                            .constrain = draw_labels_and_weights};
 
 }  // namespace
 
 Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias) {
-  return site.kernels.run(kBias, {}, {channels_last(input), bias.to(input.scalar_type())}, site.layer);
+  return site.kernels.run(kBiasAddition, {}, {channels_last(input), bias.to(input.scalar_type())}, site.layer);
 }
 
 Tensor pixel_softmax(const Site& site, const Tensor& logits) {
@@ -75,7 +75,7 @@ Tensor pixel_softmax(const Site& site, const Tensor& logits) {
 }
 
 Tensor pixel_cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
-  return site.kernels.run(kCrossEntropy, {}, {channels_last(logits), labels.contiguous(), class_weights}, site.layer);
+  return site.kernels.run(kPixelCrossEntropy, {}, {channels_last(logits), labels.contiguous(), class_weights}, site.layer);
 }
 
 }  // namespace candor::ops

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kMetadata = "__metadata__";
 constexpr uint64_t kLongestHeader = 100'000'000;  // the format's own limit
-constexpr int kDeepest = 3;
+constexpr int kDeepestHeader = 3;
 constexpr int64_t kMostTokens = 1'000'000;  // a tensor takes about 16
 constexpr size_t kMostKeys = 50'000;
 
@@ -23,7 +23,7 @@ Json parse_header(std::string_view text) {
   size_t metadata_keys = 0;
   int64_t tokens = 0;
   const auto limit = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > kDeepest) throw_damaged("its header nests too deeply");
+    if (depth > kDeepestHeader) throw_damaged("its header nests too deeply");
     if (event == Json::parse_event_t::key && depth == 1 && !names.insert(parsed.get<std::string>()).second) {
       throw_damaged("two tensors are named " + shown(parsed.get<std::string>()));
     }
@@ -39,7 +39,7 @@ Json parse_header(std::string_view text) {
   return header;
 }
 
-std::vector<int64_t> counts_in(const std::string& name, const Json& entry, const char* key) {
+std::vector<int64_t> listed_counts(const std::string& name, const Json& entry, const char* key) {
   const auto is_count = [](const Json& item) { return item.is_number_unsigned() && item.get<int64_t>() >= 0; };
   const auto list = entry.find(key);
   if (list == entry.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_count)) {
@@ -56,8 +56,8 @@ StoredTensor tensor_from(const std::string& name, const Json& entry, const Share
   if (type == kElementTypes.end()) {
     throw_unsupported(fmt::format("tensor {} has the type {}", shown(name), shown(type_name)));
   }
-  StoredTensor tensor{.name = name, .element = type->element, .shape = counts_in(name, entry, "shape")};
-  const std::vector<int64_t> range = counts_in(name, entry, "data_offsets");
+  StoredTensor tensor{.name = name, .element = type->element, .shape = listed_counts(name, entry, "shape")};
+  const std::vector<int64_t> range = listed_counts(name, entry, "data_offsets");
   const int64_t size = dense_bytes(tensor.element, tensor.shape);
   if (size < 0 || range.size() != 2 || range[1] - range[0] != size) {
     throw_damaged(fmt::format("the bytes of tensor {} do not fit its shape", shown(name)));

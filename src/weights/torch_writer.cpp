@@ -13,7 +13,7 @@
 namespace candor::weights {
 namespace {
 
-constexpr int kDeepest = 64;
+constexpr int kDeepestName = 64;
 
 std::string op(Opcode opcode) { return {static_cast<char>(opcode)}; }
 
@@ -85,7 +85,7 @@ std::string pickled_dictionary(const std::vector<Leaf>& leaves, int depth) {
   std::map<std::string_view, std::vector<Leaf>> nested;
   for (const Leaf& leaf : leaves) {
     const std::string_view head = leaf.name.substr(0, leaf.name.find('/'));
-    if (whole_names.contains(head) || depth == kDeepest) {
+    if (whole_names.contains(head) || depth == kDeepestName) {
       members.push_back(leaf);
       continue;
     }

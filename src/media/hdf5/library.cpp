@@ -11,7 +11,7 @@
 namespace candor::media {
 namespace {
 
-const LinkedLibrary kLinked("HDF5", fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE),
+const LinkedLibrary kLinkedHdf5("HDF5", fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE),
                             []() -> std::string {
                               unsigned major = 0;
                               unsigned minor = 0;

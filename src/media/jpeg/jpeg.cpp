@@ -17,7 +17,7 @@ namespace candor::media {
 namespace {
 
 // It does not tell its version, but refuses a caller of another interface by itself.
-const LinkedLibrary kLinked("libjpeg-turbo", dotted_version(LIBJPEG_TURBO_VERSION_NUMBER, 1000),
+const LinkedLibrary kLinkedJpeg("libjpeg-turbo", dotted_version(LIBJPEG_TURBO_VERSION_NUMBER, 1000),
                             []() -> std::string { return ""; });
 
 [[noreturn]] void give_up(j_common_ptr state) { std::longjmp(*static_cast<std::jmp_buf*>(state->client_data), 1); }
@@ -79,7 +79,7 @@ void inks_to_rgb(const Picture& inks, Image& out) {
 
 }  // namespace
 
-std::string jpeg_version() { return kLinked.compiled; }
+std::string jpeg_version() { return kLinkedJpeg.compiled; }
 
 void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image& out) {
   Decompressor jpeg(place);

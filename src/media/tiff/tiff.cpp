@@ -15,7 +15,7 @@
 namespace candor::media {
 namespace {
 
-const LinkedLibrary kLinked("libtiff", TIFFLIB_VERSION_STR, []() -> std::string { return TIFFGetVersion(); });
+const LinkedLibrary kLinkedTiff("libtiff", TIFFLIB_VERSION_STR, []() -> std::string { return TIFFGetVersion(); });
 
 // Reads `count` samples of a row, from `first` and `step` apart.
 using Unpack = void (*)(const uint8_t* row, int bits, int64_t first, int64_t step, int64_t count, float* out);

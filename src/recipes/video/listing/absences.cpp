@@ -13,7 +13,7 @@
 namespace candor::video {
 namespace {
 
-constexpr int kLevelsSearched = 2;  // SUBSET/LABEL/
+constexpr int kLevelsLookedThrough = 2;  // SUBSET/LABEL/
 constexpr size_t kEntriesSampled = 24;
 
 // Spread over the whole list, which is often sorted by class.
@@ -79,7 +79,7 @@ void report_absences(const Annotations& annotations, std::span<const Location> l
 
   Folder* root = request.video_path ? disk.open(request.video_path->value) : nullptr;
   std::vector<StoredClip> unlisted;
-  if (root != nullptr) unlisted = contents_below(disk, *root, std::nullopt, kLevelsSearched).clips;
+  if (root != nullptr) unlisted = contents_below(disk, *root, std::nullopt, kLevelsLookedThrough).clips;
   if (!missing.empty()) {
     MissingClips causes(annotations, locator, unlisted);
     for (size_t i = 0; i < locations.size(); ++i) {

@@ -48,7 +48,7 @@ struct Row {
   Origin label_origin;
 };
 
-[[noreturn]] void throw_malformed(Origin where, std::string message, std::string fix) {
+[[noreturn]] void throw_bad_row(Origin where, std::string message, std::string fix) {
   throw Fault(
       {.code = Code::FileMalformed, .where = std::move(where), .message = std::move(message), .fix = std::move(fix)});
 }
@@ -60,7 +60,7 @@ Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, 
       return std::ranges::find(names, CsvReader::column_name(cell.value)) != names.end();
     };
     if (first && (is_heading(first->front()) || (first->size() > 1 && folded((*first)[1].value) == "label"))) {
-      throw_malformed(first->front().origin, "this row does not name both a path and a label column", fix);
+      throw_bad_row(first->front().origin, "this row does not name both a path and a label column", fix);
     }
     // Moments in Time counts its labellers' votes in the third column.
     const bool has_split = first && first->size() > 2 && !whole_number((*first)[2].value) && !(*first)[2].value.empty();
@@ -75,7 +75,7 @@ Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, 
                         .is_kinetics = youtube_id.has_value(),
                         .count = reader.header().size()};
   if (!columns.clip || (!columns.label && subset != Subset::Testing)) {
-    throw_malformed(reader.header().front().origin,
+    throw_bad_row(reader.header().front().origin,
                     fmt::format("no column is named '{}'", columns.clip ? "label" : "path"), fix);
   }
   return columns;
@@ -91,7 +91,7 @@ int64_t whole_seconds(const Sourced<std::string>& cell) {
   const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
   const bool is_whole = seconds >= 0 && seconds < 1e9 && seconds == std::floor(seconds);
   if (*end != '\0' || !is_whole || may_be_thousands) {
-    throw_malformed(cell.origin, fmt::format("'{}' is not a time", cell.value),
+    throw_bad_row(cell.origin, fmt::format("'{}' is not a time", cell.value),
                     "write a whole number of seconds, in digits alone");
   }
   return static_cast<int64_t>(seconds);
@@ -104,22 +104,22 @@ Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
   };
   for (size_t i = columns.count; columns.count > 0 && i < cells.size(); ++i) {
     if (cells[i].value.empty()) continue;
-    throw_malformed(cells[i].origin, fmt::format("this row has more cells than the {} of the header", columns.count),
+    throw_bad_row(cells[i].origin, fmt::format("this row has more cells than the {} of the header", columns.count),
                     "put quotes around a cell that holds the separator");
   }
   const auto [clip, label, split] = std::array{cell(columns.clip), cell(columns.label), cell(columns.split)};
-  if (clip.value.empty()) throw_malformed(clip.origin, "this row names no clip", "fill it in, or remove the row");
+  if (clip.value.empty()) throw_bad_row(clip.origin, "this row names no clip", "fill it in, or remove the row");
   if (columns.split && (!split.value.empty() || subset == Subset::Unassigned)) {
     const auto named = subset_named(split.value);
     if (!named) {
-      throw_malformed(split.origin.with_sample(clip.value),
+      throw_bad_row(split.origin.with_sample(clip.value),
                       split.value.empty() ? "this row has no split" : fmt::format("'{}' is not a split", split.value),
                       "write train, val or test");
     }
     subset = *named;
   }
   if (label.value.empty() && subset != Subset::Testing) {
-    throw_malformed(label.origin.with_sample(clip.value), "this row has no label",
+    throw_bad_row(label.origin.with_sample(clip.value), "this row has no label",
                     "write the clip's path, a comma and its class");
   }
   const bool has_span = columns.is_kinetics && columns.start && columns.end && youtube_id_in(clip.value).empty();
@@ -223,7 +223,7 @@ FileNames read_tables(const Path& folder, const FileNames& names, Annotations& a
   for (const std::string& name : names) {
     const auto subset = subset_of_table(name);
     if (!subset || tables.try_emplace(*subset, name).second) continue;
-    throw_malformed({.file = (folder / name).string()},
+    throw_bad_row({.file = (folder / name).string()},
                     fmt::format("both '{}' and '{}' are named as the {} list", tables[*subset], name,
                                 spellings_of(*subset).front()),
                     fmt::format("move one of them out of '{}'", folder.string()));
