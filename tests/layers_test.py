@@ -20,11 +20,11 @@ MAY_USE = {
     "ops": {"diag", "torch"},
     "nn": {"diag", "ops", "torch"},
     "engine": ENGINE | {"weights", "hub", "report"},
-    "recipes": ENGINE | {"engine", "media"},
+    "recipes": ENGINE | {"engine", "media", "weights"},
     "doctor": ENGINE | {"engine"},
     "cli": ENGINE | {"engine", "report", "recipes", "doctor"},
 }
-LIBRARIES = {"torch": r"ATen/|c10/|torch/", "codecs": r"libav|libsw|hdf5|jpeglib|turbojpeg|png\.h|tiffio"}
+LIBRARIES = {"torch": r"ATen/|c10/|torch/", "codecs": r"libav|libsw|hdf5|jpeglib|turbojpeg|png\.h|tiffio|lmdb"}
 
 
 def test_every_folder_has_a_rule():

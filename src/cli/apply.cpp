@@ -135,9 +135,10 @@ void score_weights(Invocation& invocation, Console& console) {
           request.result.update(
               {{"metrics", evaluation.metrics}, {"baseline", scoring->baseline}, {"by_class", evaluation.by_class}});
           compare_with_baseline(recipe.metric(), evaluation.metrics, scoring->baseline, "scored", request.findings);
-          console.print(fmt::format("{}\n{}with no model, {}\n{}\n", describe_classes(request.result),
-                                    describe_check(request.result), metrics_text(scoring->baseline),
-                                    recipe.explain_metrics(evaluation.metrics)));
+          console.print(fmt::format(
+              "{}\n{}{}{}\n", describe_classes(request.result), describe_check(request.result),
+              scoring->baseline.empty() ? "" : fmt::format("with no model, {}\n", metrics_text(scoring->baseline)),
+              recipe.explain_metrics(evaluation.metrics)));
         } else {
           request.result["predictions"] = evaluation.predictions;
           console.print(
@@ -184,7 +185,7 @@ void run_export(Words words, Console& console) {
   if (invocation->config.typed("out"))
     console.findings.add(no_effect(invocation->config, "out", "the export goes to the file that is named"));
   const Path file = invocation->arguments.front();
-  require_export_format(file);
+  require_export_format(invocation->recipe, file);
   const Path source = invocation->config.text("weights");
   for (const Path& original : {source, RunPaths{source}.best(), RunPaths{source}.last()}) {
     std::error_code ignored;

@@ -11,6 +11,7 @@ namespace candor::cli {
 using Words = std::span<const std::string>;
 
 void run_check(Words words, Console& console);
+void run_time(Words words, Console& console);
 void run_train(Words words, Console& console);
 void run_eval(Words words, Console& console);
 void run_predict(Words words, Console& console);

@@ -27,6 +27,43 @@ std::string shape_rows(const Json& shapes) {
   return text;
 }
 
+std::string layer_rows(const Json& layers) {
+  size_t width = 5;
+  for (const Json& layer : layers) width = std::max(width, layer.at("name").get<std::string>().size());
+  const auto line = [&](std::string_view name, std::string_view type, std::string_view shape,
+                        std::string_view parameters, std::string_view bytes) {
+    return fmt::format("{:<{}}  {:<24} {:<22} {:>11} {:>10}\n", printable(name), width, printable(type), shape,
+                       parameters, bytes);
+  };
+  std::string text = line("layer", "type", "output", "parameters", "memory");
+  for (const Json& layer : layers) {
+    const int64_t parameters = layer.value("parameters", int64_t{0});
+    const bool is_known = layer.contains("bytes");
+    const std::string shape = layer.contains("shape") ? shape_text(layer.at("shape").get<std::vector<int64_t>>())
+                              : is_known              ? ""
+                                                      : "?";
+    text += line(layer.at("name").get<std::string>(), layer.at("type").get<std::string>(), shape,
+                 parameters > 0 ? std::to_string(parameters) : "", is_known ? bytes_text(layer.at("bytes")) : "");
+  }
+  return text + "\n";
+}
+
+std::string profile_rows(const Json& profile) {
+  std::string text = fmt::format("\n{:>11} {:>11}  layer\n", "forward ms", "backward ms");
+  double forward = 0;
+  double backward = 0;
+  for (const Json& layer : profile.at("layers")) {
+    forward += layer.at("forward").get<double>();
+    backward += layer.at("backward").get<double>();
+    text += fmt::format("{:>11.3f} {:>11.3f}  {}\n", 1e3 * layer.at("forward").get<double>(),
+                        1e3 * layer.at("backward").get<double>(), printable(layer.at("name").get<std::string>()));
+  }
+  return text +
+         fmt::format("{:>11.3f} {:>11.3f}  in all; the update takes {:.3f} ms, and the wait for data {:.3f} ms\n",
+                     1e3 * forward, 1e3 * backward, 1e3 * profile.at("update").get<double>(),
+                     1e3 * profile.at("data").get<double>());
+}
+
 std::string memory_text(const Json& memory) {
   const std::string limit = bytes_text(memory.at("limit_bytes"));
   const std::string peak = bytes_text(memory.at("peak_bytes"));
@@ -38,7 +75,7 @@ std::string memory_text(const Json& memory) {
 }  // namespace
 
 std::string describe_check(const Json& result) {
-  std::string text;
+  std::string text = result.contains("layers") ? layer_rows(result.at("layers")) : "";
   if (result.contains("data")) {
     std::vector<std::string> counts;
     for (const auto& [name, count] : result.at("data").items())
@@ -46,23 +83,28 @@ std::string describe_check(const Json& result) {
     text += row("data", fmt::format("{}", fmt::join(counts, ", ")));
   }
   if (result.contains("parameters")) {
-    text += row("model", fmt::format("{}, {:.2f} million parameters", result.value("model", ""),
+    text += row("model", fmt::format("{}, {:.2f} million parameters", printable(result.value("model", "")),
                                      result.at("parameters").get<double>() / 1e6));
   }
-  if (result.contains("shapes")) text += shape_rows(result.at("shapes"));
+  if (result.contains("shapes") && !result.contains("layers")) text += shape_rows(result.at("shapes"));
   if (result.contains("kernels_verified")) {
     const Json& device = result.at("device");
     text += row("kernels", fmt::format("{} verified on {} in {}, with {}", result.at("kernels_verified").get<int64_t>(),
                                        device.at("name").get<std::string>(), device.at("precision").get<std::string>(),
                                        counted(device.at("threads"), "thread")));
   }
-  if (result.contains("memory")) text += row("memory", memory_text(result.at("memory")));
+  const Json memory = result.value("memory", Json::object());
+  if (memory.contains("blob_bytes"))
+    text += row("blobs", fmt::format("Memory required for data: {}", memory.at("blob_bytes").get<int64_t>()));
+  if (memory.contains("peak_bytes")) text += row("memory", memory_text(memory));
   if (result.contains("time")) {
     const Json& time = result.at("time");
-    text += row("time", fmt::format("about {} for {} in {}, at {} a step", duration_text(time.at("total_seconds")),
-                                    counted(time.at("steps"), "step"), counted(time.at("epochs"), "epoch"),
+    text += row("time", fmt::format("about {} for {}{}, at {} a step", duration_text(time.at("total_seconds")),
+                                    counted(time.at("steps"), "step"),
+                                    time.contains("epochs") ? " in " + counted(time.at("epochs"), "epoch") : "",
                                     duration_text(time.at("step_seconds"))));
   }
+  if (result.contains("profile")) text += profile_rows(result.at("profile"));
   return text;
 }
 

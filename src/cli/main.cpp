@@ -25,9 +25,10 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"train", "RECIPE FLAGS", "check, then train", run_train},
     {"check", "RECIPE FLAGS", "report the faults, the shapes, the memory and the time; train nothing", run_check},
+    {"time", "RECIPE FLAGS", "check, then time each layer", run_time},
     {"eval", "RUN [FLAGS]", "score the best checkpoint on its validation data, or on what FLAGS name", run_eval},
     {"predict", "RUN INPUT...", "apply it to new inputs; - reads them from standard input", run_predict},
-    {"export", "RUN FILE", "write its weights as .pth or .safetensors", run_export},
+    {"export", "RUN FILE", "write its weights as .pth, .safetensors or .caffemodel", run_export},
     {"report", "RUN", "write RUN/report.html again", run_report, nullptr},
     {"doctor", "[FLAGS]", "test this installation and its devices", run_doctor, doctor_help},
     {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, nullptr},

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "recipes/caffe/recipe.h"
 #include "recipes/chat/recipe.h"
 #include "recipes/segment/recipe.h"
 #include "recipes/video/recipe.h"
@@ -13,7 +14,7 @@
 namespace candor::cli {
 
 std::span<const Recipe* const> recipes() {
-  static const std::array table = {&video::recipe(), &segment::recipe(), &chat::recipe()};
+  static const std::array table = {&video::recipe(), &segment::recipe(), &chat::recipe(), &caffe::recipe()};
   return table;
 }
 

@@ -19,7 +19,13 @@ std::optional<Invocation> read_training_flags(Words words, Console& console) {
   auto invocation = read_invocation(recipe, words.subspan(1), console.findings);
   if (!invocation) return std::nullopt;
   refuse_extra_arguments(*invocation, 0);
-  const Config& config = invocation->config;
+  Config& config = invocation->config;
+  if (recipe.trains_from_weights() && config.has("weights") && !config.is_on("no-train")) {
+    if (config.has("pretrain-path"))
+      throw usage_fault("--weights and --pretrain-path mean the same here", "leave one out");
+    config.set("pretrain-path", config.entries().at("weights"));
+    config.erase("weights");
+  }
   if (config.is_on("resume") && config.is_on("overwrite"))
     throw usage_fault("--resume and --overwrite contradict each other", "leave one out");
   if (config.has("weights") && !config.is_on("no-train"))
@@ -76,10 +82,11 @@ void print_outcome(const Recipe& recipe, const RunPaths& paths, Console& console
   console.show_findings();
   const Json& result = console.result;
   if (result.contains("metrics")) {
-    console.print(fmt::format("validation, by the {} checkpoint (step {}); with no model, {}\n{}\n",
-                              result.contains("best_step") ? "best" : "last",
-                              result.value("best_step", result.at("steps")).get<int64_t>(),
-                              metrics_text(result.at("baseline")), recipe.explain_metrics(result.at("metrics"))));
+    console.print(fmt::format(
+        "validation, by the {} checkpoint (step {}){}\n{}\n", result.contains("best_step") ? "best" : "last",
+        result.value("best_step", result.at("steps")).get<int64_t>(),
+        result.contains("baseline") ? "; with no model, " + metrics_text(result.at("baseline")) : "",
+        recipe.explain_metrics(result.at("metrics"))));
   }
   if (std::filesystem::exists(paths.report())) console.print(fmt::format("report: {}\n", paths.report().string()));
 }
@@ -105,11 +112,33 @@ std::optional<Checked> check_and_show(const Recipe& recipe, const Request& reque
   return checked;
 }
 
+std::vector<std::string> words_of(const Stage& stage, Words typed) {
+  std::vector<std::string> words(typed.begin(), typed.end());
+  words.insert(words.end(), stage.flags.begin(), stage.flags.end());
+  return words;
+}
+
+// The command's findings and result are those of the last run that it came to.
+void train_stages(const std::vector<Stage>& stages, Words words, Console& console) {
+  for (size_t i = 0; i < stages.size(); ++i) {
+    say(fmt::format("\nrun {} of {}: {}", i + 1, stages.size(), stages[i].title));
+    console = Console(console.as_json());
+    run_train(words_of(stages[i], words), console);
+    if (console.findings.has_errors() || console.findings.has(Code::Interrupted)) return;
+  }
+}
+
 }  // namespace
 
 void run_check(Words words, Console& console) {
   auto invocation = read_training_flags(words, console);
   if (!invocation) return;
+  if (const std::vector<Stage> stages = invocation->recipe.stages(invocation->config, run_folder_of(*invocation));
+      !stages.empty()) {
+    say(fmt::format("checking the first of {} runs, since the others need its results", stages.size()));
+    run_check(words_of(stages.front(), words), console);
+    return;
+  }
   std::optional<CheckpointHeader> resumed;
   if (invocation->config.is_on("resume")) {
     const RunPaths paths{run_folder_of(*invocation)};
@@ -120,6 +149,16 @@ void run_check(Words words, Console& console) {
   const Machine machine = set_up_machine(invocation->config, console.findings);
   const Request request{invocation->config, machine, console.findings, console.result};
   if (check_and_show(invocation->recipe, request, resumed ? &*resumed : nullptr, console)) console.print("no errors\n");
+  if (!invocation->config.typed("out")) return;
+  Json summary = {{"recipe", invocation->recipe.name()}, {"findings", findings_json(console.findings)}};
+  summary.update(console.result);
+  console.print(fmt::format("report: {}\n", write_check_page({run_folder_of(*invocation)}, summary).string()));
+}
+
+void run_time(Words words, Console& console) {
+  std::vector<std::string> profiled(words.begin(), words.end());
+  profiled.emplace_back("--profile");
+  run_check(profiled, console);
 }
 
 void run_train(Words words, Console& console) {
@@ -134,6 +173,10 @@ void run_train(Words words, Console& console) {
   const RunPaths paths{run_folder_of(*invocation)};
   config.choose("out", paths.folder.string());
   refuse_existing_run(*invocation, paths);
+  if (const std::vector<Stage> stages = recipe.stages(config, paths.folder); !stages.empty()) {
+    train_stages(stages, words, console);
+    return;
+  }
 
   // A folder that exists is locked before it is read. A new one is made only once the check has passed.
   std::optional<RunFolder> folder;
@@ -150,7 +193,7 @@ void run_train(Words words, Console& console) {
   }
 
   const Machine machine = set_up_machine(config, console.findings);
-  const Request request{config, machine, console.findings, console.result};
+  const Request request{config, machine, console.findings, console.result, /*will_train=*/true};
   std::optional<Checked> checked = check_and_show(recipe, request, resumed ? &*resumed : nullptr, console);
   if (!checked) return;
   if (!folder) {

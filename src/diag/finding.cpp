@@ -9,6 +9,11 @@ namespace {
 
 constexpr size_t kMostOthersNamed = 40;
 
+std::string name_in_group(const Origin& where) {
+  if (!where.sample.empty()) return where.sample;
+  return where.layer.empty() || where.line == 0 ? where.file : where.layer;
+}
+
 }  // namespace
 
 Severity severity_of(const Finding& finding) { return finding.severity.value_or(entry_of(finding.code).severity); }
@@ -34,7 +39,7 @@ void Findings::add_grouped(const std::string& cause_key, Finding finding) {
   }
   Finding& first = findings_[group->second];
   ++first.count;
-  const std::string& name = finding.where.sample.empty() ? finding.where.file : finding.where.sample;
+  const std::string name = name_in_group(finding.where);
   if (!name.empty() && first.others.size() < kMostOthersNamed) first.others.push_back(name);
 }
 

@@ -17,9 +17,9 @@ BatchPlan cut(const SampleIds& order, int64_t batch_size) {
   return plan;
 }
 
-SampleIds first_ids(int64_t count) {
+SampleIds first_ids(int64_t count, SampleId first = 0) {
   SampleIds ids(count);
-  std::iota(ids.begin(), ids.end(), 0);
+  std::iota(ids.begin(), ids.end(), first);
   return ids;
 }
 
@@ -42,7 +42,9 @@ void group_like_costs(BatchPlan& plan, int64_t batch_size, const Costs& costs, R
 
 }  // namespace
 
-BatchPlan batches_in_order(int64_t count, int64_t batch_size) { return cut(first_ids(count), batch_size); }
+BatchPlan batches_in_order(int64_t count, int64_t batch_size, SampleId first) {
+  return cut(first_ids(count, first), batch_size);
+}
 
 BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng, const Costs& costs) {
   SampleIds order = first_ids(count);

@@ -14,8 +14,8 @@ using SampleIds = std::vector<SampleId>;
 using BatchPlan = std::vector<SampleIds>;
 using Costs = std::function<int64_t(SampleId)>;
 
-// Samples 0 to count - 1, in that order.
-BatchPlan batches_in_order(int64_t count, int64_t batch_size);
+// `count` samples from `first` on, in order.
+BatchPlan batches_in_order(int64_t count, int64_t batch_size, SampleId first = 0);
 // A lone last sample joins the batch before it, because batch norm can't learn from one. If `costs` differ, each
 // batch holds samples of like cost, drawn from a pool of fifty batches. Only the last batch has another size.
 BatchPlan shuffled_batches(int64_t count, int64_t batch_size, Rng rng, const Costs& costs = {});

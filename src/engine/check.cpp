@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "config/flags.h"
+#include "engine/course.h"
+#include "engine/profile.h"
 #include "engine/rehearsal.h"
 #include "engine/resume.h"
-#include "engine/schedule.h"
 
 namespace candor {
 namespace {
@@ -28,9 +29,10 @@ void note_unused_flags(const Config& config, const Job& job, Findings& findings)
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
 }
 
-void require_steps_left(const Config& config, const Job& job, int64_t epoch_steps, Findings& findings) {
+void require_steps_left(const Config& config, const Job& job, const Schedule& schedule, Findings& findings) {
   const int64_t epochs = job.start.epochs;
-  if (!Schedule(config, epoch_steps).is_over(epochs * epoch_steps, epochs)) return;
+  const int64_t epoch_steps = schedule.epoch_steps();
+  if (!schedule.is_over(epochs * epoch_steps, epochs)) return;
   const char* limit =
       config.has("max-steps") && config.integer("max-steps") <= epochs * epoch_steps ? "max-steps" : "epochs";
   findings.add({.code = Code::FlagConflict,
@@ -54,17 +56,18 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
                               {"workers", machine.workers}};
   if (!job->baseline.empty()) request.result["baseline"] = job->baseline;
   note_unused_flags(request.config, *job, request.findings);
-  const int64_t epoch_steps = steps_per_epoch(job->training->size(), request.config);
+  const Schedule schedule = schedule_of(*job, request.config);
   if (resumed != nullptr) {
     compare_with_checkpoint(*resumed, *job, request);
   } else {
-    require_steps_left(request.config, *job, epoch_steps, request.findings);
+    require_steps_left(request.config, *job, schedule, request.findings);
   }
 
   auto kernels = std::make_unique<VerifiedKernels>(request.machine, request.findings);
   try {
     rehearse(recipe, *job, request, *kernels,
-             resumed != nullptr ? resumed->position.step : job->start.epochs * epoch_steps);
+             resumed != nullptr ? resumed->position.step : first_step_of(*job, schedule));
+    if (request.config.is_on("profile")) request.result["profile"] = profile_steps(recipe, *job, request, *kernels);
   } catch (const Fault& fault) {
     request.findings.add(fault.finding());
   }

@@ -22,17 +22,23 @@ ForeignWeights from_checkpoint(const Path& path) {
 
 }  // namespace
 
-void require_export_format(const Path& path) {
+void require_export_format(const Recipe& recipe, const Path& path) {
   const std::string extension = folded(path.extension().string());
+  const std::string own = recipe.own_export_extension();
+  if (!own.empty() && extension == own) return;
   if (extension == ".safetensors" || extension == ".pth" || extension == ".pt") return;
   throw Fault({.code = Code::Usage,
                .where = {.file = path.string()},
                .message = fmt::format("the extension of '{}' names no format that candor writes", path.string()),
-               .fix = "end it in .pth or .safetensors"});
+               .fix = fmt::format("end it in {}{}.pth or .safetensors", own, own.empty() ? "" : ", ")});
 }
 
 void export_weights(const Recipe& recipe, const Trained& trained, const Path& path) {
-  require_export_format(path);
+  require_export_format(recipe, path);
+  if (folded(path.extension().string()) == recipe.own_export_extension()) {
+    recipe.write_own_export(trained, path);
+    return;
+  }
   const bool is_flat = folded(path.extension().string()) == ".safetensors";
   nn::NamedTensors tensors = trained.weights;
   Json fields = {{"epoch", trained.epochs}};
@@ -41,7 +47,8 @@ void export_weights(const Recipe& recipe, const Trained& trained, const Path& pa
   weights::WeightFile file;
   for (const auto& [name, value] : tensors)
     file.tensors.push_back(stored_form({is_flat ? name : "state_dict/" + name, value}));
-  file.texts[kDescriptionKey] = json_text({{"format", kExportFormat}, {"recipe", recipe.name()}, {"spec", trained.spec}});
+  file.texts[kDescriptionKey] =
+      json_text({{"format", kExportFormat}, {"recipe", recipe.name()}, {"spec", trained.spec}});
   for (const auto& [name, value] : fields.items()) {
     if (value.is_number() && !is_flat) {
       file.numbers[name] = value;

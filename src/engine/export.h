@@ -9,7 +9,7 @@ namespace candor {
 void export_weights(const Recipe& recipe, const Trained& trained, const Path& path);
 
 // Throws Fault: usage.
-void require_export_format(const Path& path);
+void require_export_format(const Recipe& recipe, const Path& path);
 
 // A file of weights from any source.
 struct ForeignWeights {

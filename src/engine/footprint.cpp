@@ -52,6 +52,13 @@ Footprint Footprint::measure(at::Device device, int64_t batch_size, const std::f
   return footprint;
 }
 
+Footprint Footprint::known(int64_t batch_size, int64_t bytes) {
+  Footprint footprint;
+  footprint.batch_size_ = batch_size;
+  footprint.peaks_ = {bytes};
+  return footprint;
+}
+
 int64_t Footprint::peak_bytes() const { return std::ranges::max(peaks_); }
 
 int64_t Footprint::extrapolate(const Footprint& larger, int64_t batch_size) const {

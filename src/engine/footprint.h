@@ -13,6 +13,9 @@ class Footprint {
   // Counts what `work` allocates on `device`. It must show its layers to the observer.
   static Footprint measure(at::Device device, int64_t batch_size, const std::function<void(const Observer&)>& work);
 
+  // One that was worked out, not measured.
+  static Footprint known(int64_t batch_size, int64_t bytes);
+
   [[nodiscard]] int64_t peak_bytes() const;
   // The peak at `batch_size`, on the lines through this footprint and a larger one.
   [[nodiscard]] int64_t extrapolate(const Footprint& larger, int64_t batch_size) const;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/audit.h"
 #include "engine/non_finite.h"
 
 namespace candor {
@@ -16,7 +17,10 @@ namespace {
 // An update of this size could overflow a weight, though all that goes into it is finite.
 constexpr double kLargestUpdate = 1e30;
 
-nn::OptimizerSpec optimizer_spec(const Config& config) {
+nn::OptimizerSpec optimizer_spec(const Config& config, const Job& job) {
+  if (job.caffe_rule)
+    return {
+        .momentum = config.number("momentum"), .weight_decay = config.number("weight-decay"), .caffe = job.caffe_rule};
   using enum nn::OptimizerSpec::Kind;
   const std::map<std::string, nn::OptimizerSpec::Kind> kinds = {{"sgd", Sgd}, {"adam", Adam}, {"adamw", AdamW}};
   const bool nesterov = config.is_on("nesterov") && config.number("momentum") > 0;
@@ -47,7 +51,7 @@ Learner::Learner(const Recipe& recipe, const Job& job, const Config& config, Ver
       clip_(config.number("clip")),
       clip_value_(config.number("clip-value")),
       model_(starting_model(recipe, job, config, kernels.context().device)),
-      optimizer_(optimizer_spec(config), model_->parameters.trainable()),
+      optimizer_(optimizer_spec(config, job), model_->parameters.trainable()),
       statistics_(model_->parameters.statistics()) {
   optimizer_.restore(job.optimizer_state);
 }
@@ -66,7 +70,13 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
     for (const Tensor& tensor : batch.tensors)
       inputs.push_back(tensor.to(tensor.options().device(context.device), true));
     context.rng = rng.fork(batch.ids.front());
-    Losses losses = model_->loss(inputs, context);
+    Losses losses;
+    try {
+      losses = model_->loss(inputs, context);
+    } catch (const RowFault& fault) {
+      if (fault.row >= std::ssize(batch.ids)) throw;
+      throw Fault(naming_sample(fault.finding(), dataset_.origin(batch.ids[fault.row])));
+    }
     count += static_cast<double>(losses.count);
     if (first_count == 0) first_count = count;
     (losses.sum / first_count).backward();
@@ -77,7 +87,8 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
     }
   }
 
-  Tensors figures = {optimizer_.gradient_norm()};
+  const Tensor norms = optimizer_.gradient_norms();
+  Tensors figures = {norms.norm(), norms.eq(0).sum(at::kFloat)};
   for (const auto& [name, sum] : sums) figures.push_back(sum);
   if (!statistics_.empty()) figures.push_back(at::cat(statistics_).sum());
   const Tensor read = at::stack(figures).to(at::kCPU, at::kDouble);  // the step's one wait for the device
@@ -85,8 +96,10 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
 
   StepResult result{.gradient_norm = values[0] * first_count / count,
                     .gradient_scale = first_count / count,
-                    .is_finite = std::ranges::all_of(values, [](double value) { return std::isfinite(value); })};
-  for (size_t i = 1; const auto& [name, sum] : sums) result.tallies[name] = values[i++] / count;
+                    .is_finite = std::ranges::all_of(values, [](double value) { return std::isfinite(value); }),
+                    .gradients = norms.numel(),
+                    .zero_gradients = static_cast<int64_t>(values[1])};
+  for (size_t i = 2; const auto& [name, sum] : sums) result.tallies[name] = values[i++] / count;
   result.loss = result.tallies.extract("loss").mapped();
   return result;
 }
@@ -110,11 +123,11 @@ void Learner::trace_and_throw(std::span<const Batch> batches, Rng rng, double ra
   throw Fault(finding);
 }
 
-StepResult Learner::step(std::span<const Batch> batches, double rate, Rng rng) {
+StepResult Learner::step(std::span<const Batch> batches, double rate, Rng rng, const Observer& observer) {
   if (!statistics_.empty()) statistics_before_ = at::cat(statistics_);
   StepResult result;
   try {
-    result = find_gradients(batches, rng);
+    result = find_gradients(batches, rng, observer);
     while (!kernels_.kernels().verify_pending()) {
       undo();
       result = find_gradients(batches, rng);

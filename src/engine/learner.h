@@ -14,6 +14,8 @@ struct StepResult {
   double gradient_scale = 1;  // turns the accumulated gradients into those of the mean loss
   bool is_finite = true;      // the loss, the gradients and the statistics
   std::map<std::string, double> tallies;
+  int64_t gradients = 0;  // parameters that have one
+  int64_t zero_gradients = 0;
 };
 
 // A model and its optimizer: the one training step, which the rehearsal and the trainer both take.
@@ -23,7 +25,7 @@ class Learner {
 
   // One update from all of `batches`, by verified kernels. If anything is not finite, it leaves the weights and the
   // statistics as they were, and throws Fault: non-finite.
-  StepResult step(std::span<const Batch> batches, double rate, Rng rng);
+  StepResult step(std::span<const Batch> batches, double rate, Rng rng, const Observer& observer = {});
 
   // The forward and backward passes of a step alone, from no gradients.
   StepResult find_gradients(std::span<const Batch> batches, Rng rng, const Observer& observer = {});

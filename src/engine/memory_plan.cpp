@@ -15,6 +15,7 @@ constexpr double kPacking = 1.1;
 constexpr double kAdviceMargin = 1.1;
 
 std::string smaller_model_advice(const Job& job, const Config& config) {
+  if (job.size_flags.empty()) return "make the model or its input smaller, or train where there is more memory";
   std::vector<std::string> flags;
   flags.reserve(job.size_flags.size());
   for (const auto& [name, value] : job.size_flags) flags.push_back(config.origin(name).flag);

@@ -11,7 +11,9 @@
 #include "engine/dataset.h"
 #include "engine/evaluation.h"
 #include "engine/machine.h"
+#include "engine/regimen.h"
 #include "formats/json.h"
+#include "nn/optimizer.h"
 #include "nn/parameters.h"
 #include "nn/step_context.h"
 
@@ -23,6 +25,12 @@ struct Losses {
   Tensor sum;
   int64_t count = 0;                      // what the sums are divided by
   std::map<std::string, Tensor> tallies;  // further figures for the log, such as "accuracy"
+};
+
+// Thrown by a model that finds one row of its batch at fault. Whoever knows the batch names the sample.
+struct RowFault : Fault {
+  RowFault(Finding finding, int64_t at_row) : Fault(std::move(finding)), row(at_row) {}
+  int64_t row;
 };
 
 // No loop, files, printing or choice of device in here.
@@ -61,20 +69,42 @@ struct Trained {
   int64_t epochs = 0;  // that went into them
 };
 
+// Writes what the replaced tool wrote while it trained. It can't change the run. Its functions may throw Fault.
+class Journal {
+ public:
+  virtual ~Journal() = default;
+  virtual void begin(const Path& run, int64_t step, bool resumes) = 0;
+  // `record` is the step's line of metrics.jsonl.
+  virtual void note_step(const Json& record, const Model& model, const nn::Optimizer& optimizer) = 0;
+  virtual void note_validation(int64_t step, const Json& metrics) = 0;
+  virtual void end(int64_t step, const Model& model, const nn::Optimizer& optimizer, bool is_finished) = 0;
+};
+
 struct Job {
   Trained start;  // weights that it lacks are drawn at random; the run goes on after its epochs
   std::function<bool(const std::string& parameter)> is_frozen = [](const std::string&) { return false; };
-  nn::NamedTensors optimizer_state;  // from another tool's checkpoint
+  nn::NamedTensors optimizer_state;         // from another tool's checkpoint
+  std::optional<nn::CaffeRule> caffe_rule;  // in place of PyTorch's rule for --optimizer
+  std::optional<Regimen> regimen;
+  std::shared_ptr<Journal> journal;  // may be null
+  Json settings = Json::object();    // what shapes the results, and is no flag
 
   std::shared_ptr<const Dataset> training;
   std::shared_ptr<const ValidationSet> validation;        // after each epoch; may be null
   std::shared_ptr<const ValidationSet> final_validation;  // of the best checkpoint, as `eval` does it; may be null
   std::shared_ptr<const ValidationSet> inference;         // only for its files; may be null
+  std::vector<std::shared_ptr<const ValidationSet>> further_validation;  // their metrics join the others
 
   std::string data_digest;                     // of the samples, their labels and their sides
   std::vector<std::string> training_contents;  // a digest of each training sample
   Json baseline = Json::object();
   std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
+};
+
+// A run that another needs first. Its flags follow those that were typed.
+struct Stage {
+  std::string title;
+  std::vector<std::string> flags;
 };
 
 struct Scoring {
@@ -100,6 +130,7 @@ struct Request {
   const Machine& machine;
   Findings& findings;
   Json& result;
+  bool will_train = false;
 };
 
 // Flags for `train`, on data that was generated.
@@ -127,6 +158,10 @@ class Recipe {
   [[nodiscard]] virtual const OptionTable& options() const = 0;
   // What `predict` does with "-" and with --out.
   [[nodiscard]] virtual PredictStyle predict_style() const { return {}; }
+  // Whether `train` starts from --weights, as from --pretrain-path.
+  [[nodiscard]] virtual bool trains_from_weights() const { return false; }
+  // If training takes several runs, each of them in order. The last must write to `run`.
+  [[nodiscard]] virtual std::vector<Stage> stages(const Config& /*config*/, const Path& /*run*/) const { return {}; }
   // Rewrites what an old command line says in a roundabout way. It runs before anything reads the config.
   virtual void translate(Config& config, Findings& findings) const = 0;
 
@@ -145,6 +180,9 @@ class Recipe {
                                             std::span<const std::string> inputs) const = 0;
   // Names the tensors of a `.pth` file as the replaced tool has them, and adds what else it expects.
   virtual void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const = 0;
+  // The extension of a further format for `export`, if there is one, and its writer.
+  [[nodiscard]] virtual std::string own_export_extension() const { return ""; }
+  virtual void write_own_export(const Trained& /*trained*/, const Path& /*path*/) const {}
 
   // Lines that say what the metrics mean.
   [[nodiscard]] virtual std::string explain_metrics(const Json& metrics) const = 0;

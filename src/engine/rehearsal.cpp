@@ -7,12 +7,12 @@
 
 #include "diag/activity.h"
 #include "diag/progress.h"
+#include "engine/course.h"
 #include "engine/evaluate.h"
 #include "engine/failure.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
 #include "engine/memory_plan.h"
-#include "engine/schedule.h"
 #include "engine/stop_signal.h"
 #include "ops/tensor_heap.h"
 
@@ -41,32 +41,27 @@ class Rehearsal {
         machine_(request.machine),
         kernels_(kernels),
         learner_(recipe, job, request.config, kernels),
-        plan_(shuffled_batches(job.training->size(), request.config.integer("batch-size"), Rng(0))),
-        by_cost_(by_falling_cost(job.training->size(), job.training->costs())),
+        plan_(sample_plan(job, request.config, request.config.integer("accumulate"))),
+        by_cost_(job.regimen ? plan_.front() : by_falling_cost(job.training->size(), job.training->costs())),
         batch_size_(largest_batch(job.training->size(), request.config.integer("batch-size"))),
         accumulate_(std::min(request.config.integer("accumulate"), std::ssize(plan_))) {
     request.result["parameters"] = learner_.model().parameters.element_count();
   }
 
   void plan_memory() {
-    kernels_.kernels().set_probing(true);
-    memory_.small = memory_.large = footprint_at(std::min<int64_t>(2, batch_size_));
     const Config& config = request_.config;
-    const bool nothing_will_fit =
-        config.has("memory-limit") && memory_.small.peak_bytes() > config.integer("memory-limit");
-    try {
-      if (batch_size_ > 4 && !nothing_will_fit) memory_.large = footprint_at(4);
-    } catch (const std::exception& error) {
-      if (!out_of_memory_reason(error)) throw;
+    if (job_.regimen) {
+      memory_.small = Footprint::known(0, 0);
+      memory_.large = Footprint::known(batch_size_, job_.regimen->least_step_bytes);
+    } else {
+      probe_small_batches();
     }
-    kernels_.kernels().set_probing(false);
-    learner_.optimizer().clear_gradients();
     give_back_memory();
     memory_.gradient_bytes = bytes_of(learner_.model().parameters.trainable());
     if (machine_.device.is_cuda()) {
       memory_.fixed_bytes = bytes_of(learner_.model().parameters.values()) + bytes_of(learner_.optimizer().state());
       // libtorch still holds what the small steps used, and will use it again.
-      memory_.limit_bytes = memory_.fixed_bytes + memory_.large.peak_bytes() + gpu::free_bytes();
+      memory_.limit_bytes = memory_.fixed_bytes + (job_.regimen ? 0 : memory_.large.peak_bytes()) + gpu::free_bytes();
     } else {
       memory_.fixed_bytes = host::resident_bytes();
       memory_.limit_bytes = memory_.fixed_bytes + host::available_bytes();
@@ -105,8 +100,8 @@ class Rehearsal {
         batch_seconds_ =
             std::min(batch_seconds_, machine_.workers == 0 ? loading + computing : std::max(loading, computing));
     }
-    const int64_t epoch_steps = steps_per_epoch(job_.training->size(), request_.config);
-    const Schedule schedule(request_.config, epoch_steps);
+    const Schedule schedule = schedule_of(job_, request_.config);
+    const int64_t epoch_steps = schedule.epoch_steps();
     const double step_seconds = batch_seconds_ * static_cast<double>(accumulate_);
     const int64_t steps = std::max<int64_t>(schedule.steps() - first_step, 0);
     const int64_t epochs = (steps + epoch_steps - 1) / epoch_steps;
@@ -114,6 +109,7 @@ class Rehearsal {
         (step_seconds * static_cast<double>(steps)) + (validation_seconds() * static_cast<double>(epochs));
     request_.result["time"] = {
         {"step_seconds", step_seconds}, {"total_seconds", total}, {"steps", steps}, {"epochs", epochs}};
+    if (job_.regimen) request_.result["time"].erase("epochs");
     request_.result["kernels_verified"] = kernels_.kernels().verified_count();
   }
 
@@ -125,6 +121,21 @@ class Rehearsal {
   Batch load(int64_t size, const Machine& machine, Cost cost = Cost::Highest) {
     const auto first = by_cost_.begin() + (cost == Cost::Highest ? 0 : (std::ssize(by_cost_) - size) / 2);
     return Loader(*job_.training, {SampleIds(first, first + size)}, Rng(0), machine).next();
+  }
+
+  void probe_small_batches() {
+    kernels_.kernels().set_probing(true);
+    memory_.small = memory_.large = footprint_at(std::min<int64_t>(2, batch_size_));
+    const Config& config = request_.config;
+    const bool nothing_will_fit =
+        config.has("memory-limit") && memory_.small.peak_bytes() > config.integer("memory-limit");
+    try {
+      if (batch_size_ > 4 && !nothing_will_fit) memory_.large = footprint_at(4);
+    } catch (const std::exception& error) {
+      if (!out_of_memory_reason(error)) throw;
+    }
+    kernels_.kernels().set_probing(false);
+    learner_.optimizer().clear_gradients();
   }
 
   Footprint footprint_at(int64_t size) {

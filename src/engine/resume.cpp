@@ -34,8 +34,8 @@ std::vector<std::string> changes(const Json& before, const Json& after, std::str
 
 }  // namespace
 
-Json settings_of(const Config& config) {
-  Json settings = Json::object();
+Json settings_of(const Config& config, const Job& job) {
+  Json settings = job.settings;
   for (const Option& option : config.table().options) {
     if (option.role != Option::Role::Setting || option.type == Option::Type::File || !config.has(option.name)) continue;
     std::visit([&](const auto& value) { settings[std::string(option.name)] = value; }, config.value(option.name));
@@ -57,7 +57,7 @@ Json environment_of(const Machine& machine) {
 
 void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, const Request& request) {
   Json before = saved.settings;
-  Json after = settings_of(request.config);
+  Json after = settings_of(request.config, job);
   std::vector<std::string> fatal =
       changes(saved.spec.flatten(), Json::parse(json_text(job.start.spec)).flatten(), "the model's ");
   fatal.resize(std::min(fatal.size(), kMostChangesShown));
@@ -76,7 +76,7 @@ void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, cons
   }
 
   const std::string schedule = request.config.text("schedule");
-  if (schedule == "constant" || schedule == "plateau" ||
+  if ((job.regimen && job.regimen->rate) || schedule == "constant" || schedule == "plateau" ||
       (schedule.ends_with("step") && request.config.has("milestones")) ||
       (schedule == "linear" && request.config.has("decay-epochs"))) {
     for (Json* settings : {&before, &after}) {  // the rates do not depend on the run's length

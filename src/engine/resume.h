@@ -7,7 +7,7 @@
 namespace candor {
 
 // The options that shape results. Paths are left out: data may move, and the digest of its contents says if it changed.
-Json settings_of(const Config& config);
+Json settings_of(const Config& config, const Job& job);
 Json environment_of(const Machine& machine);
 
 // An error if the run can't go on as this job, and a warning if it can but not exactly.

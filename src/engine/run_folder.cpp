@@ -54,7 +54,7 @@ std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe
     if (is_snapshot(entry.path())) files.push_back(entry.path());
   }
   files.push_back(config());  // last, since it marks the folder as a run while the others are removed
-  std::erase_if(files, [](const Path& path) { return !is_there(path); });
+  std::erase_if(files, [](const Path& path) { return !is_there(path) || report::is_check_page(path); });
   return files;
 }
 
@@ -63,6 +63,15 @@ Json RunPaths::read_summary() const {
   if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return {};
   require_known_format(summary(), stored.at("format"), kSummaryFormat);
   return stored;
+}
+
+Path write_check_page(const RunPaths& paths, const Json& summary) {
+  const auto is_free = [](const Path& page) { return !is_there(page) || report::is_check_page(page); };
+  Path page = is_free(paths.report()) ? paths.report() : paths.folder / "check.html";
+  if (!is_free(page)) throw_unwritable(page, EEXIST);
+  make_folder(paths.folder);
+  report::write_check_page(page, summary);
+  return page;
 }
 
 Path default_run_folder(const std::string& recipe, bool resume) {

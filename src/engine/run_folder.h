@@ -31,6 +31,9 @@ struct RunPaths {
   [[nodiscard]] Json read_summary() const;
 };
 
+// Writes the page of a check into the folder, and returns its path. It never replaces the page of a run.
+Path write_check_page(const RunPaths& paths, const Json& summary);
+
 // runs/RECIPE-N: the first that is free or, for a resume, the latest.
 Path default_run_folder(const std::string& recipe, bool resume);
 

@@ -22,14 +22,18 @@ void Plateau::observe(double loss, int64_t patience) {
   }
 }
 
-Schedule::Schedule(const Config& config, int64_t steps_per_epoch)
-    : kind_(config.text("schedule")),
+Schedule::Schedule(const Config& config, int64_t steps_per_epoch, const std::optional<Regimen>& regimen)
+    : own_rate_(regimen ? regimen->rate : nullptr),
+      kind_(config.text("schedule")),
       base_rate_(config.number("lr")),
       least_rate_(std::min(base_rate_, config.number("min-lr"))),
       steps_per_epoch_(steps_per_epoch),
-      most_epochs_(config.typed("epochs") || !config.has("max-steps") ? config.integer("epochs") : kNoLimit),
+      most_epochs_(!regimen && (config.typed("epochs") || !config.has("max-steps")) ? config.integer("epochs")
+                                                                                    : kNoLimit),
       most_steps_(config.has("max-steps") ? config.integer("max-steps") : kNoLimit),
-      horizon_(most_epochs_ == kNoLimit ? most_steps_ : most_epochs_ * steps_per_epoch),
+      horizon_(regimen                    ? regimen->steps
+               : most_epochs_ == kNoLimit ? most_steps_
+                                          : most_epochs_ * steps_per_epoch),
       steps_(std::min(horizon_, most_steps_)),
       warmup_steps_(static_cast<int64_t>(config.number("warmup") * static_cast<double>(horizon_))) {
   const int64_t epochs = (horizon_ + steps_per_epoch - 1) / steps_per_epoch;
@@ -39,6 +43,7 @@ Schedule::Schedule(const Config& config, int64_t steps_per_epoch)
 }
 
 double Schedule::rate(int64_t step, int64_t epoch, const Plateau& plateau) const {
+  if (own_rate_) return own_rate_(step);
   if (kind_ == "constant") return base_rate_;
   if (kind_ == "plateau") return base_rate_ * std::pow(kDrop, plateau.drops);
   if (kind_ == "linear") {
@@ -56,7 +61,8 @@ double Schedule::rate(int64_t step, int64_t epoch, const Plateau& plateau) const
 }
 
 bool Schedule::is_over(int64_t steps_done, int64_t epochs_done) const {
-  return steps_done >= most_steps_ || epochs_done >= most_epochs_;
+  return steps_done >= std::min(most_steps_, most_epochs_ == kNoLimit ? horizon_ : kNoLimit) ||
+         epochs_done >= most_epochs_;
 }
 
 }  // namespace candor

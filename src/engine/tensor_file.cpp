@@ -29,6 +29,18 @@ Tensor tensor_from(const weights::StoredTensor& stored) {
   return tensor;
 }
 
+Tensor tensor_from(const Array& array) {
+  Tensor tensor = at::empty(array.shape, at::kFloat);
+  std::ranges::copy(array.values, tensor.data_ptr<float>());
+  return tensor;
+}
+
+Array array_from(const Tensor& tensor) {
+  const Tensor dense = tensor.detach().to(at::kCPU, at::kFloat).contiguous();
+  const auto* values = dense.const_data_ptr<float>();
+  return {dense.sizes().vec(), {values, values + dense.numel()}};
+}
+
 Tensor tensor_viewing(const weights::StoredTensor& stored) {
   if (reinterpret_cast<uintptr_t>(stored.bytes.data()) % weights::bytes_of(stored.element) != 0)
     return tensor_from(stored);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "formats/array.h"
 #include "nn/parameters.h"
 #include "weights/weight_file.h"
 
@@ -9,6 +10,9 @@ namespace candor {
 
 // A copy on the CPU.
 Tensor tensor_from(const weights::StoredTensor& stored);
+
+Tensor tensor_from(const Array& array);
+Array array_from(const Tensor& tensor);
 
 // Read-only, and no copy unless the bytes are not aligned.
 Tensor tensor_viewing(const weights::StoredTensor& stored);

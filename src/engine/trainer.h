@@ -2,6 +2,7 @@
 
 #include "diag/progress.h"
 #include "engine/check.h"
+#include "engine/dead_layers.h"
 #include "engine/learner.h"
 #include "engine/loader.h"
 #include "engine/run_folder.h"
@@ -22,7 +23,12 @@ class Trainer {
   void train();
   // Until the epoch or the run ends. Returns whether the epoch did.
   bool train_epoch(ProgressBar& bar);
+  // The next of the epoch's batches: all that are left, or of a stream as many as are worth listing.
+  [[nodiscard]] BatchPlan next_batches() const;
   void take_step(Loader& loader, ProgressBar& bar);
+  // Scores the weights as they are, and records that under `epoch`.
+  Json validate(int64_t epoch);
+  void add_further_metrics(Json& metrics);
   void close_epoch(bool is_whole);
   void note_score(const Json& metrics, bool is_whole);
   void finish();
@@ -45,6 +51,8 @@ class Trainer {
   Learner learner_;
   Schedule schedule_;
   Position position_;
+  bool resumes_;
+  DeathWatch death_watch_;
 
   Stopwatch since_save_;
   int64_t steps_taken_ = 0;  // by this process

@@ -11,7 +11,7 @@ namespace candor {
 namespace {
 
 const LinkedLibrary kLinkedXxhash("xxHash", dotted_version(XXH_VERSION_NUMBER, 100),
-                            []() -> std::string { return dotted_version(XXH_versionNumber(), 100); });
+                                  []() -> std::string { return dotted_version(XXH_versionNumber(), 100); });
 
 }  // namespace
 

@@ -5,3 +5,6 @@ if(CURL_FOUND)
 else()
   candor_layer(hub EXCLUDE download_curl.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
 endif()
+
+# The download stays an object of its own, so that a program can bring the stub in its place.
+set_target_properties(candor_hub PROPERTIES UNITY_BUILD OFF)

@@ -5,18 +5,27 @@ option(CANDOR_JPEG "Read JPEG frames, if libjpeg is found" ON)
 option(CANDOR_PNG "Read and write PNG images and masks, if libpng is found" ON)
 option(CANDOR_TIFF "Read TIFF images and masks, if libtiff is found" ON)
 option(CANDOR_HDF5 "Read HDF5 files, if HDF5 is found" ON)
+option(CANDOR_LMDB "Read Caffe's LMDBs, if LMDB is found" ON)
 pkg_check_modules(MEDIA_FFMPEG IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
 pkg_check_modules(MEDIA_JPEG IMPORTED_TARGET libjpeg)
 pkg_check_modules(MEDIA_PNG IMPORTED_TARGET libpng>=1.6)
 pkg_check_modules(MEDIA_TIFF IMPORTED_TARGET libtiff-4>=4.5)
 pkg_check_modules(MEDIA_HDF5 IMPORTED_TARGET hdf5>=1.10.7)
+find_library(LMDB_LIBRARY lmdb)  # not every build of it has a file for pkg-config
+find_path(LMDB_HEADERS lmdb.h)
+if(LMDB_LIBRARY AND LMDB_HEADERS)
+  set(MEDIA_LMDB_FOUND ON)
+  add_library(PkgConfig::MEDIA_LMDB UNKNOWN IMPORTED)
+  set_target_properties(PkgConfig::MEDIA_LMDB PROPERTIES IMPORTED_LOCATION "${LMDB_LIBRARY}"
+                                                         INTERFACE_INCLUDE_DIRECTORIES "${LMDB_HEADERS}")
+endif()
 
 candor_layer(media PUBLIC candor_formats PRIVATE hwy::hwy Threads::Threads)
 # Their loops over pixels are vectorised only at -O3.
 set_source_files_properties(planes.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Each library has a folder, whose absent.cpp stands in for the other sources.
-foreach(folder ffmpeg jpeg png tiff hdf5)
+foreach(folder ffmpeg jpeg png tiff hdf5 lmdb)
   string(TOUPPER ${folder} library)
   if(CANDOR_${library} AND MEDIA_${library}_FOUND)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)

@@ -10,7 +10,8 @@ namespace candor::nn {
 
 struct Backbone {
   Layer layers;
-  int64_t channels = 0;  // of the last map
+  int64_t channels = 0;      // of the last map
+  std::vector<Layer> parts;  // of a ResNet: the stem, and each stage
 };
 
 // A 7x7 convolution of stride 2, batch norm, ReLU and max pooling.
@@ -21,6 +22,8 @@ struct StemSpec {
   int64_t time_size = 7;
   int64_t time_stride = 1;
   bool max_pool = true;
+  bool rounds_up = false;    // Caffe's pooling: no padding before, and as much after as the last window needs
+  bool folds_norms = false;  // here and in the blocks, the batch norms stay frozen and join their convolutions
 };
 
 struct ResNetSpec {
@@ -33,6 +36,8 @@ struct ResNetSpec {
   bool pre_activation = false;   // batch norm and ReLU come before each convolution
   bool factorised = false;       // (2+1)D: each convolution is one in space, then one in time
   bool padded_shortcut = false;  // type A: zeros for the new channels, in place of a projection
+  bool strides_first = false;    // Caffe's bottlenecks stride in their first convolution, torchvision's in their second
+  bool dilates_last_stage = false;  // in place of its stride
 };
 
 struct DenseNetSpec {

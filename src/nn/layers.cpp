@@ -1,5 +1,6 @@
 #include "nn/layers.h"
 
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/full.h>
 #include <c10/util/accumulate.h>
 
@@ -16,6 +17,34 @@ const Parameter& uniform(Parameters& parameters, std::string name, const Shape& 
                              }});
 }
 
+const Parameter& kernel_weight(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec) {
+  Shape shape = {spec.outputs, spec.inputs / spec.groups};
+  shape.insert(shape.end(), spec.size.begin(), spec.size.end());
+  const double deviation = std::sqrt(2.0 / static_cast<double>(spec.outputs * c10::multiply_integers(spec.size)));
+  return parameters.declare({.name = name + ".weight", .shape = shape, .initial_value = [=](Rng rng) {
+                               return ops::random_normal(shape, deviation, rng);
+                             }});
+}
+
+Tensor convolve(const ops::Site& site, const Tensor& input, const Tensor& weight, const ConvolutionSpec& spec) {
+  Shape padding;
+  for (const int64_t size : spec.size) padding.push_back(size / 2 * spec.dilation);
+  return ops::convolution(site, input, weight, spec.stride, padding, spec.groups, Shape(padding.size(), spec.dilation));
+}
+
+struct Norm {
+  Norm(Parameters& parameters, const std::string& name, int64_t channels)
+      : weight(&constant(parameters, name + ".weight", channels, 1, false)),
+        bias(&constant(parameters, name + ".bias", channels, 0, false)),
+        mean(&constant(parameters, name + ".running_mean", channels, 0, true)),
+        variance(&constant(parameters, name + ".running_var", channels, 1, true)) {}
+
+  const Parameter* weight;
+  const Parameter* bias;
+  const Parameter* mean;
+  const Parameter* variance;
+};
+
 }  // namespace
 
 const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic) {
@@ -26,31 +55,32 @@ const Parameter& constant(Parameters& parameters, std::string name, int64_t size
 }
 
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec) {
-  Shape shape = {spec.outputs, spec.inputs / spec.groups};
-  Shape padding;
-  for (const int64_t size : spec.size) {
-    shape.push_back(size);
-    padding.push_back(size / 2);
-  }
-  const double deviation = std::sqrt(2.0 / static_cast<double>(spec.outputs * c10::multiply_integers(spec.size)));
-  const Parameter* weight =
-      &parameters.declare({.name = name + ".weight", .shape = shape, .initial_value = [=](Rng rng) {
-                             return ops::random_normal(shape, deviation, rng);
-                           }});
+  const Parameter* weight = &kernel_weight(parameters, name, spec);
   return [=](const Tensor& input, const StepContext& context) {
-    return context.tap(name,
-                       ops::convolution(context.at(name), input, weight->value, spec.stride, padding, spec.groups));
+    return context.tap(name, convolve(context.at(name), input, weight->value, spec));
   };
 }
 
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels) {
-  const Parameter* weight = &constant(parameters, name + ".weight", channels, 1, false);
-  const Parameter* bias = &constant(parameters, name + ".bias", channels, 0, false);
-  const Parameter* mean = &constant(parameters, name + ".running_mean", channels, 0, true);
-  const Parameter* variance = &constant(parameters, name + ".running_var", channels, 1, true);
+  const Norm norm(parameters, name, channels);
   return [=](const Tensor& input, const StepContext& context) {
-    const ops::NormParameters norm{weight->value, bias->value, mean->value, variance->value};
-    return context.tap(name, ops::batch_norm(context.at(name), input, norm, context.training && !weight->is_frozen()));
+    const ops::NormParameters values{norm.weight->value, norm.bias->value, norm.mean->value, norm.variance->value};
+    return context.tap(name,
+                       ops::batch_norm(context.at(name), input, values, context.training && !norm.weight->is_frozen()));
+  };
+}
+
+JoiningLayer folded_convolution(Parameters& parameters, const std::string& name, const std::string& norm_name,
+                                const ConvolutionSpec& spec, bool rectifies) {
+  const Parameter* weight = &kernel_weight(parameters, name, spec);
+  const Norm norm(parameters, norm_name, spec.outputs);
+  return [=](const Tensor& input, const Tensor& residual, const StepContext& context) {
+    const Tensor scale = norm.weight->value * (norm.variance->value + ops::kNormEpsilon).rsqrt();
+    const Tensor bias = norm.bias->value - (norm.mean->value * scale);
+    const ops::Site site = context.at(name);
+    const Tensor map = convolve(site, input, (weight->value.movedim(0, -1) * scale).movedim(-1, 0), spec);
+    return context.tap(name,
+                       rectifies ? ops::add_bias_relu(site, map, bias, residual) : ops::add_bias(site, map, bias));
   };
 }
 

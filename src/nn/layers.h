@@ -18,6 +18,7 @@ struct ConvolutionSpec {
   Shape size;  // padded by half of it
   Shape stride;
   int64_t groups = 1;
+  int64_t dilation = 1;
 };
 
 // Declares a vector that starts with `value` throughout.
@@ -27,6 +28,11 @@ const Parameter& constant(Parameters& parameters, std::string name, int64_t size
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec);
 // When frozen, it keeps its statistics too.
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels);
+// A convolution and a batch norm that must stay frozen, computed as one convolution with a bias. With `rectifies` a
+// residual, which may be undefined, is added and a ReLU follows.
+using JoiningLayer = std::function<Tensor(const Tensor& input, const Tensor& residual, const StepContext& context)>;
+JoiningLayer folded_convolution(Parameters& parameters, const std::string& name, const std::string& norm_name,
+                                const ConvolutionSpec& spec, bool rectifies);
 Layer linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs);
 // Overwrites its input.
 Layer relu(const std::string& name);

@@ -29,28 +29,51 @@ Tensor gradient_of(const Tensor& parameter) {
 
 Optimizer::Optimizer(const OptimizerSpec& spec, NamedTensors parameters)
     : spec_(spec), parameters_(std::move(parameters)), updates_(at::zeros({}, at::kLong)) {
-  const bool is_sgd = spec_.kind == OptimizerSpec::Kind::Sgd;
+  const bool has_two = spec_.caffe ? spec_.caffe->has_two_histories() : spec_.kind != OptimizerSpec::Kind::Sgd;
   for (const NamedTensor& parameter : parameters_) {
-    if (!is_sgd || spec_.momentum != 0) momenta_.push_back(at::zeros_like(parameter.value));
-    if (!is_sgd) squares_.push_back(at::zeros_like(parameter.value));
+    if (has_two || spec_.caffe || spec_.momentum != 0) momenta_.push_back(at::zeros_like(parameter.value));
+    if (has_two) squares_.push_back(at::zeros_like(parameter.value));
   }
 }
 
-Tensor Optimizer::gradient_norm() const {
+Tensor Optimizer::gradient_norms() const {
   const at::NoGradGuard no_gradients;
   Tensors gradients;
   for (const auto& [name, value] : parameters_) {
     if (value.grad().defined()) gradients.push_back(gradient_of(value).as_strided({value.numel()}, {1}));
   }
   TORCH_CHECK(!gradients.empty(), "no parameter has a gradient");
-  if (!gradients.front().is_cpu()) return at::stack(at::_foreach_norm(gradients)).norm();
+  if (!gradients.front().is_cpu()) return at::stack(at::_foreach_norm(gradients));
   // On the CPU a norm runs on one thread, and a dot product on all.
   for (Tensor& gradient : gradients) gradient = gradient.dot(gradient);
-  return at::stack(gradients).sum().sqrt();
+  return at::stack(gradients).sqrt();
+}
+
+void Optimizer::update_as_caffe(double rate, double scale) {
+  const auto updates = updates_.add_(1).item<int64_t>();
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const auto& [name, value] = parameters_[i];
+    const auto found = spec_.caffe->multipliers.find(name);
+    const Multipliers own = found == spec_.caffe->multipliers.end() ? Multipliers() : found->second;
+    apply_caffe_rule(*spec_.caffe, {.value = value,
+                                    .gradient = value.grad().defined() ? gradient_of(value) : at::zeros_like(value),
+                                    .history = momenta_[i],
+                                    .second_history = squares_.empty() ? Tensor() : squares_[i],
+                                    .gradient_scale = scale,
+                                    .rate = rate * own.rate,
+                                    .momentum = spec_.momentum,
+                                    .decay = spec_.weight_decay * own.decay,
+                                    .number = updates});
+  }
+  clear_gradients();
 }
 
 void Optimizer::update(double rate, double scale) {
   const at::NoGradGuard no_gradients;
+  if (spec_.caffe) {
+    update_as_caffe(rate, scale);
+    return;
+  }
   Tensors values;
   Tensors gradients;
   Tensors momenta;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "nn/caffe_rules.h"
 #include "nn/parameters.h"
 
 namespace candor::nn {
@@ -12,16 +15,19 @@ struct OptimizerSpec {
   double dampening = 0;
   bool nesterov = false;
   double weight_decay = 0;
+  std::optional<CaffeRule> caffe;  // replaces `kind`, `dampening` and `nesterov`
 };
 
-// PyTorch's update rules, each in one fused pass over the parameters. All its state is allocated at the start.
+// PyTorch's update rules, each in one fused pass over the parameters, or Caffe's. All its state is allocated at the
+// start.
 class Optimizer {
  public:
   Optimizer(const OptimizerSpec& spec, NamedTensors parameters);
 
-  // The Euclidean norm of all the gradients, as a scalar on their device. Not finite if one of them is not.
-  [[nodiscard]] Tensor gradient_norm() const;
-  // Updates with the gradients times `scale`, and clears them. A parameter with no gradient is left alone.
+  // The Euclidean norm of each gradient that there is, as a vector on their device.
+  [[nodiscard]] Tensor gradient_norms() const;
+  // Updates with the gradients times `scale`, and clears them. By PyTorch's rules a parameter with no gradient is left
+  // alone; by Caffe's it still decays.
   void update(double rate, double scale);
   void clamp_gradients(double limit);
   void clear_gradients();
@@ -32,6 +38,8 @@ class Optimizer {
   void restore(const NamedTensors& state);
 
  private:
+  void update_as_caffe(double rate, double scale);
+
   OptimizerSpec spec_;
   NamedTensors parameters_;
   Tensors momenta_;

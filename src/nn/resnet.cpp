@@ -12,16 +12,20 @@ struct Block {
   int64_t width = 0;
   int64_t outputs = 0;
   int64_t stride = 1;
+  int64_t first_dilation = 1;  // up to and with the convolution that has, or would have had, the stride
+  int64_t dilation = 1;
 };
 
 std::vector<ConvolutionSpec> convolutions_of(const ResNetSpec& spec, const Block& block) {
   const auto cube = [&](int64_t side) { return Shape(spec.stem.axes, side); };
   if (!spec.bottleneck) {
-    return {{block.inputs, block.width, cube(3), cube(block.stride)}, {block.width, block.outputs, cube(3), cube(1)}};
+    return {{block.inputs, block.width, cube(3), cube(block.stride), 1, block.first_dilation},
+            {block.width, block.outputs, cube(3), cube(1), 1, block.dilation}};
   }
   const int64_t inner = spec.groups > 1 ? spec.groups * (block.width / 32) : block.width;
-  return {{block.inputs, inner, cube(1), cube(1)},
-          {inner, inner, cube(3), cube(block.stride), spec.groups},
+  return {{block.inputs, inner, cube(1), cube(spec.strides_first ? block.stride : 1)},
+          {inner, inner, cube(3), cube(spec.strides_first ? 1 : block.stride), spec.groups,
+           spec.strides_first ? block.dilation : block.first_dilation},
           {inner, block.outputs, cube(1), cube(1)}};
 }
 
@@ -47,12 +51,16 @@ Layer branch(Parameters& parameters, const ResNetSpec& spec, const Block& block)
   return sequence(std::move(layers));
 }
 
+bool keeps_shape(const Block& block) { return block.stride == 1 && block.inputs == block.outputs; }
+
+ConvolutionSpec projection_of(const ResNetSpec& spec, const Block& block) {
+  return {block.inputs, block.outputs, Shape(spec.stem.axes, 1), Shape(spec.stem.axes, block.stride)};
+}
+
 Layer shortcut(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
-  if (block.stride == 1 && block.inputs == block.outputs) return sequence({});
-  const size_t axes = spec.stem.axes;
+  if (keeps_shape(block)) return sequence({});
   if (!spec.padded_shortcut) {
-    return sequence({convolution(parameters, block.name + ".downsample.0",
-                                 {block.inputs, block.outputs, Shape(axes, 1), Shape(axes, block.stride)}),
+    return sequence({convolution(parameters, block.name + ".downsample.0", projection_of(spec, block)),
                      batch_norm(parameters, block.name + ".downsample.1", block.outputs)});
   }
   return [block](const Tensor& input, const StepContext&) {
@@ -62,7 +70,27 @@ Layer shortcut(Parameters& parameters, const ResNetSpec& spec, const Block& bloc
   };
 }
 
+Layer folded_block(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
+  std::vector<JoiningLayer> steps;
+  for (const ConvolutionSpec& step : convolutions_of(spec, block)) {
+    steps.push_back(folded_convolution(parameters, fmt::format("{}.conv{}", block.name, steps.size() + 1),
+                                       fmt::format("{}.bn{}", block.name, steps.size() + 1), step, true));
+  }
+  JoiningLayer projection;
+  if (!keeps_shape(block)) {
+    projection = folded_convolution(parameters, block.name + ".downsample.0", block.name + ".downsample.1",
+                                    projection_of(spec, block), false);
+  }
+  return [=](const Tensor& input, const StepContext& context) {
+    const Tensor identity = projection ? projection(input, {}, context) : input;
+    Tensor map = input;
+    for (const JoiningLayer& step : steps) map = step(map, &step == &steps.back() ? identity : Tensor(), context);
+    return context.tap(block.name, map);
+  };
+}
+
 Layer residual_block(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
+  if (spec.stem.folds_norms) return folded_block(parameters, spec, block);
   const Layer residual = branch(parameters, spec, block);
   const Layer identity = shortcut(parameters, spec, block);
   const Layer activation = spec.pre_activation ? sequence({}) : relu(block.name);
@@ -78,17 +106,22 @@ Backbone resnet(Parameters& parameters, const ResNetSpec& spec) {
   std::vector<Layer> layers = {stem(parameters, spec.stem, "conv1", "bn1", spec.factorised)};
   int64_t channels = spec.stem.outputs;
   for (size_t stage = 0; stage < spec.blocks.size(); ++stage) {
+    const bool is_dilated = spec.dilates_last_stage && stage + 1 == spec.blocks.size();
+    std::vector<Layer> blocks;
     for (int64_t index = 0; index < spec.blocks.at(stage); ++index) {
       const Block block{.name = fmt::format("layer{}.{}", stage + 1, index),
                         .inputs = channels,
                         .width = spec.widths.at(stage),
                         .outputs = spec.widths.at(stage) * spec.expansion,
-                        .stride = stage > 0 && index == 0 ? 2 : 1};
-      layers.push_back(residual_block(parameters, spec, block));
+                        .stride = stage > 0 && index == 0 && !is_dilated ? 2 : 1,
+                        .first_dilation = is_dilated && index > 0 ? 2 : 1,
+                        .dilation = is_dilated ? 2 : 1};
+      blocks.push_back(residual_block(parameters, spec, block));
       channels = block.outputs;
     }
+    layers.push_back(sequence(std::move(blocks)));
   }
-  return {sequence(std::move(layers)), channels};
+  return {sequence(layers), channels, layers};
 }
 
 }  // namespace candor::nn

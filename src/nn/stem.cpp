@@ -1,6 +1,21 @@
+#include <limits>
+
 #include "nn/backbone.h"
 
 namespace candor::nn {
+namespace {
+
+Layer stem_pooling(const StemSpec& spec) {
+  const size_t axes = spec.axes;
+  Layer pool = max_pool("maxpool", {Shape(axes, 3), Shape(axes, 2), Shape(axes, spec.rounds_up ? 0 : 1)});
+  if (!spec.rounds_up) return pool;
+  return [=](const Tensor& input, const StepContext& context) {
+    return pool(ops::pad_ends(input, Shape(axes, 0), Shape(axes, 1), -std::numeric_limits<double>::infinity()),
+                context);
+  };
+}
+
+}  // namespace
 
 Layer factorised_convolution(Parameters& parameters, const std::string& name, const std::string& norm,
                              const ConvolutionSpec& whole) {
@@ -25,16 +40,17 @@ Layer stem(Parameters& parameters, const StemSpec& spec, const std::string& conv
     first.stride[0] = spec.time_stride;
   }
   std::vector<Layer> layers;
-  if (factorised) {
+  if (spec.folds_norms) {
+    layers = {[folded = folded_convolution(parameters, convolution_name, norm, first, true)](
+                  const Tensor& input, const StepContext& context) { return folded(input, {}, context); }};
+  } else if (factorised) {
     layers = {factorised_convolution(parameters, convolution_name, norm, first)};
   } else {
     layers = {convolution(parameters, convolution_name, first), batch_norm(parameters, norm, spec.outputs)};
   }
   // ReLU and max pooling commute, and after the pooling there is an eighth as much to do.
-  if (spec.max_pool) {
-    layers.push_back(max_pool("maxpool", {Shape(spec.axes, 3), Shape(spec.axes, 2), Shape(spec.axes, 1)}));
-  }
-  layers.push_back(relu(norm));
+  if (spec.max_pool) layers.push_back(stem_pooling(spec));
+  if (!spec.folds_norms) layers.push_back(relu(norm));
   return sequence(std::move(layers));
 }
 

@@ -4,6 +4,19 @@ candor_layer(ops PUBLIC candor_diag candor_torch PRIVATE hwy::hwy)
 # The x86 ones would compile to the same code as another target does, and the others' vectors can't be kept in arrays.
 set(unused "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 target_compile_definitions(candor_ops PRIVATE ${unused})
+
+target_sources(candor_ops PRIVATE boxes/front.cpp boxes/reference.cpp boxes/vector.cpp)
+set_source_files_properties(boxes/front.cpp boxes/reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# A product that is fused with the next subtraction would put an overlap on the other side of a threshold.
+set_source_files_properties(boxes/vector.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+if(CANDOR_NVCC)
+  candor_cuda_source(candor_ops boxes/cuda.cu)
+  add_library(ops_stand_ins OBJECT boxes/no_cuda.cpp)  # compiled though not linked, so that it can't rot
+  target_include_directories(ops_stand_ins PRIVATE "${PROJECT_SOURCE_DIR}/src")
+else()
+  target_sources(candor_ops PRIVATE boxes/no_cuda.cpp)
+endif()
+
 if(TARGET ops_test)
   set_source_files_properties("${PROJECT_SOURCE_DIR}/tests/ops/sequence_test.cpp" PROPERTIES COMPILE_DEFINITIONS ${unused})
 endif()

@@ -12,10 +12,9 @@ namespace candor::ops {
 namespace {
 
 constexpr double kMomentum = 0.1;
-constexpr double kEpsilon = 1e-5;
 
 Tensor library(const Shape& settings, const Tensors& in) {
-  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kMomentum, kEpsilon, true);
+  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kMomentum, kNormEpsilon, true);
 }
 
 Tensor plain(const Shape& settings, const Tensors& in) {
@@ -31,7 +30,7 @@ Tensor plain(const Shape& settings, const Tensors& in) {
     in[3].lerp_(mean, kMomentum);
     in[4].lerp_(variance * (count / (count - 1)), kMomentum);
   }
-  return ((map - mean) / (variance + kEpsilon).sqrt() * in[1] + in[2]).movedim(-1, 1);
+  return ((map - mean) / (variance + kNormEpsilon).sqrt() * in[1] + in[2]).movedim(-1, 1);
 }
 
 const Kernel kBatchNorm{.name = "batch norm",
@@ -44,7 +43,7 @@ const Kernel kBatchNorm{.name = "batch norm",
 
 Tensor library_with_relu(const Shape& settings, const Tensors& in) {
   if (!in[0].is_cpu()) return library(settings, in).relu_();
-  return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kEpsilon});
+  return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kNormEpsilon});
 }
 
 Tensor plain_with_relu(const Shape& settings, const Tensors& in) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "ops/boxes.h"
 #include "ops/kernels.h"
 #include "ops/norm_relu.h"
 #include "ops/ops.h"
@@ -23,18 +24,23 @@ class Table final : private VerdictStore {
  public:
   explicit Table(at::ScalarType type) : type_(type), kernels_(*this, findings_, true) {}
 
-  void convolution(const Shape& input, int64_t outputs, const Shape& size, const Shape& stride, int64_t groups = 1) {
+  void convolution(const Shape& input, int64_t outputs, const Shape& size, const Shape& stride, int64_t groups = 1,
+                   int64_t dilation = 1) {
     Shape weight = {outputs, input[1] / groups};
     Shape padding;
     for (const int64_t side : size) {
       weight.push_back(side);
-      padding.push_back(side / 2);
+      padding.push_back(side / 2 * dilation);
     }
-    add(fmt::format("F.conv{}d(x[0], x[1], None, {}, {}, 1, {})", size.size(), listed(stride), listed(padding), groups),
-        [&] { ops::convolution(site_, map(input), exact(weight), stride, padding, groups); });
+    add(fmt::format("F.conv{}d(x[0], x[1], None, {}, {}, {}, {})", size.size(), listed(stride), listed(padding),
+                    dilation, groups),
+        [&] {
+          ops::convolution(site_, map(input), exact(weight), stride, padding, groups, Shape(size.size(), dilation));
+        });
   }
 
   void linear(int64_t rows, int64_t inputs, int64_t outputs) {
+    add("", [&] { ops::convolution(site_, map({rows, inputs}), exact({outputs, inputs}), {}, {}); });
     add("F.linear(*x)", [&] { ops::linear(site_, map({rows, inputs}), exact({outputs, inputs}), exact({outputs})); });
     add(fmt::format("F.cross_entropy(x[0], x[1] % {}, reduction='none')", outputs),
         [&] { cross_entropy(site_, exact({rows, outputs}), integers({rows})); });
@@ -52,6 +58,7 @@ class Table final : private VerdictStore {
       if (axes == 2) add("", [&] { batch_norm_relu(site_, map(shape), norm, from_batch); });
     }
     add("x[0].clone().relu_()", [&] { relu(site_, map(shape)); });
+    add("", [&] { add_bias_relu(site_, map(shape), exact(channels), axes == 2 ? map(shape) : Tensor()); });
     add("x[0].flatten(2).mean(2)", [&] { global_mean(site_, map(shape)); });
     const char* frames = "F.max_pool2d(x[0].transpose(1, 2).flatten(0, 1), 3, 2, 1).unflatten(0, (len(x[0]), -1))";
     add(axes == 2 ? "F.max_pool2d(x[0], 3, 2, 1)"
@@ -88,6 +95,16 @@ class Table final : private VerdictStore {
     add("", [&] { tanh_layer(site_, batch, lengths, exact({words, width}), exact({words})); });
     add("", [&] { token_losses(site_, batch, tokens, exact({words, width}), exact({words})); });
     add("", [&] { token_log_probabilities(site_, map({count, width}), exact({words, width}), exact({words})); });
+  }
+
+  void on_boxes(int64_t count, int64_t bins, int64_t depth, int64_t side) {
+    const auto boxes = [](int64_t rows, int64_t columns) { return exact({rows, columns}).detach(); };
+    for (const bool votes : {true, false})
+      add("", [&] {
+        pool_regions(site_, exact({2, bins * bins * depth, side, side + 3}), boxes(count, 5), {bins, 1.0 / 16, votes});
+      });
+    add("", [&] { survivors(site_, boxes(5 * count, 4), 0.5, 2 * count); });
+    add("", [&] { box_overlaps(site_, boxes(count, 4), boxes(depth, 4)); });
   }
 
   std::vector<Case> cases;
@@ -134,6 +151,7 @@ void add_awkward(Table& table) {
   table.convolution({2, 1, 37, 51}, 32, {3, 3}, {1, 1});
   table.convolution({2, 256, 7, 9}, 512, {3, 3}, {1, 1});
   table.convolution({8, 32, 80, 80}, 2, {1, 1}, {1, 1});
+  table.convolution({1, 64, 19, 25}, 64, {3, 3}, {1, 1}, 1, 2);
   table.convolution({0, 8, 5, 5}, 8, {3, 3}, {1, 1});
   for (const Shape& shape : std::vector<Shape>{{8, 2, 80, 80}, {3, 1, 1, 1}, {1, 33, 2, 17}, {0, 3, 4, 4}}) {
     table.on_map(shape);
@@ -147,6 +165,9 @@ void add_awkward(Table& table) {
   table.on_sequences(10, 26, 300, 1001);
   table.on_sequences(1, 1, 1, 2);
   table.on_sequences(2, 2, 17, 33);
+  table.on_boxes(128, 7, 21, 12);
+  table.on_boxes(0, 3, 4, 5);
+  table.on_boxes(1, 1, 1, 1);
 }
 
 void add_random(Table& table, Rng& rng) {
@@ -163,6 +184,7 @@ void add_random(Table& table, Rng& rng) {
   const Shape sizes = {up_to(12), up_to(12), up_to(100), 1 + up_to(300)};
   table.linear(sizes[0], sizes[2], sizes[3]);
   table.on_sequences(sizes[0], sizes[1], sizes[2], sizes[3]);
+  table.on_boxes(sizes[0], 3, sizes[2], sizes[1]);
 }
 
 }  // namespace

@@ -46,13 +46,11 @@ const Kernel kConvolution{.name = "convolution",
 }  // namespace
 
 Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, const Shape& stride,
-                   const Shape& padding, int64_t groups) {
-  const Window window{weight.sizes().slice(2).vec(), stride, padding};
+                   const Shape& padding, int64_t groups, const Shape& dilation) {
+  const Window window{weight.sizes().slice(2).vec(), stride, padding, dilation};
   window.require_fit(input.sizes(), site.layer);
-  Shape settings = window.packed();
-  settings.push_back(groups);
-  return site.kernels.run(kConvolution, settings, {channels_last(input), channels_last(weight.to(input.scalar_type()))},
-                          site.layer);
+  return site.kernels.run(kConvolution, ConvolutionGeometry{window, groups}.packed(),
+                          {channels_last(input), channels_last(weight.to(input.scalar_type()))}, site.layer);
 }
 
 }  // namespace candor::ops

@@ -3,6 +3,7 @@
 #include <ATen/ops/zeros_like.h>
 
 #include "ops/convolution_passes.h"
+#include "ops/product.h"
 
 namespace candor::ops {
 namespace {
@@ -15,7 +16,9 @@ class LiveTaps {
     const Shape positions = window.positions(input);
     for (size_t axis = 0; axis < positions.size(); ++axis) {
       const int64_t length = input[axis + 2];
-      if (positions[axis] > 1 || window.padding[axis] + length > window.size[axis]) continue;
+      if (positions[axis] > 1 || window.span(axis) > window.size[axis] ||
+          window.padding[axis] + length > window.size[axis])
+        continue;
       first_[axis] = window.padding[axis];
       live_.size[axis] = length;
       live_.padding[axis] = 0;
@@ -36,22 +39,37 @@ class LiveTaps {
   Shape first_;
 };
 
+constexpr int64_t kMostLibraryAxes = 5;
+
+// MKL takes a slow path on processors that are not Intel's.
+Tensor matrix_product(const Tensor& left, const Tensor& right) {
+  return left.is_cpu() && left.scalar_type() == at::kFloat ? product(left, right, false) : left.mm(right);
+}
+
 Tensor library_forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
+  if (input.dim() == 2 && geometry.groups == 1) return matrix_product(input, weight.t());
+  if (input.dim() == 2 || input.dim() > kMostLibraryAxes) return kPlainConvolution.forward(geometry, input, weight);
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
   const size_t axes = window.size.size();
-  return at::convolution(input, channels_last(taps.of(weight)), {}, window.stride, window.padding, Shape(axes, 1),
+  return at::convolution(input, channels_last(taps.of(weight)), {}, window.stride, window.padding, window.dilations(),
                          false, Shape(axes, 0), geometry.groups);
 }
 
 std::array<Tensor, 2> library_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
-                               const Tensor& output_gradient, std::array<bool, 2> wanted) {
+                                       const Tensor& output_gradient, std::array<bool, 2> wanted) {
+  if (input.dim() == 2 && geometry.groups == 1) {
+    return {wanted[0] ? matrix_product(output_gradient, weight) : Tensor(),
+            wanted[1] ? matrix_product(output_gradient.t(), input) : Tensor()};
+  }
+  if (input.dim() == 2 || input.dim() > kMostLibraryAxes)
+    return kPlainConvolution.backward(geometry, input, weight, output_gradient, wanted);
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
   const size_t axes = window.size.size();
   const auto [input_gradient, live_gradient, no_bias] = at::convolution_backward(
       output_gradient, input, channels_last(taps.of(weight)), std::nullopt, window.stride, window.padding,
-      Shape(axes, 1), false, Shape(axes, 0), geometry.groups, {wanted[0], wanted[1], false});
+      window.dilations(), false, Shape(axes, 0), geometry.groups, {wanted[0], wanted[1], false});
   if (!wanted[1]) return {input_gradient, {}};
   if (live_gradient.sizes() == weight.sizes()) return {input_gradient, live_gradient};
   Tensor weight_gradient = at::zeros_like(weight);

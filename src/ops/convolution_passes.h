@@ -11,8 +11,18 @@ struct ConvolutionGeometry {
   Window window;
   int64_t groups = 1;
 
+  [[nodiscard]] Shape packed() const {
+    Shape settings = window.packed();
+    for (const int64_t gap : window.dilations()) settings.push_back(gap);
+    settings.push_back(groups);
+    return settings;
+  }
+
   static ConvolutionGeometry unpack(const Shape& settings) {
-    return {Window::unpack(settings, settings.size() / 3), settings.back()};
+    const size_t axes = settings.size() / 4;
+    ConvolutionGeometry geometry{Window::unpack(settings, axes), settings.back()};
+    geometry.window.dilation = at::IntArrayRef(settings).slice(3 * axes, axes).vec();
+    return geometry;
   }
 };
 

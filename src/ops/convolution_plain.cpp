@@ -57,7 +57,7 @@ Tensor weight_gradient(const ConvolutionGeometry& geometry, const Tensor& input,
 }
 
 std::array<Tensor, 2> plain_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
-                               const Tensor& output_gradient, std::array<bool, 2> wanted) {
+                                     const Tensor& output_gradient, std::array<bool, 2> wanted) {
   const Tensor rows = as_rows(output_gradient, geometry.groups);
   return {wanted[0] ? input_gradient(geometry, input, weight, rows) : Tensor(),
           wanted[1] ? weight_gradient(geometry, input, weight, rows) : Tensor()};

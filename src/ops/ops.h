@@ -17,9 +17,17 @@ struct Site {
   std::string layer;
 };
 
-// `weight` is [outputs, C / groups, window...].
+// `weight` is [outputs, C / groups, window...]. A map may have any number of axes here; with none after the channels,
+// this is a matrix product.
 Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, const Shape& stride,
-                   const Shape& padding, int64_t groups = 1);
+                   const Shape& padding, int64_t groups = 1, const Shape& dilation = {});
+
+// Adds `bias` [C] to each position. Overwrites `input`.
+Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias);
+// relu(input + bias + residual), in one pass. The residual may be undefined. Overwrites `input`.
+Tensor add_bias_relu(const Site& site, const Tensor& input, const Tensor& bias, const Tensor& residual = {});
+
+constexpr double kNormEpsilon = 1e-5;
 
 struct NormParameters {
   Tensor weight, bias, running_mean, running_var;
@@ -31,8 +39,8 @@ Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& n
 Tensor relu(const Site& site, const Tensor& input);
 
 Tensor max_pool(const Site& site, const Tensor& input, const Window& window);
-// Over windows of `size` that do not overlap.
-Tensor mean_pool(const Site& site, const Tensor& input, const Shape& size);
+// With no padding. If there is no `stride`, the windows do not overlap.
+Tensor mean_pool(const Site& site, const Tensor& input, const Shape& size, const Shape& stride = {});
 // To [N, C], in fp32.
 Tensor global_mean(const Site& site, const Tensor& input);
 

@@ -3,7 +3,6 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cross_entropy_loss.h>
-#include <ATen/ops/ones.h>
 #include <ATen/ops/where.h>
 
 #include "ops/kernels.h"
@@ -11,22 +10,6 @@
 
 namespace candor::ops {
 namespace {
-
-// A product with a column of ones, so that the gradient is no reduction either.
-Tensor plain_bias(const Shape& /*settings*/, const Tensors& in) {
-  const Tensor map = in[0].movedim(1, -1);
-  const Tensor ones = at::ones({map.numel() / map.size(-1), 1}, map.options());
-  return (map + ones.mm(in[1].unsqueeze(0)).view(map.sizes())).movedim(-1, 1);
-}
-
-const Kernel kBiasAddition{
-    .name = "convolution bias",
-    .operand_names = {"input", "bias"},
-    .library = [](const Shape&, const Tensors& in) { return Tensor(in[0].add_(in[1].view({-1, 1, 1}))); },
-    .plain = plain_bias,
-    .channels_are_independent = true,
-    .overwrites_input = true,
-    .cancellation_scale = 1};
 
 Tensor shifted(const Tensor& logits) { return logits - logits.detach().amax(1, true); }
 
@@ -59,23 +42,20 @@ void draw_labels_and_weights(Tensors& operands, Rng rng) {
 }
 
 const Kernel kPixelCrossEntropy{.name = "per-pixel cross-entropy",
-                           .operand_names = {"input", "labels", "class weights"},
-                           .library = library_pixel_loss,
-                           .plain = plain_pixel_loss,
-                           .constrain = draw_labels_and_weights};
+                                .operand_names = {"input", "labels", "class weights"},
+                                .library = library_pixel_loss,
+                                .plain = plain_pixel_loss,
+                                .constrain = draw_labels_and_weights};
 
 }  // namespace
-
-Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias) {
-  return site.kernels.run(kBiasAddition, {}, {channels_last(input), bias.to(input.scalar_type())}, site.layer);
-}
 
 Tensor pixel_softmax(const Site& site, const Tensor& logits) {
   return site.kernels.run(kSoftmax, {}, {channels_last(logits)}, site.layer);
 }
 
 Tensor pixel_cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
-  return site.kernels.run(kPixelCrossEntropy, {}, {channels_last(logits), labels.contiguous(), class_weights}, site.layer);
+  return site.kernels.run(kPixelCrossEntropy, {}, {channels_last(logits), labels.contiguous(), class_weights},
+                          site.layer);
 }
 
 }  // namespace candor::ops

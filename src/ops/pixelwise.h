@@ -10,9 +10,9 @@ constexpr int64_t kIgnoredLabel = -1;
 
 // `weight` is [C, outputs, window...], and the window's positions do not overlap.
 Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight);
-
-// Adds `bias` [C] to each pixel. Overwrites `input`.
-Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias);
+// The same for any window and any number of axes. `weight` is [C, outputs / groups, window...].
+Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight, const Window& window,
+                              int64_t groups);
 
 // Over the channels of fp32 `logits`.
 Tensor pixel_softmax(const Site& site, const Tensor& logits);

@@ -18,12 +18,16 @@ struct Transposed : torch::autograd::Function<Transposed> {
     context->save_for_backward({input, weight});
     context->saved_data["settings"] = settings;
     context->saved_data["plain"] = plain;
-    Shape shape = {input.size(0), weight.size(1)};
-    for (int64_t axis = 2; axis < input.dim(); ++axis) shape.push_back(input.size(axis) * weight.size(axis));
+    const auto geometry = ConvolutionGeometry::unpack(settings);
+    const Window& window = geometry.window;
+    Shape shape = {input.size(0), weight.size(1) * geometry.groups};
+    for (size_t axis = 0; axis < window.size.size(); ++axis) {
+      shape.push_back(((input.sizes()[axis + 2] - 1) * window.stride[axis]) + window.span(axis) -
+                      (2 * window.padding[axis]));
+    }
     const Tensor like_output = at::empty(shape, input.options(), layout_for_rank(shape.size()));
-    const Tensor output =
-        (plain ? kPlainConvolution : kLibraryConvolution)
-            .backward(ConvolutionGeometry::unpack(settings), like_output, weight, input, {true, false})[0];
+    const Tensor output = (plain ? kPlainConvolution : kLibraryConvolution)
+                              .backward(geometry, like_output, weight, input, {true, false})[0];
     return output.is_view() ? output.clone() : output;  // autograd forbids writing to a view that comes from here
   }
 
@@ -70,10 +74,13 @@ const Kernel kTransposed{.name = "transposed convolution",
 
 Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight) {
   const Shape size = weight.sizes().slice(2).vec();
-  Shape settings = Window{size, size, Shape(size.size(), 0)}.packed();
-  settings.push_back(1);  // groups
-  return site.kernels.run(kTransposed, settings, {channels_last(input), channels_last(weight.to(input.scalar_type()))},
-                          site.layer);
+  return transposed_convolution(site, input, weight, {size, size, Shape(size.size(), 0)}, 1);
+}
+
+Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight, const Window& window,
+                              int64_t groups) {
+  return site.kernels.run(kTransposed, ConvolutionGeometry{window, groups}.packed(),
+                          {channels_last(input), channels_last(weight.to(input.scalar_type()))}, site.layer);
 }
 
 }  // namespace candor::ops

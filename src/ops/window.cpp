@@ -4,8 +4,6 @@
 #include <c10/util/accumulate.h>
 #include <fmt/format.h>
 
-#include <ranges>
-
 #include "diag/finding.h"
 #include "diag/phrases.h"
 
@@ -26,14 +24,14 @@ Window Window::unpack(const Shape& settings, size_t axes) {
 Shape Window::positions(at::IntArrayRef input) const {
   Shape counts;
   for (size_t axis = 0; axis < size.size(); ++axis) {
-    counts.push_back(((input[axis + 2] + (2 * padding[axis]) - size[axis]) / stride[axis]) + 1);
+    counts.push_back(((input[axis + 2] + (2 * padding[axis]) - span(axis)) / stride[axis]) + 1);
   }
   return counts;
 }
 
 void Window::require_fit(at::IntArrayRef input, const std::string& layer) const {
   for (size_t axis = 0; axis < size.size(); ++axis) {
-    if (input[axis + 2] + (2 * padding[axis]) >= size[axis]) continue;
+    if (input[axis + 2] + (2 * padding[axis]) >= span(axis)) continue;
     throw Fault({.code = Code::InputTooSmall,
                  .where = {.layer = layer},
                  .message = fmt::format("a window of {} does not fit a map of {}", shape_text(size),
@@ -43,21 +41,24 @@ void Window::require_fit(at::IntArrayRef input, const std::string& layer) const 
   }
 }
 
-Tensor Window::pad(const Tensor& input, double value) const {
+Tensor pad_ends(const Tensor& input, const Shape& before, const Shape& after, double value) {
   Shape amounts;
-  for (const int64_t amount : std::views::reverse(padding)) amounts.insert(amounts.end(), 2, amount);
+  for (size_t axis = before.size(); axis-- > 0;) amounts.insert(amounts.end(), {before[axis], after[axis]});
   return at::constant_pad_nd(input, amounts, value);
 }
 
+Tensor Window::pad(const Tensor& input, double value) const { return pad_ends(input, padding, padding, value); }
+
 void Window::for_each_tap(const Tensor& padded, const std::function<void(int64_t, Tensor)>& visit) const {
   const int64_t taps = c10::multiply_integers(size);
+  const Shape gaps = dilations();
   for (int64_t tap = 0; tap < taps; ++tap) {
     Tensor view = padded;
     int64_t rest = tap;
     for (auto axis = static_cast<int64_t>(size.size()) - 1; axis >= 0; --axis) {
-      const int64_t offset = rest % size[axis];
+      const int64_t offset = rest % size[axis] * gaps[axis];
       rest /= size[axis];
-      view = view.slice(axis + 2, offset, padded.size(axis + 2) - size[axis] + offset + 1, stride[axis]);
+      view = view.slice(axis + 2, offset, padded.size(axis + 2) - span(axis) + offset + 1, stride[axis]);
     }
     visit(tap, view);
   }

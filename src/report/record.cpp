@@ -81,6 +81,22 @@ RecordedFinding finding_from(const Json& entry) {
   return finding;
 }
 
+std::vector<std::string> texts_at(const Json& object, const char* key) {
+  std::vector<std::string> texts;
+  for (const Json& value : member(object, key)) texts.push_back(text_of(value));
+  return texts;
+}
+
+RecordedLayer layer_from(const Json& entry) {
+  return {.name = text_at(entry, "name"),
+          .type = text_at(entry, "type"),
+          .shape = fmt::format("{}", fmt::join(texts_at(entry, "shape"), "x")),
+          .bottoms = texts_at(entry, "bottoms"),
+          .tops = texts_at(entry, "tops"),
+          .parameters = number_at(entry, "parameters").value_or(0),
+          .bytes = number_at(entry, "bytes").value_or(0)};
+}
+
 // A resumed run repeats the steps since its checkpoint, and the repeat is what counts.
 void add_points(double step, const Json& values, std::map<std::string, Series>& curves) {
   for (const auto& [name, value] : numbers_in(values)) {
@@ -114,6 +130,10 @@ Summary read_summary(const Path& path) {
                  .message = fmt::format("'{}' has format {}, and this candor reads {}", path.string(), format, kFormat),
                  .fix = "update candor"});
   }
+  return summary_from(root);
+}
+
+Summary summary_from(const Json& root) {
   Summary summary{.recipe = text_at(root, "recipe"),
                   .state = text_at(root, "state"),
                   .metric = text_at(root, "metric"),
@@ -129,6 +149,7 @@ Summary read_summary(const Path& path) {
     summary.by_class.push_back({text_at(row, "name"), numbers_in(row)});
     std::erase_if(summary.by_class.back().scores, [](const auto& score) { return score.first == "name"; });
   }
+  for (const Json& entry : member(root, "layers")) summary.layers.push_back(layer_from(entry));
   for (const auto& [name, value] : member(root, "settings").items())
     summary.settings.emplace_back(name, text_of(value));
   return summary;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/files.h"
+#include "formats/json_fwd.h"
 
 // What a run folder says. Whatever is absent or null there is empty here.
 namespace candor::report {
@@ -28,11 +29,19 @@ struct ClassScores {
   Numbers scores;
 };
 
+struct RecordedLayer {
+  std::string name, type, shape;  // of its first top
+  std::vector<std::string> bottoms, tops;
+  double parameters = 0;
+  double bytes = 0;
+};
+
 struct Summary {
   std::string recipe, state, metric;
   std::vector<RecordedFinding> findings;
   Numbers data, metrics, baseline;
   std::vector<ClassScores> by_class;
+  std::vector<RecordedLayer> layers;
   std::optional<double> steps, best_step, samples_per_second, peak_bytes;
   std::vector<std::pair<std::string, std::string>> settings;
 };
@@ -48,6 +57,8 @@ struct History {
   std::map<std::string, Series> training, validation;
   bool ends_mid_line = false;
 };
+
+Summary summary_from(const Json& root);
 
 // Both throw Fault: file-unreadable or file-malformed. Only the summary may throw file-missing or format-too-new.
 Summary read_summary(const Path& path);

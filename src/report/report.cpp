@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
 #include <string_view>
 #include <utility>
 
@@ -43,18 +44,40 @@ std::string state_tag(const std::string& state) {
   return state.empty() ? "" : fmt::format(R"(<span class="tag" data-state="{0}">{0}</span>)", escaped(state));
 }
 
+constexpr std::string_view kChecked = "checked";
+
+void write_page(const Path& page, const Summary& summary, const History& history) {
+  const std::string sections = findings_section(summary) + results_section(summary) + curves_section(summary, history) +
+                               classes_section(summary) + data_section(summary) + net_section(summary) +
+                               settings_section(summary);
+  write_file(page, fmt::format(kPage, fmt::arg("name", escaped(name_of(page.parent_path()))),
+                               fmt::arg("style", kStyle[0].second), fmt::arg("recipe", escaped(summary.recipe)),
+                               fmt::arg("state", state_tag(summary.state)), fmt::arg("sections", sections)));
+}
+
 }  // namespace
 
 Path write_report(const Path& run) {
-  const Summary summary = read_summary(run / "summary.json");
-  const History history = read_history(run / "metrics.jsonl");
-  const std::string sections = findings_section(summary) + results_section(summary) + curves_section(summary, history) +
-                               classes_section(summary) + data_section(summary) + settings_section(summary);
   Path page = run / "report.html";
-  write_file(page, fmt::format(kPage, fmt::arg("name", escaped(name_of(run))), fmt::arg("style", kStyle[0].second),
-                               fmt::arg("recipe", escaped(summary.recipe)), fmt::arg("state", state_tag(summary.state)),
-                               fmt::arg("sections", sections)));
+  const Summary summary = read_summary(run / "summary.json");
+  write_page(page, summary, read_history(run / "metrics.jsonl"));
   return page;
+}
+
+void write_check_page(const Path& page, const Json& summary) {
+  Summary recorded = summary_from(summary);
+  recorded.state = kChecked;
+  write_page(page, recorded, {});
+}
+
+bool is_check_page(const Path& page) {
+  if (page.extension() != ".html") return false;
+  std::ifstream file(page);
+  const std::string ending = state_tag(std::string(kChecked)) + "</header>";
+  for (std::string line; std::getline(file, line);) {
+    if (line.ends_with("</header>")) return line.ends_with(ending);
+  }
+  return false;
 }
 
 }  // namespace candor::report

@@ -35,30 +35,39 @@ constexpr std::array kSignatures{
               "unpack it; or, if it is a checkpoint from PyTorch 0.1, load it in PyTorch and save it again"},
 };
 
-[[noreturn]] void throw_kind(std::string_view kind, std::string_view fix) {
-  throw Malformed("is " + std::string(kind) + ", not a PyTorch or safetensors file", "", std::string(fix));
+constexpr std::string_view kTorchFile = "a PyTorch or safetensors file";
+
+[[noreturn]] void throw_kind(std::string_view kind, std::string_view wanted, std::string_view fix) {
+  const bool suits = wanted == kTorchFile || (fix != kConvert && fix != kNameAnother);
+  throw Malformed("is " + std::string(kind) + ", not " + std::string(wanted), "",
+                  suits ? std::string(fix) : "name " + std::string(wanted));
 }
 
 }  // namespace
 
-void throw_foreign(std::string_view bytes) {
+void throw_if_other_kind(std::string_view bytes, std::string_view wanted) {
   if (bytes.empty()) throw Malformed("is empty", "", "download or copy it again");
   for (const Signature& signature : kSignatures) {
     if (bytes.size() > signature.offset && bytes.substr(signature.offset).starts_with(signature.bytes)) {
-      throw_kind(signature.kind, signature.fix);
+      throw_kind(signature.kind, wanted, signature.fix);
     }
   }
   std::string start(bytes.substr(0, 1024));
   std::ranges::transform(start, start.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   if (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos) {
-    throw_kind("an HTML page", "open the link in a browser, and download the file that the page offers");
+    throw_kind("an HTML page", wanted, "open the link in a browser, and download the file that the page offers");
   }
   if (std::ranges::all_of(start, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; })) {
-    throw_kind("text that starts " + shown(bytes.substr(0, std::min<size_t>(bytes.find('\n'), 40))), kNameAnother);
+    throw_kind("text that starts " + shown(bytes.substr(0, std::min<size_t>(bytes.find('\n'), 40))), wanted,
+               kNameAnother);
   }
+}
+
+void throw_foreign(std::string_view bytes) {
+  throw_if_other_kind(bytes, kTorchFile);
   constexpr size_t kShortestHeader = 24;
   if (bytes.size() < kShortestHeader) throw_cut_short("it is too small to hold even a header");
-  if (bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) throw_kind("a plain Python pickle", kConvert);
+  if (bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) throw_kind("a plain Python pickle", kTorchFile, kConvert);
   throw Malformed("is not a PyTorch or safetensors file", "", std::string(kNameAnother));
 }
 

@@ -28,12 +28,7 @@ std::optional<double> decoded(std::string_view bytes) {
   return static_cast<double>(ByteReader(bytes).number<Number>());
 }
 
-std::optional<double> numpy_scalar(const Value& scalar) {
-  constexpr size_t kLongestEncoding = 16;
-  const Value& dtype = scalar.argument(0);
-  const Value& data = scalar.argument(1);
-  if (std::max(data.text.size(), data.argument(0).text.size()) > kLongestEncoding) return std::nullopt;
-  std::string bytes = bytes_in(data);
+std::optional<double> numpy_number(const Value& dtype, std::string bytes) {
   if (dtype.attributes().item(1).text == ">") std::ranges::reverse(bytes);
   const std::string_view code = dtype.argument(0).text;
   if (code == "f8") return decoded<double>(bytes);
@@ -49,6 +44,13 @@ std::optional<double> numpy_scalar(const Value& scalar) {
   return std::nullopt;
 }
 
+std::optional<double> numpy_scalar(const Value& scalar) {
+  constexpr size_t kLongestEncoding = 16;
+  const Value& data = scalar.argument(1);
+  if (std::max(data.text.size(), data.argument(0).text.size()) > kLongestEncoding) return std::nullopt;
+  return numpy_number(scalar.argument(0), bytes_in(data));
+}
+
 void add_pairs(const Value& value, Entries& entries) {
   for (size_t i = 0; i < value.pairs.size(); i += 2) entries.emplace_back(value.pairs[i], value.pairs[i + 1]);
 }
@@ -62,6 +64,33 @@ std::optional<double> number_of(const Value& value) {
     return numpy_scalar(value);
   }
   return std::nullopt;
+}
+
+std::optional<Array> array_of(const Value& value) {
+  if (value.kind != Kind::Object || !value.module.starts_with("numpy")) return std::nullopt;
+  // Protocol 5 passes the parts as arguments, and the others as state.
+  const bool is_buffer = value.text == "_frombuffer";
+  if (!is_buffer && (value.text != "_reconstruct" || value.state == nullptr)) return std::nullopt;
+  const Value& shape = is_buffer ? value.argument(2) : value.state->item(1);
+  const Value& dtype = is_buffer ? value.argument(1) : value.state->item(2);
+  const bool by_columns = is_buffer ? value.argument(3).text == "F" : value.state->item(3).integer != 0;
+  const std::string bytes = bytes_in(is_buffer ? value.argument(0) : value.state->item(4));
+
+  Array array;
+  for (const Value* length : shape.items) array.shape.push_back(length->integer);
+  if (array.shape.size() > 2) return std::nullopt;
+  if (bytes.empty()) return std::ranges::count(array.shape, 0) > 0 ? std::optional(array) : std::nullopt;
+  if (!has_at_most(array.shape, std::ssize(bytes)) || count_of(array.shape) == 0) return std::nullopt;
+  const int64_t count = count_of(array.shape);
+  const int64_t columns = by_columns && array.shape.size() == 2 ? array.shape[1] : 1;
+  const size_t width = bytes.size() / count;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t stored = (i % columns * (count / columns)) + (i / columns);
+    const auto number = numpy_number(dtype, bytes.substr(stored * width, width));
+    if (!number) return std::nullopt;
+    array.values.push_back(static_cast<float>(*number));
+  }
+  return array;
 }
 
 Entries entries_of(const Value& value) {

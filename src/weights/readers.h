@@ -23,6 +23,8 @@ WeightFile read_torch_stream(const SharedBytes& file);
 bool is_torch7(std::string_view bytes);
 WeightFile read_torch7(const Path& path, std::string_view bytes);
 
+// Throws if the file is empty, or plainly of some kind that holds no weights. `wanted` is as "a .caffemodel".
+void throw_if_other_kind(std::string_view bytes, std::string_view wanted);
 // Says what a file in none of these formats is.
 [[noreturn]] void throw_foreign(std::string_view bytes);
 

@@ -1,5 +1,6 @@
 #include "media/hdf5/arrays.h"
 #include "media/hdf5/clips.h"
+#include "media/hdf5/numbers.h"
 
 namespace candor::media {
 
@@ -12,5 +13,9 @@ std::unique_ptr<Stills> open_hdf5_flow(const Path& path) { throw needs_library(p
 std::shared_ptr<const ArrayFile> open_arrays(const Path& path) { throw needs_library(path, "HDF5"); }
 
 void write_arrays(const Path& path, std::span<const ArrayToWrite> /*arrays*/) { throw needs_library(path, "HDF5"); }
+
+std::shared_ptr<const NumberFile> open_numbers(const Path& path) { throw needs_library(path, "HDF5"); }
+
+void write_numbers(const Path& path, const NumbersToWrite& /*contents*/) { throw needs_library(path, "HDF5"); }
 
 }  // namespace candor::media

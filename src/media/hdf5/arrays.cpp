@@ -1,7 +1,6 @@
 #include "media/hdf5/arrays.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -12,19 +11,6 @@ namespace candor::media {
 namespace {
 
 constexpr int64_t kMostRows = 100'000'000;
-
-// Selects one row of a data set, and calls `transfer` with the spaces of the memory and of the file.
-template <class Transfer>
-void on_row(hid_t data_set, std::span<const int64_t> shape, int64_t row, const Transfer& transfer) {
-  std::vector<hsize_t> start(shape.size());
-  std::vector<hsize_t> count(shape.begin(), shape.end());
-  start[0] = row;
-  count[0] = 1;
-  const Hdf5Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
-  const Hdf5Id file(H5Dget_space(data_set));
-  H5Sselect_hyperslab(file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
-  transfer(memory, file);
-}
 
 // An open data set. Closing it frees its cache of chunks, so a file with many takes no more memory than one with few.
 struct Stack {
@@ -76,7 +62,7 @@ class OpenArrays final : public ArrayFile {
 
     Raster raster{.planes = planes_for(place, sizes[0], sizes[1], sizes[2]), .depth = stack.depth};
     std::vector<float>& values = raster.planes.values;
-    on_row(stack.id, stack.shape, row, [&](hid_t memory, hid_t file) {
+    hdf5::on_rows(stack.id, stack.shape, row, 1, [&](hid_t memory, hid_t file) {
       if (H5Dread(stack.id, H5T_NATIVE_FLOAT, memory, file, H5P_DEFAULT, values.data()) < 0)
         throw hdf5::unreadable(place);
     });
@@ -94,15 +80,8 @@ class OpenArrays final : public ArrayFile {
   Hdf5Id file_;
 };
 
-void write_file_at(const Path& partial, const Path& path, std::span<const ArrayToWrite> arrays) {
-  const auto lock = hdf5::enter_library();
-  const auto require = [&](bool succeeded) {
-    if (succeeded) return;
-    throw fault_at(Code::WriteFailed, {path}, "cannot be written", hdf5::last_cause(),
-                   "see that its folder may be written to, and that its disk has room");
-  };
-  const Hdf5Id file(H5Fcreate(partial.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
-  require(file >= 0);
+void fill_with_arrays(hid_t file, const Path& path, std::span<const ArrayToWrite> arrays) {
+  const auto require = [&](bool succeeded) { hdf5::require_written(succeeded, path); };
   for (const ArrayToWrite& array : arrays) {
     const std::vector<hsize_t> lengths(array.shape.begin(), array.shape.end());
     const Hdf5Id space(H5Screate_simple(static_cast<int>(lengths.size()), lengths.data(), nullptr));
@@ -111,13 +90,12 @@ void write_file_at(const Path& partial, const Path& path, std::span<const ArrayT
     require(data_set >= 0);
     for (int64_t row = 0; row < array.shape[0]; ++row) {
       const std::vector<float> values = array.row(row);
-      on_row(data_set, array.shape, row, [&](hid_t memory, hid_t stored) {
+      hdf5::on_rows(data_set, array.shape, row, 1, [&](hid_t memory, hid_t stored) {
         require(H5Sget_simple_extent_npoints(memory) == std::ssize(values));
         require(H5Dwrite(data_set, H5T_NATIVE_FLOAT, memory, stored, H5P_DEFAULT, values.data()) >= 0);
       });
     }
   }
-  require(H5Fflush(file, H5F_SCOPE_LOCAL) >= 0);
 }
 
 }  // namespace
@@ -125,16 +103,7 @@ void write_file_at(const Path& partial, const Path& path, std::span<const ArrayT
 std::shared_ptr<const ArrayFile> open_arrays(const Path& path) { return std::make_shared<OpenArrays>(path); }
 
 void write_arrays(const Path& path, std::span<const ArrayToWrite> arrays) {
-  const Path partial = path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), ::getpid());
-  std::error_code error;
-  try {
-    write_file_at(partial, path, arrays);
-    std::filesystem::rename(partial, path, error);
-    if (error) throw_unwritable(path, error.value());
-  } catch (...) {
-    std::filesystem::remove(partial, error);
-    throw;
-  }
+  hdf5::write_whole_file(path, [&](hid_t file) { fill_with_arrays(file, path, arrays); });
 }
 
 }  // namespace candor::media

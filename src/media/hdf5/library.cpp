@@ -1,6 +1,7 @@
 #include "media/hdf5/library.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -12,13 +13,13 @@ namespace candor::media {
 namespace {
 
 const LinkedLibrary kLinkedHdf5("HDF5", fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE),
-                            []() -> std::string {
-                              unsigned major = 0;
-                              unsigned minor = 0;
-                              unsigned release = 0;
-                              H5get_libversion(&major, &minor, &release);
-                              return fmt::format("{}.{}.{}", major, minor, release);
-                            });
+                                []() -> std::string {
+                                  unsigned major = 0;
+                                  unsigned minor = 0;
+                                  unsigned release = 0;
+                                  H5get_libversion(&major, &minor, &release);
+                                  return fmt::format("{}.{}.{}", major, minor, release);
+                                });
 
 }  // namespace
 
@@ -107,6 +108,42 @@ std::vector<std::string> top_level_names(hid_t file) {
   };
   H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
   return names;
+}
+
+void on_rows(hid_t data_set, std::span<const int64_t> shape, int64_t first, int64_t count,
+             const std::function<void(hid_t, hid_t)>& transfer) {
+  std::vector<hsize_t> start(shape.size());
+  std::vector<hsize_t> lengths(shape.begin(), shape.end());
+  start[0] = first;
+  lengths[0] = count;
+  const Hdf5Id memory(H5Screate_simple(static_cast<int>(lengths.size()), lengths.data(), nullptr));
+  const Hdf5Id file(H5Dget_space(data_set));
+  H5Sselect_hyperslab(file, H5S_SELECT_SET, start.data(), nullptr, lengths.data(), nullptr);
+  transfer(memory, file);
+}
+
+void require_written(bool succeeded, const Path& path) {
+  if (succeeded) return;
+  throw fault_at(Code::WriteFailed, {path}, "cannot be written", last_cause(),
+                 "see that its folder may be written to, and that its disk has room");
+}
+
+void write_whole_file(const Path& path, const std::function<void(hid_t)>& fill) {
+  const Path partial = path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), ::getpid());
+  const auto lock = enter_library();
+  std::error_code error;
+  try {
+    Hdf5Id file(H5Fcreate(partial.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+    require_written(file >= 0, path);
+    fill(file);
+    require_written(H5Fflush(file, H5F_SCOPE_LOCAL) >= 0, path);
+    file.reset(H5I_INVALID_HID);
+    std::filesystem::rename(partial, path, error);
+    if (error) throw_unwritable(path, error.value());
+  } catch (...) {
+    std::filesystem::remove(partial, error);
+    throw;
+  }
 }
 
 }  // namespace hdf5

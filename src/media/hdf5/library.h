@@ -2,7 +2,9 @@
 
 #include <hdf5.h>
 
+#include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,14 @@ hid_t open_file(const Path& path);
 hid_t open_data_set(hid_t file, const std::string& name, const Place& place);
 
 std::vector<std::string> top_level_names(hid_t file);
+
+// Selects rows of a data set, and calls `transfer` with the spaces of the memory and of the file.
+void on_rows(hid_t data_set, std::span<const int64_t> shape, int64_t first, int64_t count,
+             const std::function<void(hid_t memory, hid_t file)>& transfer);
+
+// The file appears whole or not at all. Both throw Fault: write-failed.
+void write_whole_file(const Path& path, const std::function<void(hid_t file)>& fill);
+void require_written(bool succeeded, const Path& path);
 
 }  // namespace hdf5
 }  // namespace candor::media

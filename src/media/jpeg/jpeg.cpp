@@ -18,7 +18,7 @@ namespace {
 
 // It does not tell its version, but refuses a caller of another interface by itself.
 const LinkedLibrary kLinkedJpeg("libjpeg-turbo", dotted_version(LIBJPEG_TURBO_VERSION_NUMBER, 1000),
-                            []() -> std::string { return ""; });
+                                []() -> std::string { return ""; });
 
 [[noreturn]] void give_up(j_common_ptr state) { std::longjmp(*static_cast<std::jmp_buf*>(state->client_data), 1); }
 

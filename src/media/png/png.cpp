@@ -12,7 +12,7 @@ namespace candor::media {
 namespace {
 
 const LinkedLibrary kLinkedPng("libpng", PNG_LIBPNG_VER_STRING,
-                            []() -> std::string { return png_get_libpng_ver(nullptr); });
+                               []() -> std::string { return png_get_libpng_ver(nullptr); });
 
 // libpng's state, for reading or for writing.
 class Png {

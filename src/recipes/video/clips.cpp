@@ -7,13 +7,7 @@
 
 #include "diag/phrases.h"
 #include "engine/audit.h"
-
-namespace candor::media {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeekPoint, frame, timestamp)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClipFacts, frames, width, height, frames_per_second, digest, seek_points)
-
-}  // namespace candor::media
+#include "media/facts_json.h"
 
 namespace candor::video {
 namespace {

@@ -76,7 +76,7 @@ Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, 
                         .count = reader.header().size()};
   if (!columns.clip || (!columns.label && subset != Subset::Testing)) {
     throw_bad_row(reader.header().front().origin,
-                    fmt::format("no column is named '{}'", columns.clip ? "label" : "path"), fix);
+                  fmt::format("no column is named '{}'", columns.clip ? "label" : "path"), fix);
   }
   return columns;
 }
@@ -92,7 +92,7 @@ int64_t whole_seconds(const Sourced<std::string>& cell) {
   const bool is_whole = seconds >= 0 && seconds < 1e9 && seconds == std::floor(seconds);
   if (*end != '\0' || !is_whole || may_be_thousands) {
     throw_bad_row(cell.origin, fmt::format("'{}' is not a time", cell.value),
-                    "write a whole number of seconds, in digits alone");
+                  "write a whole number of seconds, in digits alone");
   }
   return static_cast<int64_t>(seconds);
 }
@@ -105,7 +105,7 @@ Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
   for (size_t i = columns.count; columns.count > 0 && i < cells.size(); ++i) {
     if (cells[i].value.empty()) continue;
     throw_bad_row(cells[i].origin, fmt::format("this row has more cells than the {} of the header", columns.count),
-                    "put quotes around a cell that holds the separator");
+                  "put quotes around a cell that holds the separator");
   }
   const auto [clip, label, split] = std::array{cell(columns.clip), cell(columns.label), cell(columns.split)};
   if (clip.value.empty()) throw_bad_row(clip.origin, "this row names no clip", "fill it in, or remove the row");
@@ -113,14 +113,14 @@ Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
     const auto named = subset_named(split.value);
     if (!named) {
       throw_bad_row(split.origin.with_sample(clip.value),
-                      split.value.empty() ? "this row has no split" : fmt::format("'{}' is not a split", split.value),
-                      "write train, val or test");
+                    split.value.empty() ? "this row has no split" : fmt::format("'{}' is not a split", split.value),
+                    "write train, val or test");
     }
     subset = *named;
   }
   if (label.value.empty() && subset != Subset::Testing) {
     throw_bad_row(label.origin.with_sample(clip.value), "this row has no label",
-                    "write the clip's path, a comma and its class");
+                  "write the clip's path, a comma and its class");
   }
   const bool has_span = columns.is_kinetics && columns.start && columns.end && youtube_id_in(clip.value).empty();
   const std::string path = has_span ? fmt::format("{}_{:06}_{:06}", clip.value, whole_seconds(cell(columns.start)),
@@ -224,9 +224,9 @@ FileNames read_tables(const Path& folder, const FileNames& names, Annotations& a
     const auto subset = subset_of_table(name);
     if (!subset || tables.try_emplace(*subset, name).second) continue;
     throw_bad_row({.file = (folder / name).string()},
-                    fmt::format("both '{}' and '{}' are named as the {} list", tables[*subset], name,
-                                spellings_of(*subset).front()),
-                    fmt::format("move one of them out of '{}'", folder.string()));
+                  fmt::format("both '{}' and '{}' are named as the {} list", tables[*subset], name,
+                              spellings_of(*subset).front()),
+                  fmt::format("move one of them out of '{}'", folder.string()));
   }
   FileNames used;
   std::deque<Row> rows;

@@ -1,0 +1,90 @@
+#include "engine/profile.h"
+
+#include <ATen/DeviceAccelerator.h>
+#include <torch/csrc/autograd/variable.h>
+
+#include <list>
+
+#include "diag/progress.h"
+#include "engine/course.h"
+#include "engine/learner.h"
+#include "engine/loader.h"
+#include "engine/stop_signal.h"
+
+namespace candor {
+namespace {
+
+struct LayerTime {
+  std::string name;
+  double forward = 0;
+  double backward = 0;
+};
+
+class LayerClock {
+ public:
+  explicit LayerClock(at::Device device) : device_(device) {}
+
+  // The seconds since the last lap.
+  double lap() {
+    if (!device_.is_cpu()) at::accelerator::synchronizeDevice(device_.index());
+    return std::exchange(watch_, {}).seconds();
+  }
+
+  void see(const std::string& name, const Tensor& output) {
+    auto layer = std::ranges::find(layers, name, &LayerTime::name);
+    if (layer == layers.end()) layer = layers.insert(layer, {name});
+    layer->forward += lap();
+    running_ = &*layer;
+    if (!output.requires_grad()) return;
+    // A layer's backward pass starts when the gradient of its output is ready.
+    output.register_hook([this, layer](const Tensor&) {
+      end_backward();
+      running_ = &*layer;
+    });
+  }
+
+  void end_backward() {
+    const double seconds = lap();
+    if (running_ != nullptr) running_->backward += seconds;
+  }
+
+  std::list<LayerTime> layers;
+
+ private:
+  at::Device device_;
+  Stopwatch watch_;
+  LayerTime* running_ = nullptr;
+};
+
+}  // namespace
+
+Json profile_steps(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels) {
+  const int64_t steps = request.config.integer("profile-steps");
+  const BatchPlan epoch = sample_plan(job, request.config, steps);
+  BatchPlan plan;
+  for (int64_t step = 0; step <= steps; ++step) plan.push_back(epoch[step % epoch.size()]);
+  Learner learner(recipe, job, request.config, kernels);
+  Loader loader(*job.training, std::move(plan), Rng(0), request.machine);
+  learner.step(std::vector{loader.next()}, 0, Rng(0));  // a first step pays for page faults
+
+  LayerClock clock(request.machine.device);
+  double data = 0;
+  double update = 0;
+  while (loader.has_more()) {
+    throw_if_stopped();
+    const Batch batch = loader.next();
+    data += clock.lap();
+    learner.find_gradients({&batch, 1}, Rng(0),
+                           [&](const std::string& name, const Tensor& output) { clock.see(name, output); });
+    clock.end_backward();
+    learner.optimizer().update(0, 1);
+    update += clock.lap();
+  }
+  const auto count = static_cast<double>(steps);
+  Json layers = Json::array();
+  for (const auto& [name, forward, backward] : clock.layers)
+    layers.push_back({{"name", name}, {"forward", forward / count}, {"backward", backward / count}});
+  return {{"layers", layers}, {"data", data / count}, {"update", update / count}};
+}
+
+}  // namespace candor

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/json.h"
+#include "media/frames.h"
+
+// So that what an inspection found can be cached.
+namespace candor::media {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeekPoint, frame, timestamp)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClipFacts, frames, width, height, frames_per_second, digest, seek_points)
+
+}  // namespace candor::media

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define CANDOR_ANYWHERE __host__ __device__ inline
+#else
+#define CANDOR_ANYWHERE inline
+#endif
+
+// What one CUDA thread computes, in functions that the CPU runs too.
+namespace candor::ops::boxes {
+
+struct Box {
+  float x1, y1, x2, y2;
+};
+
+struct Region {
+  float image;
+  Box box;
+};
+
+// The maps are [images, height, width, bins, bins, depth].
+struct PoolingShape {
+  int images, height, width, bins, depth, regions;
+  double scale;
+  bool votes;
+};
+
+struct Interval {
+  int begin, end;
+};
+
+CANDOR_ANYWHERE bool is_sound(const Box& box) {
+  constexpr float kFar = 1e9F;  // beyond any image, and with a square that is still finite
+  return fabsf(box.x1) < kFar && fabsf(box.y1) < kFar && fabsf(box.x2) < kFar && fabsf(box.y2) < kFar;
+}
+
+CANDOR_ANYWHERE float area_of(const Box& box) { return (box.x2 - box.x1 + 1) * (box.y2 - box.y1 + 1); }
+
+CANDOR_ANYWHERE float overlap_of(const Box& a, const Box& b) {
+  const float width = fminf(a.x2, b.x2) - fmaxf(a.x1, b.x1) + 1;
+  const float height = fminf(a.y2, b.y2) - fmaxf(a.y1, b.y1) + 1;
+  if (!is_sound(a) || !is_sound(b) || width <= 0 || height <= 0) return 0;
+  return width * height / (area_of(a) + area_of(b) - (width * height));
+}
+
+// -1 if the region pools nothing.
+CANDOR_ANYWHERE int image_of(const Region& region, const PoolingShape& shape) {
+  return region.image >= 0 && region.image < static_cast<float>(shape.images) && is_sound(region.box)
+             ? static_cast<int>(region.image)
+             : -1;
+}
+
+// The cells of one bin along an axis of `length`. It divides last, so that an edge on a cell's border stays there.
+CANDOR_ANYWHERE Interval cells_of(float low, float high, int bin, int length, const PoolingShape& shape) {
+  const double start = roundf(low) * shape.scale;
+  const double extent = fmax(((roundf(high) + 1.0) * shape.scale) - start, 0.1);
+  const double begin = floor(start + (bin * extent / shape.bins));
+  const double end = ceil(start + ((bin + 1) * extent / shape.bins));
+  return {static_cast<int>(fmin(fmax(begin, 0.0), static_cast<double>(length))),
+          static_cast<int>(fmin(fmax(end, 0.0), static_cast<double>(length)))};
+}
+
+struct Patch {
+  int image;
+  Interval rows, columns;
+  float share;  // of each of its cells in the result; 0 if it has none
+};
+
+CANDOR_ANYWHERE Patch patch_from(int image, Interval rows, Interval columns, const PoolingShape& shape) {
+  const int cells = (rows.end - rows.begin) * (columns.end - columns.begin);
+  if (image < 0 || cells <= 0) return {};
+  return {image, rows, columns,
+          1.0F / (static_cast<float>(cells) * static_cast<float>(shape.votes ? shape.bins * shape.bins : 1))};
+}
+
+CANDOR_ANYWHERE Patch patch_of(const Region& region, int bin, const PoolingShape& shape) {
+  const int image = image_of(region, shape);
+  if (image < 0) return {};
+  const Box& box = region.box;
+  return patch_from(image, cells_of(box.y1, box.y2, bin / shape.bins, shape.height, shape),
+                    cells_of(box.x1, box.x2, bin % shape.bins, shape.width, shape), shape);
+}
+
+CANDOR_ANYWHERE int64_t map_offset(int image, int y, int x, int bin, const PoolingShape& shape) {
+  return ((((((int64_t{image} * shape.height) + y) * shape.width) + x) * shape.bins * shape.bins) + bin) * shape.depth;
+}
+
+CANDOR_ANYWHERE int64_t pooled_offset(int64_t region, int bin, const PoolingShape& shape) {
+  return (shape.votes ? region : (region * shape.bins * shape.bins) + bin) * shape.depth;
+}
+
+CANDOR_ANYWHERE int64_t map_count(const PoolingShape& shape) { return map_offset(shape.images, 0, 0, 0, shape); }
+CANDOR_ANYWHERE int64_t pooled_count(const PoolingShape& shape) { return pooled_offset(shape.regions, 0, shape); }
+
+CANDOR_ANYWHERE float pooled_at(int64_t index, const float* maps, const Region* regions, const PoolingShape& shape) {
+  const int bins = shape.bins * shape.bins;
+  const int64_t row = index / shape.depth;
+  const int first = shape.votes ? 0 : static_cast<int>(row % bins);
+  float total = 0;
+  for (int bin = first; bin < (shape.votes ? bins : first + 1); ++bin) {
+    const Patch patch = patch_of(regions[shape.votes ? row : row / bins], bin, shape);
+    float sum = 0;
+    for (int y = patch.rows.begin; y < patch.rows.end; ++y) {
+      for (int x = patch.columns.begin; x < patch.columns.end; ++x)
+        sum += maps[map_offset(patch.image, y, x, bin, shape) + (index % shape.depth)];
+    }
+    total += sum * patch.share;
+  }
+  return total;
+}
+
+// Each cell gathers from the regions in their order. Scattering would need atomic additions, whose order varies.
+CANDOR_ANYWHERE float map_gradient_at(int64_t index, const float* gradient, const Region* regions,
+                                      const PoolingShape& shape) {
+  const auto bin = static_cast<int>(index / shape.depth % (shape.bins * shape.bins));
+  const int64_t cell = index / shape.depth / (shape.bins * shape.bins);
+  const int64_t x = cell % shape.width;
+  const int64_t y = cell / shape.width % shape.height;
+  float sum = 0;
+  for (int region = 0; region < shape.regions; ++region) {
+    if (image_of(regions[region], shape) != cell / shape.width / shape.height) continue;
+    const Patch patch = patch_of(regions[region], bin, shape);
+    if (y >= patch.rows.begin && y < patch.rows.end && x >= patch.columns.begin && x < patch.columns.end)
+      sum += gradient[pooled_offset(region, bin, shape) + (index % shape.depth)] * patch.share;
+  }
+  return sum;
+}
+
+// One thread's share, of `threads`, in striking out the boxes after `kept` that it overlaps.
+CANDOR_ANYWHERE void strike_out(int kept, int thread, int threads, const Box* boxes, int count, float threshold,
+                                float* alive) {
+  for (int later = kept + 1 + thread; later < count; later += threads) {
+    if (alive[later] != 0 && overlap_of(boxes[kept], boxes[later]) > threshold) alive[later] = 0;
+  }
+}
+
+}  // namespace candor::ops::boxes

@@ -1,0 +1,172 @@
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <bit>
+
+#include "ops/boxes/passes.h"
+#include "ops/boxes/reference.h"
+#include "ops/kernels.h"
+#include "ops/random.h"
+
+namespace candor::ops {
+namespace {
+
+using boxes::Box;
+using boxes::Region;
+using torch::autograd::AutogradContext;
+
+// Null where the reference must do.
+const boxes::Passes* passes_for(const Tensor& tensor) {
+  return tensor.is_cpu() ? &boxes::vector_passes() : tensor.is_cuda() ? boxes::cuda_passes() : nullptr;
+}
+
+// A launch that fails is a kernel's fault like any other, so the verification goes round it.
+template <class Pass, class... Arguments>
+void launch(Pass boxes::Passes::* pass, const Tensor& tensor, const Arguments&... arguments) {
+  const c10::DeviceGuard on_its_device(tensor.device());
+  void* stream = tensor.is_cpu()
+                     ? nullptr
+                     : c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()).native_handle();
+  try {
+    (passes_for(tensor)->*pass)(stream, arguments...);
+  } catch (const std::runtime_error& error) {
+    TORCH_CHECK(false, error.what());
+  }
+}
+
+template <class Row>
+const Row* rows_of(const Tensor& tensor) {
+  return static_cast<const Row*>(tensor.const_data_ptr());
+}
+
+int count_of(const Tensor& tensor, int64_t axis = 0) { return static_cast<int>(tensor.size(axis)); }
+
+RegionPooling pooling_from(const Shape& settings) {
+  return {settings[0], std::bit_cast<double>(settings[1]), settings[2] != 0};
+}
+
+boxes::PoolingShape shape_from(at::IntArrayRef maps, const Tensor& regions, const RegionPooling& pooling) {
+  const auto length = [](int64_t value) { return static_cast<int>(value); };
+  return {length(maps[0]),
+          length(maps[2]),
+          length(maps[3]),
+          length(pooling.bins),
+          length(maps[1] / (pooling.bins * pooling.bins)),
+          count_of(regions),
+          pooling.scale,
+          pooling.votes};
+}
+
+struct RegionPool : torch::autograd::Function<RegionPool> {
+  static Tensor forward(AutogradContext* context, const Tensor& maps, const Tensor& regions, const Shape& settings) {
+    context->save_for_backward({regions});
+    context->saved_data["maps"] = maps.sizes().vec();
+    context->saved_data["settings"] = settings;
+    const boxes::PoolingShape shape = shape_from(maps.sizes(), regions, pooling_from(settings));
+    Tensor pooled = at::empty(shape.votes ? Shape{shape.regions, shape.depth}
+                                          : Shape{shape.regions, int64_t{shape.bins} * shape.bins, shape.depth},
+                              maps.options());
+    launch(&boxes::Passes::pool, maps, shape, maps.const_data_ptr<float>(), rows_of<Region>(regions),
+           pooled.data_ptr<float>());
+    return pooled;
+  }
+
+  static Tensors backward(AutogradContext* context, const Tensors& gradients) {
+    const Tensor regions = context->get_saved_variables()[0];
+    const Tensor gradient = gradients[0].contiguous();
+    const Tensor to_maps =
+        at::empty(context->saved_data["maps"].toIntVector(), gradient.options(), at::MemoryFormat::ChannelsLast);
+    launch(&boxes::Passes::spread, gradient,
+           shape_from(to_maps.sizes(), regions, pooling_from(context->saved_data["settings"].toIntVector())),
+           gradient.const_data_ptr<float>(), rows_of<Region>(regions), to_maps.data_ptr<float>());
+    return {to_maps, {}, {}};
+  }
+};
+
+Tensor plain_region_pool(const Shape& settings, const Tensors& in) {
+  return boxes::reference_pooling(in[0], in[1], pooling_from(settings));
+}
+Tensor plain_survivors(const Shape& settings, const Tensors& in) {
+  return boxes::reference_survivors(in[0], std::bit_cast<double>(settings[0]), settings[1]);
+}
+Tensor plain_overlaps(const Shape& /*settings*/, const Tensors& in) { return boxes::reference_overlaps(in[0], in[1]); }
+
+Tensor own_region_pool(const Shape& settings, const Tensors& in) {
+  return passes_for(in[0]) == nullptr ? plain_region_pool(settings, in) : RegionPool::apply(in[0], in[1], settings);
+}
+
+Tensor own_survivors(const Shape& settings, const Tensors& in) {
+  if (passes_for(in[0]) == nullptr) return plain_survivors(settings, in);
+  Tensor alive = at::empty({in[0].size(0)}, in[0].options());
+  launch(&boxes::Passes::suppress, in[0], rows_of<Box>(in[0]), count_of(in[0]),
+         static_cast<float>(std::bit_cast<double>(settings[0])), static_cast<int>(settings[1]),
+         alive.data_ptr<float>());
+  return alive;
+}
+
+Tensor own_overlaps(const Shape& settings, const Tensors& in) {
+  if (passes_for(in[0]) == nullptr) return plain_overlaps(settings, in);
+  Tensor overlaps = at::empty({in[0].size(0), in[1].size(0)}, in[0].options());
+  launch(&boxes::Passes::overlap, in[0], rows_of<Box>(in[0]), count_of(in[0]), rows_of<Box>(in[1]), count_of(in[1]),
+         overlaps.data_ptr<float>());
+  return overlaps;
+}
+
+// In whole pixels, whose areas fp32 holds exactly. Some reach beyond `side`.
+Tensor random_boxes(int64_t count, double side, Rng rng) {
+  const Tensor corners = random_uniform({count, 2}, -0.1 * side, 0.9 * side, rng.fork("corners")).floor();
+  return at::cat({corners, corners + (random_uniform({count, 2}, 0, 1, rng.fork("sizes")).square() * side).floor()}, 1);
+}
+
+void draw_regions(Tensors& operands, Rng rng) {
+  constexpr double kUsualStride = 16;
+  const int64_t count = operands[1].size(0);
+  const Tensor images = random_uniform({count, 1}, 0, static_cast<double>(operands[0].size(0)), rng).floor();
+  const Tensor zoom = random_uniform({count, 1}, 0, 1, rng.fork("zoom")).lt(0.5) * (kUsualStride - 1) +
+                      1;  // so that any scale is served
+  operands[1] = at::cat({images, random_boxes(count, static_cast<double>(operands[0].size(3)), rng) * zoom}, 1);
+}
+
+void draw_boxes(Tensors& operands, Rng rng) {
+  for (Tensor& operand : operands) operand = random_boxes(operand.size(0), 500, rng.fork(rng.bits()));
+}
+
+const Kernel kRegionPool{.name = "position-sensitive pooling",
+                         .operand_names = {"maps", "regions"},
+                         .library = own_region_pool,
+                         .plain = plain_region_pool,
+                         .constrain = draw_regions};
+const Kernel kSurvivors{.name = "non-maximum suppression",
+                        .operand_names = {"boxes"},
+                        .library = own_survivors,
+                        .plain = plain_survivors,
+                        .constrain = draw_boxes};
+const Kernel kOverlaps{.name = "box overlap",
+                       .operand_names = {"boxes", "other boxes"},
+                       .library = own_overlaps,
+                       .plain = plain_overlaps,
+                       .constrain = draw_boxes};
+
+Tensor dense(const Tensor& boxes) { return boxes.detach().to(at::kFloat).contiguous(); }
+
+}  // namespace
+
+Tensor pool_regions(const Site& site, const Tensor& maps, const Tensor& regions, const RegionPooling& pooling) {
+  return site.kernels.run(kRegionPool, {pooling.bins, std::bit_cast<int64_t>(pooling.scale), pooling.votes ? 1 : 0},
+                          {channels_last(maps.to(at::kFloat)), dense(regions)}, site.layer);
+}
+
+Tensor survivors(const Site& site, const Tensor& boxes, double threshold, int64_t most) {
+  return site.kernels.run(kSurvivors, {std::bit_cast<int64_t>(threshold), std::min(most, boxes.size(0))},
+                          {dense(boxes)}, site.layer);
+}
+
+Tensor box_overlaps(const Site& site, const Tensor& a, const Tensor& b) {
+  return site.kernels.run(kOverlaps, {}, {dense(a), dense(b)}, site.layer);
+}
+
+}  // namespace candor::ops

@@ -1,0 +1,76 @@
+#include "ops/boxes/reference.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/where.h>
+#include <ATen/ops/zeros.h>
+
+namespace candor::ops::boxes {
+namespace {
+
+Tensor are_finite(const Tensor& boxes) { return boxes.abs().lt(1e9).all(-1); }
+
+// [regions, bins, length]: each cell's share in each bin along one axis.
+Tensor shares_along(const Tensor& low, const Tensor& high, int64_t length, const RegionPooling& pooling) {
+  const auto rounded = [](const Tensor& x) { return (x.abs() + 0.5).floor().copysign(x).view({-1, 1, 1}); };
+  const Tensor start = rounded(low) * pooling.scale;
+  const Tensor extent = (((rounded(high) + 1) * pooling.scale) - start).clamp_min(0.1);
+  const Tensor bins = at::arange(pooling.bins, low.options()).view({-1, 1});
+  const Tensor cells = at::arange(length, low.options());
+  const Tensor divisor = at::zeros({1}, low.options()) + pooling.bins;  // a plain number would be inverted first
+  const Tensor is_inside = cells.ge((start + (bins * extent / divisor)).floor())
+                               .logical_and(cells.lt((start + ((bins + 1) * extent / divisor)).ceil()));
+  return is_inside.to(at::kDouble) / is_inside.sum(2, true).clamp_min(1);
+}
+
+}  // namespace
+
+Tensor reference_pooling(const Tensor& maps, const Tensor& regions, const RegionPooling& pooling) {
+  const Tensor given = regions.detach().to(at::kDouble);
+  const Tensor boxes = given.narrow(1, 1, 4);
+  const Tensor is_of_image = given.narrow(1, 0, 1)
+                                 .floor()
+                                 .eq(at::arange(maps.size(0), given.options()))
+                                 .logical_and(are_finite(boxes).unsqueeze(1));
+  const Tensor rows =
+      shares_along(boxes.select(1, 1), boxes.select(1, 3), maps.size(2), pooling).to(maps.scalar_type());
+  const Tensor columns =
+      shares_along(boxes.select(1, 0), boxes.select(1, 2), maps.size(3), pooling).to(maps.scalar_type());
+  Tensors bins;
+  for (const Tensor& channels : maps.chunk(pooling.bins * pooling.bins, 1)) {
+    const int64_t bin = std::ssize(bins);
+    const Tensor shares = is_of_image.unsqueeze(2).unsqueeze(3) *
+                          rows.select(1, bin / pooling.bins).unsqueeze(1).unsqueeze(3) *
+                          columns.select(1, bin % pooling.bins).unsqueeze(1).unsqueeze(2);
+    bins.push_back(shares.flatten(1).mm(channels.movedim(1, -1).flatten(0, 2)));
+  }
+  return pooling.votes ? at::stack(bins, 1).mean(1) : at::stack(bins, 1);
+}
+
+Tensor reference_overlaps(const Tensor& a, const Tensor& b) {
+  const auto area = [](const Tensor& low, const Tensor& high) { return (high - low + 1).clamp_min(0).prod(-1); };
+  const Tensor first = a.unsqueeze(1);
+  const auto low = [](const Tensor& boxes) { return boxes.narrow(-1, 0, 2); };
+  const auto high = [](const Tensor& boxes) { return boxes.narrow(-1, 2, 2); };
+  const Tensor common = area(low(first).maximum(low(b)), high(first).minimum(high(b)));
+  const Tensor counts = common.gt(0).logical_and(are_finite(first)).logical_and(are_finite(b));
+  return at::where(counts, common / (area(low(first), high(first)) + area(low(b), high(b)) - common), 0);
+}
+
+// Overlaps are rounded to fp32 before they are compared, as they are by the others.
+Tensor reference_survivors(const Tensor& boxes, double threshold, int64_t most) {
+  const Tensor all = boxes.cpu();
+  const Tensor is_open = are_finite(all);
+  const Tensor kept = at::zeros({all.size(0)}, all.options());
+  for (int64_t i = 0; i < all.size(0) && most > 0; ++i) {
+    if (!is_open.const_data_ptr<bool>()[i]) continue;
+    kept[i].fill_(1);
+    --most;
+    is_open.logical_and_(
+        reference_overlaps(all.narrow(0, i, 1), all)[0].to(at::kFloat).le(static_cast<float>(threshold)));
+  }
+  return kept.to(boxes.device());
+}
+
+}  // namespace candor::ops::boxes

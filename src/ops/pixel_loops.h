@@ -1,0 +1,90 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/zeros.h>
+
+#include <bit>
+
+#include "ops/tensor.h"
+
+// Threaded loops over fp32 or bf16 maps on the CPU, whose channels are last. No result depends on the threads.
+namespace candor::ops::pixels {
+
+// Pixels that are summed in fp32, before the sums are added in double precision.
+constexpr int64_t kBlockPixels = 256;
+
+// These are written on bits, with no branch, so that the loops that use them are vectorised.
+inline float load(float value) { return value; }
+inline float load(uint16_t bf16) { return std::bit_cast<float>(uint32_t{bf16} << 16U); }
+
+inline void store(float value, float& out) { out = value; }
+// Rounds to the nearest, and to even. A NaN that arithmetic makes stays one.
+inline void store(float value, uint16_t& bf16) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  bf16 = static_cast<uint16_t>((bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U);
+}
+
+inline float zero_if(bool condition, float value) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & (static_cast<uint32_t>(condition) - 1U));
+}
+
+inline int64_t blocks_in(const Tensor& map) { return ((map.numel() / map.size(1)) + kBlockPixels - 1) / kBlockPixels; }
+
+// Calls `visit(element, block, offset)` for each pixel, where `element` is a float, or a bf16's bits.
+template <class Visit>
+inline void for_each_pixel(const Tensor& map, const Visit& visit) {
+  const int64_t channels = map.size(1);
+  const int64_t size = map.numel();
+  const int64_t block_size = kBlockPixels * channels;
+  const bool is_bf16 = map.scalar_type() == at::kBFloat16;
+  at::parallel_for(0, blocks_in(map), 1, [&](int64_t first, int64_t end) {
+    for (int64_t block = first; block < end; ++block) {
+      for (int64_t offset = block * block_size; offset < std::min(size, (block + 1) * block_size); offset += channels) {
+        is_bf16 ? visit(uint16_t{0}, block, offset) : visit(0.0F, block, offset);
+      }
+    }
+  });
+}
+
+struct Elements {
+  explicit Elements(const Tensor& map) : start(map.data_ptr()) {}
+
+  template <class T>
+  [[nodiscard]] T* from(int64_t offset) const {
+    return static_cast<T*>(start) + offset;
+  }
+
+  void* start;
+};
+
+// Two sums for each channel, [2, C] in double precision. `terms(element, offset, channel, sum, sum)` adds to both.
+template <class Terms>
+Tensor channel_sums(const Tensor& map, const Terms& terms) {
+  const int64_t channels = map.size(1);
+  const Tensor sums = at::zeros({blocks_in(map), 2, channels}, at::kFloat);
+  for_each_pixel(map, [=, all = sums.data_ptr<float>()](auto element, int64_t block, int64_t offset) {
+    const Terms local = terms;
+    const int64_t count = channels;
+    float* out = all + (2 * block * count);
+#pragma omp simd
+    for (int64_t c = 0; c < count; ++c) local(element, offset, c, out[c], out[count + c]);
+  });
+  return sums.sum(0, false, at::kDouble);
+}
+
+// `value(element, offset, channel)` gives each element of a new map.
+template <class Value>
+Tensor map_like(const Tensor& map, const Value& value) {
+  Tensor result = at::empty_like(map);
+  for_each_pixel(map, [=, channels = map.size(1), all = Elements(result)]<class T>(T element, int64_t, int64_t offset) {
+    const Value local = value;
+    const int64_t count = channels;
+    T* out = all.template from<T>(offset);
+#pragma omp simd
+    for (int64_t c = 0; c < count; ++c) store(local(element, offset, c), out[c]);
+  });
+  return result;
+}
+
+}  // namespace candor::ops::pixels

@@ -1,0 +1,1 @@
+candor_layer(caffe PUBLIC candor_caffe_data candor_caffe_net)

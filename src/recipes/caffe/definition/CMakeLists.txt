@@ -1,0 +1,1 @@
+candor_layer(caffe_definition PUBLIC candor_formats)

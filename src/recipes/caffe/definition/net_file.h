@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "recipes/caffe/definition/places.h"
+#include "recipes/caffe/definition/schema.h"
+
+namespace candor::caffe {
+
+using LayerText = std::shared_ptr<ProtoField>;
+
+// A net's layers in today's syntax, for all phases.
+struct NetFile {
+  std::string name;
+  Origin origin;
+  std::vector<LayerText> layers;
+  int64_t level = 0;
+  std::vector<std::string> stages;
+  Places places;
+};
+
+struct NetState {
+  bool is_training = true;
+  std::optional<int64_t> level;     // replaces the file's
+  std::vector<std::string> stages;  // join the file's
+};
+
+// The layers that one state keeps.
+struct NetDefinition {
+  std::string name;
+  Origin origin;
+  bool is_training = true;
+  std::vector<LayerText> layers;
+  Places places;
+  std::map<std::string, Origin> tops_left_out;  // those of the other layers
+};
+
+// Throws Fault if the file can't be read or parsed, or is no net.
+NetFile read_net_file(const Path& path, const Places& places, const KnowsType& knows_type, Findings& findings);
+// From a message that has passed the schema.
+NetFile net_from(const ProtoField& net, const Places& places, Findings& findings);
+
+NetState state_from(const Fields& state, bool is_training);
+NetDefinition select_layers(const NetFile& file, const NetState& state);
+
+// A field that no file holds.
+ProtoField made_field(std::string name, ProtoField::Kind kind, std::string value, const Origin& origin);
+
+}  // namespace candor::caffe

@@ -1,0 +1,138 @@
+#include "recipes/caffe/inputs.h"
+
+#include "engine/tensor_file.h"
+#include "formats/unicode.h"
+#include "recipes/caffe/options.h"
+#include "recipes/caffe/snapshots.h"
+
+namespace candor::caffe {
+namespace {
+
+std::vector<Feed> test_feeds(const Config& config, const Request& request) {
+  Findings about_net;
+  std::optional<Project> project = read_project(config, Purpose::Applying, {}, about_net, request.findings);
+  if (!project) throw Fault(about_net.all().back());
+  std::vector<Feed>& feeds = project->setups[project->applied].feeds;
+  if (request.findings.has_errors() ||
+      std::ranges::all_of(feeds, [](const Feed& feed) { return feed.source != nullptr; }))
+    return std::move(feeds);
+  throw Fault({.code = Code::Usage,
+               .message = "the net has no data of its own to predict on",
+               .fix = "name pictures, videos or HDF5 files"});
+}
+
+Config naming(Config config, const std::string& prototxt) {
+  const ProtoField root = parse_prototxt(TextFile::read(prototxt));
+  const bool is_net = Fields(root).has("layer") || Fields(root).has("layers");
+  config.erase(is_net ? "solver" : "model");
+  config.set(is_net ? "model" : "solver", {prototxt});
+  return config;
+}
+
+// As the net's own data layer would, but never at random.
+Transform transform_for(const Node& layer, const Shape& input, const Blueprint& blueprint, const Model& model,
+                        const Config& config) {
+  Transform transform = transform_from(Fields(*layer.text).message("transform_param"), false);
+  transform.mirrors = false;
+  if (!blueprint.mean_shape.empty())
+    transform.mean = array_from(nn::find_tensor(model.parameters.values(), kMeanName).view(blueprint.mean_shape));
+  if (config.has("mean-file") || config.has("mean-value"))
+    transform = {.scale = transform.scale, .crop = transform.crop};
+  if (config.has("mean-file")) transform.mean = read_mean(config.text("mean-file"));
+  for (const std::string& word : listed_in(config, "mean-value")) {
+    if (!proto_number(word))
+      throw Fault({.code = Code::Usage,
+                   .where = config.origin("mean-value"),
+                   .message = fmt::format("'{}' is no number", word),
+                   .fix = "write it as 104,117,123"});
+    transform.mean_values.push_back(*proto_number(word));
+  }
+  if (config.has("pixel-scale")) transform.scale = config.number("pixel-scale");
+  if (transform.mean && transform.mean->shape.back() != input.back()) transform.crop = input.back();
+  return transform;
+}
+
+void add_media(const std::string& input, const Framing& framing, std::vector<ListedSample>& samples) {
+  if (!framing.length) {
+    samples.push_back({.path = input, .origin = {.file = input, .sample = input}});
+    return;
+  }
+  std::error_code ignored;
+  const int64_t frames = media::inspect({input, std::filesystem::is_directory(input, ignored) ? media::Storage::Images
+                                                                                              : media::Storage::Video})
+                             .frames;
+  for (int64_t first = 1; first == 1 || first + *framing.length - 1 <= frames; first += *framing.length)
+    samples.push_back(
+        {.path = input, .first_frame = first, .origin = {.file = input, .sample = fmt::format("{}:{}", input, first)}});
+}
+
+Feed media_feed(std::span<const std::string> inputs, const std::vector<std::string>& tops, const Blueprint& blueprint,
+                const Model& model, const Config& config) {
+  const Net& net = blueprint.nets[blueprint.applied];
+  const Value& value = *std::ranges::find(net.values, tops.at(0), &Value::name);
+  const Shape& input = *value.shape;
+  if (tops.size() > 1 || input.size() < 4 || input.size() > 5 || (input[1] != 1 && input[1] != 3)) {
+    throw Fault({.code = Code::Usage,
+                 .where = {.file = inputs.front()},
+                 .message = fmt::format("the net takes {}, the first of {}, and so no single picture or clip",
+                                        quoted_list(tops), shape_text(input)),
+                 .fix = "put its inputs into an HDF5 file, under those names"});
+  }
+  Feed feed{.tops = tops,
+            .batch_size = input[0],
+            .transform = transform_for(net.nodes[value.writer], input, blueprint, model, config),
+            .has_pictures = true};
+  const Shape& size = feed.transform.mean                                         ? feed.transform.mean->shape
+                      : blueprint.raw_shape.size() > 2 && feed.transform.crop > 0 ? blueprint.raw_shape
+                                                                                  : input;
+  Framing framing{input[1], input.size() == 5 ? std::optional(input[2]) : std::nullopt, size[size.size() - 2],
+                  size.back()};
+  if (config.is_on("keep-size")) {
+    framing.height = framing.width = feed.transform.crop = 0;
+    feed.batch_size = 1;
+  }
+  std::vector<ListedSample> samples;
+  for (const std::string& name : inputs) add_media(name, framing, samples);
+  feed.source = listed_source(std::move(samples), framing, feed.transform);
+  return feed;
+}
+
+Feed hdf5_feed(const Path& file, const std::vector<std::string>& tops, const Net& net, Findings& findings) {
+  return {.tops = tops,
+          .batch_size = std::ranges::find(net.values, tops[0], &Value::name)->shape->front(),
+          .source = hdf5_source({{file}}, tops, false, findings)};
+}
+
+}  // namespace
+
+std::vector<Setup> setups_for(std::span<const std::string> inputs, const std::vector<std::string>& tops,
+                              const Blueprint& blueprint, const Model& model, const Request& request) {
+  const Config& config = request.config;
+  const std::shared_ptr<const Net> net(std::shared_ptr<void>(), &blueprint.nets[blueprint.applied]);
+  if (inputs.empty()) return {{net, test_feeds(config, request)}};
+  if (tops.empty())
+    throw Fault({.code = Code::Usage, .message = "those blobs depend on no input", .fix = "name no inputs"});
+  const auto is_prototxt = [](const std::string& input) {
+    return folded(Path(input).extension().string()) == ".prototxt";
+  };
+  std::vector<Setup> setups;
+  while (!inputs.empty()) {
+    const size_t media =
+        std::ranges::find_if(inputs, [&](const std::string& input) { return is_prototxt(input) || is_hdf5(input); }) -
+        inputs.begin();
+    if (media == 0 && is_prototxt(inputs.front())) {
+      setups.push_back({net, test_feeds(naming(config, inputs.front()), request)});
+    } else {
+      Feed feed = media > 0 ? media_feed(inputs.first(media), tops, blueprint, model, config)
+                            : hdf5_feed(inputs.front(), tops, *net, request.findings);
+      if (config.typed("batch-size") && !config.is_on("keep-size")) feed.batch_size = config.integer("batch-size");
+      feed.layer = inputs.front();
+      find_shapes(feed);
+      setups.push_back({net, {std::move(feed)}});
+    }
+    inputs = inputs.subspan(std::max<size_t>(media, 1));
+  }
+  return setups;
+}
+
+}  // namespace candor::caffe

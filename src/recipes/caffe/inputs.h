@@ -1,0 +1,13 @@
+#pragma once
+
+#include "recipes/caffe/model.h"
+
+namespace candor::caffe {
+
+// The feeds that bring `predict`'s inputs to the `tops` of the applied net, in the inputs' order: HDF5 files,
+// pictures, videos and folders of frames, or a prototxt for its test data. With no inputs, the flags' own test data.
+// Throws Fault.
+std::vector<Setup> setups_for(std::span<const std::string> inputs, const std::vector<std::string>& tops,
+                              const Blueprint& blueprint, const Model& model, const Request& request);
+
+}  // namespace candor::caffe

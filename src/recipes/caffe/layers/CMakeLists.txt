@@ -1,0 +1,1 @@
+candor_layer(caffe_layers PUBLIC candor_caffe_definition candor_engine)

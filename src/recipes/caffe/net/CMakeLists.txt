@@ -1,0 +1,1 @@
+candor_layer(caffe_net PUBLIC candor_caffe_layers)

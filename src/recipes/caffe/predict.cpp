@@ -1,0 +1,229 @@
+#include <ATen/core/grad_mode.h>
+
+#include <cmath>
+
+#include "diag/render.h"
+#include "engine/loader.h"
+#include "engine/stop_signal.h"
+#include "engine/tensor_file.h"
+#include "media/hdf5/numbers.h"
+#include "recipes/caffe/inputs.h"
+#include "recipes/caffe/inspection.h"
+#include "recipes/caffe/options.h"
+#include "recipes/caffe/prepare.h"
+#include "recipes/caffe/stream.h"
+#include "weights/bytes.h"
+
+namespace candor::caffe {
+namespace {
+
+constexpr int64_t kMostValuesPrinted = 4096;
+
+const Node* hdf5_output_of(const Net& net) {
+  const auto found = std::ranges::find(net.nodes, "HDF5Output", &Node::type_name);
+  return found == net.nodes.end() ? nullptr : &*found;
+}
+
+// The net's outputs; for one that compares with an answer, what it compares.
+std::vector<size_t> wanted_values(const Net& net, const Config& config) {
+  std::vector<size_t> wanted;
+  for (const std::string& name : listed_in(config, "blobs")) {
+    std::vector<std::string> names;
+    for (const Value& value : net.values) names.push_back(value.name);
+    if (!net.find(name))
+      throw Fault({.code = Code::BlobUnknown,
+                   .where = config.origin("blobs"),
+                   .message = fmt::format("the net has no blob '{}'", name),
+                   .fix = advice_among(name, names)});
+    wanted.push_back(*net.find(name));
+  }
+  if (!wanted.empty()) return wanted;
+  if (const Node* writer = hdf5_output_of(net)) return writer->bottoms;
+  for (size_t value = 0; value < net.values.size(); ++value) {
+    const Node& writer = net.nodes[net.values[value].writer];
+    if (!net.values[value].readers.empty() || writer.is_data()) continue;
+    const bool compares = writer.type->role == LayerType::Role::Loss || writer.type_name == "Accuracy";
+    const size_t shown = compares ? writer.bottoms[0] : value;
+    if (std::ranges::count(wanted, shown) == 0) wanted.push_back(shown);
+  }
+  return wanted;
+}
+
+std::vector<std::string> needed_tops(const Net& net, const std::vector<size_t>& wanted) {
+  const std::vector<bool> is_needed = needed_nodes(net, wanted);
+  std::vector<std::string> tops;
+  for (size_t index = 0; index < net.values.size(); ++index) {
+    const Value& value = net.values[index];
+    const bool is_read = std::ranges::any_of(value.readers, [&](size_t reader) { return is_needed[reader]; });
+    if (net.nodes[value.writer].is_data() && (is_read || std::ranges::count(wanted, index) > 0))
+      tops.push_back(value.name);
+  }
+  return tops;
+}
+
+// video-caffe's: five lengths, and then the values.
+void write_feature(const std::string& prefix, const std::string& blob, const Array& values) {
+  Shape shape = joined({1}, values.shape);
+  if (shape.size() == 4) shape.insert(shape.begin() + 2, 1);
+  if (shape.size() > 5) shape[4] = count_of(part_of(shape, 4));
+  shape.resize(5, 1);
+  std::string bytes;
+  for (const int64_t length : shape) weights::append_number(bytes, static_cast<int32_t>(length));
+  for (const float value : values.values) weights::append_number(bytes, value);
+  const Path file = prefix + "." + blob;
+  if (file.has_parent_path()) make_folder(file.parent_path());
+  write_file(file, bytes);
+}
+
+class Results {
+ public:
+  Results(const Net& net, const std::vector<size_t>& wanted, const Config& config) {
+    for (const size_t value : wanted) names_.push_back(net.values[value].name);
+    stored_names_ = names_;
+    if (config.typed("out")) file_ = Path(config.text("out")) / "features.h5";
+    if (const Node* writer = config.has("blobs") ? nullptr : hdf5_output_of(net)) {
+      const Path named = Fields(*writer->text).message("hdf5_output_param").text("file_name");
+      file_ = config.typed("out") ? Path(config.text("out")) / named.filename() : named;
+      stored_names_ = {"data", "label"};
+    }
+    std::error_code ignored;
+    if (file_ && std::filesystem::exists(*file_, ignored) && !config.is_on("overwrite"))
+      throw Fault({.code = Code::RunExists,
+                   .where = {.file = file_->string()},
+                   .message = fmt::format("'{}' is there already", file_->string()),
+                   .fix = "pass another --out, or --overwrite"});
+    if (config.has("prefix-list")) prefixes_ = TextFile::read(config.text("prefix-list")).lines();
+  }
+
+  void require_prefixes(int64_t samples, const Config& config) const {
+    if (!config.has("prefix-list") || std::ssize(prefixes_) >= samples) return;
+    throw Fault({.code = Code::FlagConflict,
+                 .where = config.origin("prefix-list"),
+                 .message = fmt::format("the list has {}, for {}", counted(std::ssize(prefixes_), "line"),
+                                        counted(samples, "sample")),
+                 .fix = "give a prefix for each sample, or pass --iterations"});
+  }
+
+  void add(const Origin& sample, const std::vector<Array>& blobs) {
+    Json prediction = {{"input", sample.sample}};
+    std::string line = printable(sample.sample);
+    for (size_t i = 0; i < blobs.size(); ++i) {
+      const auto& [shape, values] = blobs[i];
+      prediction["shapes"][names_[i]] = shape;
+      if (std::ssize(values) <= kMostValuesPrinted) prediction["outputs"][names_[i]] = values;
+      const bool is_vector = !shape.empty() && shape[0] > 1 && shape[0] == std::ssize(values);
+      const auto best = std::ranges::max_element(values);
+      if (is_vector) prediction["label"] = best - values.begin();
+      line += fmt::format("\t{}: {}", printable(names_[i]),
+                          is_vector            ? fmt::format("{} ({:.4g})", best - values.begin(), *best)
+                          : values.size() == 1 ? fmt::format("{:.6g}", *best)
+                                               : shape_text(shape));
+      if (!prefixes_.empty()) write_feature(prefixes_[predictions.json.size()].value, names_[i], blobs[i]);
+      if (file_) keep(stored_names_[i], blobs[i]);
+    }
+    predictions.json.push_back(std::move(prediction));
+    predictions.text += line + "\n";
+  }
+
+  void write() {
+    if (!file_) return;
+    if (file_->has_parent_path()) make_folder(file_->parent_path());
+    media::write_numbers(*file_, kept_);
+    predictions.text += fmt::format("results: {}\n", file_->string());
+  }
+
+  Predictions predictions;
+
+ private:
+  // Samples of another size than the first get data sets of their own.
+  void keep(const std::string& name, const Array& values) {
+    const auto first = kept_.arrays.find(name);
+    const bool is_like_first = first == kept_.arrays.end() || part_of(first->second.shape, 1) == values.shape;
+    Array& all = kept_.arrays[is_like_first ? name : fmt::format("{}#{}", name, predictions.json.size())];
+    if (all.shape.empty()) all.shape = joined({0}, values.shape);
+    ++all.shape[0];
+    all.values.insert(all.values.end(), values.values.begin(), values.values.end());
+  }
+
+  std::vector<std::string> names_;
+  std::vector<std::string> stored_names_;
+  std::optional<Path> file_;
+  std::vector<Sourced<std::string>> prefixes_;
+  media::NumbersToWrite kept_;
+};
+
+int64_t samples_in(const Setup& setup, const Config& config) {
+  const int64_t all = setup.main_feed() == nullptr ? setup.batch_size() : std::ssize(setup.main_feed()->survey.rows);
+  return config.has("iterations") ? std::min(all, config.integer("iterations") * setup.batch_size()) : all;
+}
+
+std::vector<Array> row_of(const Tensors& blobs, int64_t row, int64_t rows) {
+  std::vector<Array> arrays;
+  for (const Tensor& blob : blobs) {
+    const bool has_rows = blob.dim() > 0 && blob.size(0) == rows;
+    if (!has_rows && rows > 1)
+      throw Fault({.code = Code::Usage,
+                   .message = fmt::format("a blob of {} has no row for each of the batch's {} samples",
+                                          shape_text(blob.sizes()), rows),
+                   .fix = "name other --blobs, or pass --batch-size 1"});
+    arrays.push_back(array_from(has_rows ? blob[row] : blob));
+  }
+  return arrays;
+}
+
+}  // namespace
+
+Predictions predict(const Request& request, const Json& spec, const Model& model, const nn::StepContext& context,
+                    std::span<const std::string> inputs) {
+  const Config& config = request.config;
+  const Blueprint blueprint(spec);
+  const Net& net = blueprint.nets[blueprint.applied];
+  const std::vector<size_t> wanted = wanted_values(net, config);
+  const std::vector<std::string> tops = needed_tops(net, wanted);
+  Results results(net, wanted, config);
+  std::vector<Setup> setups = setups_for(inputs, tops, blueprint, model, request);
+  int64_t total = 0;
+  for (Setup& setup : setups) {
+    for (Feed& feed : setup.feeds) std::tie(feed.shuffles, feed.most_skipped) = std::pair(false, 0);
+    for (const std::string& top : tops) {
+      if (std::ranges::any_of(setup.feeds, [&](const Feed& feed) { return std::ranges::count(feed.tops, top) > 0; }))
+        continue;
+      throw Fault({.code = Code::BlobUnknown,
+                   .message = fmt::format("that test data has no top '{}', which the net reads", top),
+                   .fix = "give the tops the net's names"});
+    }
+    survey_feeds(setup, request);
+    total += samples_in(setup, config);
+  }
+  if (request.findings.has_errors()) return {};
+  results.require_prefixes(total, config);
+
+  const at::NoGradGuard no_gradients;
+  Runner runner(net, model.parameters, wanted);
+  for (const Setup& setup : setups) {
+    const int64_t samples = samples_in(setup, config);
+    const int64_t batch_size = setup.batch_size();
+    // A net whose batch is written into it gets a whole last batch, by wrapping round.
+    const bool is_rigid = std::ranges::any_of(net.nodes, [](const Node& node) { return node.type_name == "Reshape"; });
+    const Stream stream(setup, is_rigid ? (samples + batch_size - 1) / batch_size * batch_size : samples, Rng(0));
+    for (Loader loader(stream, batches_in_order(stream.size(), batch_size), Rng(0), request.machine);
+         loader.has_more();) {
+      throw_if_stopped();
+      const Batch batch = loader.next();
+      const Tensors blobs = runner.run(stream.blobs_of(batch, context.device), context);
+      for (int64_t row = 0; row < std::ssize(batch.ids) && batch.ids[row] < samples; ++row) {
+        const std::vector<Array> values = row_of(blobs, row, std::ssize(batch.ids));
+        const auto is_finite = [](const Array& array) {
+          return std::ranges::all_of(array.values, [](float value) { return std::isfinite(value); });
+        };
+        if (!std::ranges::all_of(values, is_finite))
+          request.findings.add_grouped("output", non_finite_output(stream.origin(batch.ids[row])));
+        results.add(stream.origin(batch.ids[row]), values);
+      }
+    }
+  }
+  results.write();
+  return std::move(results.predictions);
+}
+
+}  // namespace candor::caffe

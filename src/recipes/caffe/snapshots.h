@@ -1,0 +1,27 @@
+#pragma once
+
+#include "nn/parameters.h"
+#include "recipes/caffe/net/net.h"
+#include "weights/caffe_files.h"
+
+// Caffe's snapshots, in both of its formats. A name that ends in .h5 is written as HDF5. All throw Fault.
+namespace candor::caffe {
+
+// Every layer of the first net, and those of the others that have blobs of their own.
+weights::CaffeModel as_caffemodel(std::span<const Net> nets, const nn::NamedTensors& values);
+
+bool is_hdf5(const Path& path);
+
+weights::CaffeModel read_weights(const Path& path);
+void write_weights(const Path& path, const weights::CaffeModel& model);
+
+weights::SolverState read_state(const Path& path);
+void write_state(const Path& path, const weights::SolverState& state);
+
+// Caffe keeps a history for each of the training net's blobs, learnt or not, and then for some rules a second.
+std::vector<Array> history_from(const nn::NamedTensors& optimizer_state, const ParameterTable& parameters,
+                                bool has_two);
+nn::NamedTensors optimizer_state_from(const weights::SolverState& state, const ParameterTable& parameters, bool has_two,
+                                      const Origin& origin);
+
+}  // namespace candor::caffe

@@ -1,0 +1,122 @@
+#include "recipes/caffe/testing.h"
+
+#include <cmath>
+
+#include "engine/audit.h"
+#include "recipes/caffe/model.h"
+#include "recipes/caffe/stream.h"
+
+namespace candor::caffe {
+namespace {
+
+constexpr int64_t kMostValuesListed = 100;
+
+class OutputMeans final : public Evaluator {
+ public:
+  OutputMeans(const Stream& stream, std::string suffix, const Model& model, nn::StepContext context)
+      : stream_(stream),
+        net_(*stream.setup().net),
+        suffix_(std::move(suffix)),
+        context_(std::move(context)),
+        losses_(net_.losses()),
+        outputs_(net_.outputs()),
+        runner_(net_, model.parameters, wanted()) {}
+
+  void add(const Batch& batch) override {
+    context_.rng = Rng(0).fork(batch.ids.front());
+    Tensors results;
+    try {
+      results = runner_.run(stream_.blobs_of(batch, context_.device), context_);
+    } catch (const RowFault& fault) {
+      throw Fault(naming_sample(fault.finding(), stream_.origin(batch.ids.front() + fault.row)));
+    }
+    const auto weight = static_cast<double>(batch.ids.size());
+    samples_ += weight;
+    for (size_t i = 0; i < losses_.size(); ++i) {
+      const auto loss = results[i].sum(at::kDouble).item<double>();
+      sums_["loss" + suffix_] += weight * net_.values[losses_[i]].loss_weight * loss;
+      if (!std::isfinite(loss) && findings_.empty())
+        findings_.push_back(non_finite_output(stream_.origin(batch.ids.front())));
+    }
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (output_key(net_, outputs_[i]).empty()) continue;
+      const std::vector<std::string> names = metric_names(net_, outputs_[i], suffix_);
+      Tensor values = results[losses_.size() + i].to(at::kCPU, at::kDouble).flatten();
+      if (values.numel() != std::ssize(names)) values = values.mean().expand({std::ssize(names)});
+      for (int64_t k = 0; k < values.numel(); ++k) sums_[names[k]] += weight * values[k].item<double>();
+    }
+  }
+
+  Evaluation finish() override {
+    Evaluation evaluation{.findings = findings_};
+    for (const auto& [name, sum] : sums_) evaluation.metrics[name] = sum / samples_;
+    return evaluation;
+  }
+
+ private:
+  [[nodiscard]] std::vector<size_t> wanted() const {
+    std::vector<size_t> values = losses_;
+    values.insert(values.end(), outputs_.begin(), outputs_.end());
+    return values;
+  }
+
+  const Stream& stream_;
+  const Net& net_;
+  std::string suffix_;
+  nn::StepContext context_;
+  std::vector<size_t> losses_;
+  std::vector<size_t> outputs_;
+  Runner runner_;
+  std::map<std::string, double> sums_;
+  double samples_ = 0;
+  std::vector<Finding> findings_;
+};
+
+class TestSet final : public ValidationSet {
+ public:
+  TestSet(const Setup& test, int64_t size, std::string suffix)
+      : stream_(test, size, Rng(0)), suffix_(std::move(suffix)) {}
+
+  [[nodiscard]] int64_t size() const override { return stream_.size(); }
+  [[nodiscard]] Origin origin(SampleId id) const override { return stream_.origin(id); }
+  [[nodiscard]] Tensors load(SampleId id, Rng rng) const override { return stream_.load(id, rng); }
+  [[nodiscard]] Tensors collate(const std::vector<Tensors>& samples) const override { return stream_.collate(samples); }
+  [[nodiscard]] int64_t batch_size() const override { return stream_.setup().batch_size(); }
+  [[nodiscard]] std::unique_ptr<Evaluator> evaluator(const Model& model,
+                                                     const nn::StepContext& context) const override {
+    return std::make_unique<OutputMeans>(stream_, suffix_, model, context);
+  }
+
+ private:
+  Stream stream_;
+  std::string suffix_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ValidationSet> test_set(const Setup& test, const ParameterTable& parameters,
+                                              const std::string& suffix) {
+  const int64_t batch = test.batch_size();
+  const Feed* feed = test.main_feed();
+  int64_t size = test.iterations                          ? test.iterations->value * batch
+                 : feed != nullptr && feed->has_samples() ? std::ssize(feed->survey.rows)
+                                                          : batch;
+  if (size % batch != 0 && !takes_batch(test, parameters, size % batch)) size += batch - (size % batch);
+  return std::make_shared<TestSet>(test, size, suffix);
+}
+
+std::string metric_suffix(const Project& project, size_t setup) {
+  return setup == project.applied ? "" : fmt::format("#{}", setup - project.first_test);
+}
+
+std::vector<std::string> metric_names(const Net& net, size_t output, const std::string& suffix) {
+  const std::string key = output_key(net, output);
+  const int64_t count = count_of(*net.values[output].shape);
+  if (count == 1 || count > kMostValuesListed) return {(key.empty() ? "loss" : key) + suffix};
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (int64_t i = 0; i < count; ++i) names.push_back(fmt::format("{}[{}]{}", key, i, suffix));
+  return names;
+}
+
+}  // namespace candor::caffe
