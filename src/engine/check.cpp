@@ -45,6 +45,11 @@ void require_steps_left(const Config& config, const Job& job, const Schedule& sc
 }  // namespace
 
 std::optional<Checked> check(const Recipe& recipe, const Request& request, const CheckpointHeader* resumed) {
+  if (request.will_train && request.config.is_on("no-rehearsal"))
+    throw Fault({.code = Code::Usage,
+                 .where = request.config.origin("no-rehearsal"),
+                 .message = "a run is always rehearsed",
+                 .fix = "leave out --no-rehearsal, which is for `candor check`"});
   // Milestones imply their schedule, whatever the recipe would choose.
   if (request.config.typed("milestones")) request.config.choose("schedule", "step");
   std::optional<Job> job = recipe.prepare(request, resumed != nullptr ? &resumed->spec : nullptr);
@@ -62,6 +67,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
   } else {
     require_steps_left(request.config, *job, schedule, request.findings);
   }
+  if (request.config.is_on("no-rehearsal")) return std::nullopt;
 
   auto kernels = std::make_unique<VerifiedKernels>(request.machine, request.findings);
   try {

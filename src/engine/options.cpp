@@ -14,6 +14,7 @@ const OptionTable& engine_options() {
       {.name = "config", .type = File, .help = "a TOML file of flags; those typed win", .role = kCommand},
       {.name = "json", .help = "print one JSON object on standard output", .role = kCommand},
       {.name = "weights", .type = File, .help = "eval, predict, export: a file of weights, in place of a run", .role = kCommand},
+      {.name = "no-rehearsal", .help = "check: stop after the data and the shapes, with no step taken", .role = kCommand},
       {.name = "profile", .help = "time each layer's two passes, the update and the wait for data", .role = kCommand},
       {.name = "profile-steps", .type = Integer, .help = "the steps that --profile takes the mean of", .fallback = "5", .least = 1, .most = 1e6, .role = kCommand},
       {.name = "no-train", .help = "train: only score the weights that the flags name", .role = kCommand},

@@ -39,8 +39,8 @@ def test_the_demo_names_its_one_fault_and_then_learns(demo):
     assert len(re.findall(r"^error\[", demo.outcome.stderr, re.M)) == 1
     assert demo.outcome.faults() == []
     metric = json.loads((demo.run / "summary.json").read_text())["metric"]
-    # 1 is a perfect share, and a perfect perplexity.
-    assert abs(demo.outcome["metrics"][metric] - 1) < min(0.1, abs(demo.outcome["baseline"][metric] - 1))
+    perfect = 0 if metric == "loss" else 1  # 1 is a perfect share, and a perfect perplexity
+    assert abs(demo.outcome["metrics"][metric] - perfect) < min(0.1, abs(demo.outcome["baseline"][metric] - perfect))
     assert f"report: {demo.run}/report.html" in demo.outcome.stderr
 
 
@@ -121,7 +121,7 @@ def test_the_docs_name_only_flags_that_exist(recipe):
 @pytest.mark.parametrize(
     "words",
     ["trian video", "train vidoe", "train video --epochs", "train video --lr fast",
-     "train video --device gpu", "train video --memory-limit lots",
+     "train video --device gpu", "train video --video-path . --no-rehearsal", "train video --memory-limit lots",
      "train video --video-path . --model-depth 19", "export video --weights a.pth b.onnx", "report"],
 )  # fmt: skip
 def test_wrong_usage_ends_with_status_2_and_a_fix(words):

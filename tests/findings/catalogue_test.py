@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+import caffe_scenarios  # noqa: F401
 import chat_scenarios  # noqa: F401
 import doctor_scenarios  # noqa: F401
 import pytest
