@@ -1,0 +1,50 @@
+"""The latest batches that DataLoaders gave, with the indices of their samples."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+TreePath = tuple[Any, ...]
+DEEPEST = 5
+
+
+@dataclass(slots=True)
+class Batch:
+    dataset: Any
+    keys: list[Any]  # for an IterableDataset, places in its stream
+    collate: Callable[[Any], Any] | None = None  # None if the samples are simply stacked
+    shapes: list[torch.Size] = field(default_factory=list)  # of its tensors
+    size: int | None = None  # of a full batch
+    worker: int | None = None
+    number: int = field(default_factory=itertools.count(1).__next__)
+
+
+recent: deque[Batch] = deque(maxlen=64)
+
+
+def numbered(number: int) -> Batch | None:
+    return next((batch for batch in list(recent) if batch.number == number), None)
+
+
+def leaves(value: Any, path: TreePath = ()) -> Iterator[tuple[TreePath, Any]]:
+    """All that is not a container, in lists, mappings and plain objects."""
+    if isinstance(value, torch.Tensor | str | bytes | int | float) or len(path) >= DEEPEST:
+        yield path, value
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from leaves(item, (*path, str(key)))
+    elif hasattr(value, "to") and hasattr(value, "__dict__") or hasattr(value, "__dataclass_fields__"):
+        yield from leaves(getattr(value, "__dict__", {}), (*path, "."))
+    else:
+        yield path, value
+
+
+def tensors_in(value: Any) -> dict[TreePath, torch.Tensor]:
+    return {path: leaf for path, leaf in leaves(value) if isinstance(leaf, torch.Tensor)}

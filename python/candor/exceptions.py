@@ -1,0 +1,188 @@
+"""Diagnoses the exceptions that end a program, a thread, a process or a notebook's cell."""
+
+import atexit
+import contextlib
+import linecache
+import multiprocessing.process
+import os
+import re
+import sys
+import threading
+import traceback
+from types import FrameType
+from typing import Any
+
+import torch
+from torch._utils import ExceptionWrapper
+from torch.utils.data._utils import fetch, worker
+
+from . import batches
+from .batches import Batch, leaves
+from .native import Native, decoded, encoded
+from .publish import STOPPED, Report, mark, publish, report_from
+
+LONGEST_SUMMARY = 400
+# A launcher's word that one of its processes failed. That process has given the finding.
+SECOND_HAND = {"ChildFailedError", "ProcessRaisedException", "ProcessExitedException"}
+TORCH_FOLDER = os.path.dirname(torch.__file__)
+
+
+def chain_of(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and not any(error is earlier for earlier in chain):
+        chain.append(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return chain
+
+
+def tensors_at(frames: list[tuple[FrameType, int]]) -> list[torch.Tensor]:
+    """Those of torch's innermost frames, and those that the first line outside torch names."""
+    values: list[Any] = []
+    for frame, line in frames:
+        if not frame.f_code.co_filename.startswith(TORCH_FOLDER):
+            # The line before may be the `if` of a `raise`.
+            source = [linecache.getline(frame.f_code.co_filename, number) for number in (line, line - 1)]
+            names = re.findall(r"\w+", "".join(source) if "raise" in source[0] else source[0])
+            values += [frame.f_locals.get(name) for name in names]
+            break
+        values += frame.f_locals.values()
+        if isinstance(module := frame.f_locals.get("self"), torch.nn.Module):
+            values += vars(module).get("_parameters", {}).values()
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def form_of(sample: Any) -> str:
+    def part(path: tuple[Any, ...], leaf: Any) -> str:
+        form = "x".join(map(str, leaf.shape)) or "scalar" if hasattr(leaf, "shape") else type(leaf).__name__
+        return f"{path[-1]}: {form}" if path and isinstance(path[-1], str) else form
+
+    parts = [part(path, leaf) for path, leaf in leaves(sample)]
+    return ", ".join(parts) if len(parts) <= 8 else f"{', '.join(parts[:3])} and {len(parts) - 3} more values"
+
+
+def failed_fetch(frames: list[tuple[FrameType, int]]) -> tuple[int, list[str]]:
+    """If a DataLoader failed: the batch that it was making, and its samples' forms if it got as far as collating."""
+    outermost_first = [frame for frame, _ in reversed(frames)]
+    for depth, frame in enumerate(outermost_first):
+        fetcher = frame.f_locals.get("self") if frame.f_code is fetch._MapDatasetFetcher.fetch.__code__ else None
+        if fetcher is None:
+            continue
+        if "data" in frame.f_locals and fetcher.auto_collation:
+            batches.recent.append(Batch(fetcher.dataset, list(frame.f_locals["possibly_batched_index"])))
+            return batches.recent[-1].number, [form_of(sample) for sample in frame.f_locals["data"]]
+        for inner in outermost_first[depth:]:
+            if inner.f_code.co_name == "__getitem__" and inner.f_code.co_argcount == 2:
+                dataset, key = (inner.f_locals.get(name) for name in inner.f_code.co_varnames[:2])
+                batches.recent.append(Batch(dataset, [key]))
+                return batches.recent[-1].number, []
+    return 0, []
+
+
+def diagnose(native: Native, error: BaseException) -> Report | None:
+    chain = chain_of(error)
+    text = "\n".join(f"{type(link).__name__}: {link}" for link in chain)
+    if not isinstance(error, Exception) or type(error).__name__ in SECOND_HAND or "candor --strict stops" in text:
+        return None
+    for link in chain:
+        if isinstance(report := getattr(link, "_candor_report", None), Report):
+            return report
+    frames = list(traceback.walk_tb(error.__traceback__))[::-1]
+    batch, forms = failed_fetch(frames)
+    words = encoded([text.splitlines()[0].removesuffix(": ")[:LONGEST_SUMMARY], text, *forms])
+    places = [frame for frame, _ in frames], [line or 0 for _, line in frames]
+    fields = native.diagnose(words, *places, tensors_at(frames), batch)
+    return report_from(decoded(fields)) if fields else None
+
+
+class WorkerException(ExceptionWrapper):
+    """Takes a diagnosis from a DataLoader's worker to the program, which may yet catch the exception."""
+
+    native: Native
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+        error = sys.exc_info()[1]
+        self.report = None
+        with contextlib.suppress(Exception):  # the program then diagnoses it from its text
+            self.report = diagnose(self.native, error) if error else None
+
+    def reraise(self) -> None:
+        try:
+            super().reraise()  # type: ignore[no-untyped-call]
+        except Exception as error:
+            vars(error)["_candor_report"] = self.report
+            raise
+
+
+class Endings:
+    def __init__(self, native: Native) -> None:
+        self.native = native
+        self.process = os.getpid()
+
+    def report(self, error: BaseException | None) -> None:
+        if error is None or vars(error).get("_candor_is_reported"):
+            return
+        vars(error)["_candor_is_reported"] = True
+        if found := diagnose(self.native, error):
+            publish(found)
+
+    def finish(self, error: BaseException | None, *, is_own_run: bool = True) -> None:
+        if is_own_run:
+            try:
+                self.native.settle()
+                self.native.exit(error is not None)
+            except RuntimeError as stop:
+                mark(STOPPED)
+                self.report(stop)
+        self.report(error)
+
+    def at_exit(self) -> None:
+        # Python notes an uncaught exception here, whatever sys.excepthook is. Test runners note caught ones.
+        error = getattr(sys, "last_value", None)
+        is_uncaught = error is not None and error.__traceback__ and error.__traceback__.tb_frame.f_back is None
+        self.finish(error if is_uncaught else None, is_own_run=os.getpid() == self.process)
+        self.native.set_active(False)
+
+    def watch_threads(self) -> None:
+        earlier = threading.excepthook
+
+        def excepthook(arguments: threading.ExceptHookArgs) -> None:
+            earlier(arguments)
+            self.report(arguments.exc_value)
+
+        threading.excepthook = excepthook
+
+    def watch_processes(self) -> None:
+        base: Any = multiprocessing.process.BaseProcess
+        bootstrap = base._bootstrap
+
+        def bootstrap_watched(process: Any, *args: Any, **kwargs: Any) -> Any:
+            run = process.run
+
+            def run_watched() -> None:
+                try:
+                    run()
+                except BaseException as error:
+                    # torch.multiprocessing.spawn hands the exception to the parent, and exits.
+                    is_handed_on = getattr(vars(process).get("_target"), "__module__", "") == "torch.multiprocessing.spawn"
+                    self.report(error.__context__ if is_handed_on and isinstance(error, SystemExit) else error)
+                    raise
+
+            process.run = run_watched
+            return bootstrap(process, *args, **kwargs)
+
+        base._bootstrap = bootstrap_watched
+
+
+def watch_exceptions(native: Native) -> None:
+    endings = Endings(native)
+    atexit.register(endings.at_exit)
+    endings.watch_threads()
+    endings.watch_processes()
+    WorkerException.native = native
+    worker.ExceptionWrapper = WorkerException  # type: ignore[attr-defined]
+    if shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
+        shell.events.register("post_run_cell", lambda result: endings.finish(getattr(result, "error_in_exec", None)))
+    elif hasattr(sys, "ps1"):
+        earlier = sys.excepthook
+        sys.excepthook = lambda kind, error, trace: (earlier(kind, error, trace), endings.report(error))

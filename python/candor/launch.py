@@ -1,0 +1,108 @@
+"""`candor run`: starts the program, stands in for it, and gathers the findings of all its processes."""
+
+import argparse
+import ctypes
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import __version__
+from .publish import REACHED, SPOOL, STOPPED, gathered, plain_report, publish
+
+PASSED_ON = {
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+}
+PR_SET_PDEATHSIG = 1
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="candor", description="This package holds candor's guard alone.")
+    parser.add_argument("--version", action="version", version=f"candor-guard {__version__}")
+    summary = "run an unchanged PyTorch program under the guard"
+    run = parser.add_subparsers(required=True, dest="run").add_parser(
+        "run", help=summary, description=summary, usage="candor run [FLAGS] -- COMMAND...", allow_abbrev=False
+    )
+    run.add_argument("--findings", type=Path, metavar="FILE", help="save the findings there, as JSON")
+    run.add_argument("--strict", action="store_true", help="stop the program at a silent fault too")
+    run.add_argument("--verify", action="store_true", help="compare each new shape of a kernel with a reference")
+    run.add_argument("command", nargs=argparse.REMAINDER, help="the program, such as `python train.py`")
+    flags = parser.parse_args(words)
+    if flags.command[:1] == ["--"]:
+        del flags.command[0]
+    if not flags.command:
+        run.error("no command is given; try `candor run -- python train.py`")
+    try:
+        if flags.findings:
+            flags.findings.write_text("")  # fails now, and leaves no earlier run's findings
+    except OSError as error:
+        run.error(f"--findings cannot be written: {error}")
+    return flags
+
+
+def supervise(command: list[str], environment: dict[str, str]) -> int:
+    """The program's status, negative for a signal."""
+    awaited = PASSED_ON | {signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    prctl = ctypes.CDLL(None).prctl
+
+    def in_child() -> None:
+        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # the one signal that cannot be passed on
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=in_child)
+    while program.poll() is None:
+        received = signal.sigwaitinfo(awaited)
+        # The kernel sends Ctrl-C and its like to the program too.
+        is_from_keyboard = received.si_code > 0 and received.si_signo in (signal.SIGINT, signal.SIGQUIT)
+        if received.si_signo != signal.SIGCHLD and not is_from_keyboard:
+            program.send_signal(received.si_signo)
+    return program.returncode
+
+
+def run_guarded(flags: argparse.Namespace, spool: Path) -> int:
+    os.environ[SPOOL] = str(spool)
+    paths = [str(Path(__file__).parent / "startup"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    settings = {"CANDOR_GUARD_STRICT": flags.strict, "CANDOR_GUARD_VERIFY": flags.verify}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)} | {key: "1" for key in settings if settings[key]}
+    try:
+        status = supervise(flags.command, environment)
+    except OSError as error:
+        message = f"{flags.command[0]!r} cannot be started: {error.strerror}"
+        publish(plain_report("program-failed", "error", message, fix="name a program, as in `-- python train.py`"))
+        return 127 if isinstance(error, FileNotFoundError) else 126
+    if not (spool / REACHED).exists():
+        message = "the program ran unguarded: none of its processes loaded the guard"
+        fix = "run Python without -I, -E and -S, and add to PYTHONPATH in place of replacing it; or call candor.guard()"
+        publish(plain_report("guard-unavailable", "warning", message, fix=fix))
+    return status or int((spool / STOPPED).exists())
+
+
+def die_by(number: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the program's own dump is the one that matters
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.raise_signal(number)
+
+
+def main() -> int:
+    flags = parse(sys.argv[1:])
+    with tempfile.TemporaryDirectory(prefix="candor-", ignore_cleanup_errors=True) as spool:
+        status = run_guarded(flags, Path(spool))
+        if flags.findings:
+            flags.findings.write_text(json.dumps({"findings": gathered(Path(spool))}, indent=1) + "\n")
+    if status < 0:
+        die_by(-status)
+    return status

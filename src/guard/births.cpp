@@ -1,0 +1,278 @@
+#include "guard/births.h"
+
+#include <ATen/ops/_foreach_norm.h>
+#include <ATen/ops/stack.h>
+
+#include <cmath>
+#include <map>
+#include <unordered_set>
+
+#include "guard/arithmetic.h"
+#include "guard/graph.h"
+#include "guard/settings.h"
+#include "rules/scan.h"
+
+namespace candor::guard {
+namespace {
+
+constexpr size_t kMostRecordsSearched = 2000;
+
+struct Birth {
+  Diagnosis diagnosis;
+  bool is_deliberate = false;  // written as a constant, as masks are
+  bool has_reached_loss = false;
+};
+
+struct Flawed {
+  std::shared_ptr<Birth> birth;
+  Flaw flaw = Flaw::None;
+
+  // Which of an operation's inputs best explains its output.
+  [[nodiscard]] int weight() const { return !birth ? 0 : flaw == Flaw::NaN ? 3 : birth->is_deliberate ? 1 : 2; }
+};
+
+struct Taints {
+  std::unordered_map<const c10::StorageImpl*, std::pair<WeakStorage, Flawed>> of_storage;
+  size_t next_purge = 16;
+  bool are_weights_lost = false;  // a reported flaw is in the weights, and all later ones follow from it
+  bool is_any_reported = false;
+  bool has_backward_overflowed = false;
+};
+
+std::atomic<bool> has_taints = false;
+
+Flawed taint_of(const c10::StorageImpl* storage) {
+  const auto& taints = lasting<Taints>().of_storage;
+  const auto found = taints.find(storage);
+  return found == taints.end() ? Flawed() : found->second.second;
+}
+
+void purge_taints() {
+  auto& taints = lasting<Taints>();
+  std::erase_if(taints.of_storage, [](const auto& entry) { return entry.second.first.expired(); });
+  taints.next_purge = 2 * taints.of_storage.size() + 16;
+  has_taints = !taints.of_storage.empty();
+}
+
+void taint(const Operand& operand, const Flawed& flawed) {
+  auto& taints = lasting<Taints>();
+  if (taints.of_storage.size() >= taints.next_purge) purge_taints();
+  taints.of_storage.insert_or_assign(operand.key(), std::pair(operand.storage, flawed));
+  has_taints = true;
+}
+
+bool writes_constant(const Record& record) { return record.scalar && !std::isfinite(*record.scalar); }
+
+Flawed constant_birth(const Site& site, Flaw flaw) {
+  const Finding finding{.code = Code::NonFinite,
+                        .message = flaw == Flaw::NaN ? "a constant NaN is put in" : "a constant Inf is put in",
+                        .fix = "use a finite number, or keep these elements out of the loss"};
+  return {std::make_shared<Birth>(Birth{{.finding = finding, .site = site}, true}), flaw};
+}
+
+// Looks back through outputs that were too large to scan, or on a GPU, as far as their memory or a witness is left.
+class Search {
+ public:
+  Flawed in_output(const Record& record, size_t output, Flaw flaw, Flaw flaw_before) {
+    const Flawed source = in_inputs(record, flaw_before);
+    const bool is_new = !source.birth || (flaw == Flaw::NaN && source.weight() == 1);
+    if (!is_new) return {source.birth, flaw};
+    if (writes_constant(record) && flaw == (std::isnan(*record.scalar) ? Flaw::NaN : Flaw::Inf)) {
+      return constant_birth(record.site, flaw);
+    }
+    lasting<Taints>().has_backward_overflowed |= record.id == 0;
+    Diagnosis diagnosis = record.id == 0 ? made_by_gradient(record, flaw) : made_by(record, output, flaw);
+    if (source.birth) diagnosis.notes.push_back({source.birth->diagnosis.site, "puts in the Inf"});
+    if (is_incomplete_) diagnosis.finding.related.push_back({.note = "it may have begun earlier, in an output that was not scanned"});
+    return {std::make_shared<Birth>(Birth{std::move(diagnosis)}), flaw};
+  }
+
+  Flawed in_operand(const Operand& operand, const Site& site, std::optional<Flaw> flaw = std::nullopt) {
+    if (!at::isFloatingType(operand.type)) return {};
+    const Record* writer = tape().find(operand.writer);
+    const bool is_current = tape().writer_of(operand.key()) == operand.writer;
+    if (const at::Tensor values = !flaw && is_current ? operand.revive() : at::Tensor(); values.defined()) {
+      flaw = flaw_in(values);
+    }
+    if (!flaw && writer != nullptr && writer->witness.defined()) flaw = flaw_in(writer->witness);
+    if (flaw == Flaw::None) return {};
+    if (const Flawed known = taint_of(operand.key()); known.birth) return {known.birth, flaw.value_or(known.flaw)};
+    const bool is_unseen = writer != nullptr && !writer->is_scanned && !writer->inputs.empty() &&
+                           (writer->is_in_graph() || !operand.requires_grad);
+    if (is_unseen) return in_unscanned(*writer, operand, flaw);
+    if (!flaw) return {};
+    if (writer == nullptr && !operand.requires_grad && running_node()) {
+      is_incomplete_ = true;  // a gradient that was too large to scan
+      return {};
+    }
+    const bool is_data = writer != nullptr && writer->batch != 0;
+    const bool is_constant = !is_data && !operand.requires_grad && operand.numel() == 1;
+    const Flawed found = is_constant ? constant_birth(site, *flaw)
+                                     : Flawed{std::make_shared<Birth>(Birth{brought_in(operand, *flaw, site)}), *flaw};
+    if (!is_constant && is_current) taint(operand, found);
+    return found;
+  }
+
+ private:
+  Flawed in_unscanned(const Record& writer, const Operand& operand, std::optional<Flaw> flaw) {
+    if (searched_.size() >= kMostRecordsSearched || !searched_.insert(writer.id).second) return {};
+    if (flaw) {
+      const auto output = std::ranges::find(writer.outputs, operand.key(), &Operand::key);
+      Flawed found = Search().in_output(writer, output - writer.outputs.begin(), *flaw, Flaw::None);
+      taint(operand, found);
+      return found;
+    }
+    if (writes_constant(writer)) return constant_birth(writer.site, std::isnan(*writer.scalar) ? Flaw::NaN : Flaw::Inf);
+    is_incomplete_ = true;
+    return in_inputs(writer, Flaw::None);
+  }
+
+  Flawed in_inputs(const Record& record, Flaw flaw_before) {
+    Flawed best;
+    for (size_t i = record.operation->overwrites ? 1 : 0; i < record.inputs.size() && best.weight() < 3; ++i) {
+      const bool is_changed = i == 0 && record.operation->is_in_place && record.is_scanned;
+      const Flawed found = in_operand(record.inputs[i], record.site, is_changed ? std::optional(flaw_before) : std::nullopt);
+      if (found.weight() > best.weight()) best = found;
+    }
+    return best;
+  }
+
+  std::unordered_set<RecordId> searched_;
+  bool is_incomplete_ = false;
+};
+
+// A sample's flaw may have been made when the program prepared its whole data set.
+Diagnosis with_earlier_birth(Diagnosis diagnosis) {
+  if (diagnosis.finding.code != Code::SampleNonFinite) return diagnosis;
+  const Words held = ask("data_set_storages");
+  for (const auto& [storage, entry] : lasting<Taints>().of_storage) {
+    const Birth& earlier = *entry.second.birth;
+    if (earlier.is_deliberate || std::ranges::find(held, address_text(storage)) == held.end()) continue;
+    Diagnosis found = earlier.diagnosis;
+    found.blame = diagnosis.blame;
+    return found;
+  }
+  return diagnosis;
+}
+
+void report_birth(const Birth& birth, const Site& site, const std::string& note) {
+  if (lasting<Taints>().are_weights_lost) return;
+  lasting<Taints>().is_any_reported = true;
+  Diagnosis diagnosis = with_earlier_birth(birth.diagnosis);
+  if (diagnosis.site.user.file == nullptr) diagnosis.site = site;
+  diagnosis.notes.push_back({site, note});
+  warn(diagnosis);
+}
+
+// All gradients of a device are read with one wait.
+bool are_all_finite(const std::vector<at::Tensor>& gradients) {
+  std::map<std::pair<c10::DeviceIndex, at::ScalarType>, std::vector<at::Tensor>> remote;
+  for (const at::Tensor& gradient : gradients) {
+    if (is_remote(gradient)) {
+      remote[{gradient.device().index(), gradient.scalar_type()}].push_back(gradient);
+    } else if (!rules::all_finite(gradient)) {
+      return false;
+    }
+  }
+  return std::ranges::all_of(remote, [](const auto& group) {
+    return rules::all_finite(at::stack(at::_foreach_norm(group.second, INFINITY)));
+  });
+}
+
+std::shared_ptr<Birth> birth_of_gradients(const std::vector<at::Tensor>& parameters, const Site& step,
+                                          RecordId backward_start) {
+  const at::Tensor* flawed = nullptr;
+  for (const at::Tensor& parameter : parameters) {
+    if (!is_plain(parameter.grad()) || rules::all_finite(parameter.grad())) continue;
+    if (auto birth = taint_of(parameter.grad().storage().unsafeGetStorageImpl()).birth) return birth;
+    flawed = &parameter;
+  }
+  for (RecordId id = backward_start + 1; id <= tape().last(); ++id) {
+    const Record* record = tape().find(id);
+    const Flaw flaw = record != nullptr && record->witness.defined() ? flaw_in(record->witness) : Flaw::None;
+    if (flaw != Flaw::None && !record->has_grad_mode) return std::make_shared<Birth>(Birth{made_by_gradient(*record, flaw)});
+  }
+  const Finding finding{.code = Code::NonFinite,
+                        .message = "a gradient is not finite, and the guard did not see where that began",
+                        .fix = "run with --verify; if no kernel is wrong, try torch.autograd.detect_anomaly()"};
+  const auto* storage = flawed == nullptr ? nullptr : flawed->storage().unsafeGetStorageImpl();
+  return std::make_shared<Birth>(Birth{{.finding = finding, .site = step, .parameter = storage}});
+}
+
+}  // namespace
+
+Flaw flaw_in(const at::Tensor& tensor) {
+  if (rules::all_finite(tensor)) return Flaw::None;
+  return tensor.isnan().any().item<bool>() ? Flaw::NaN : Flaw::Inf;
+}
+
+bool is_anything_tainted() { return has_taints; }
+
+bool is_tainted(const at::Tensor& tensor) {
+  return has_taints && lasting<Taints>().of_storage.contains(tensor.storage().unsafeGetStorageImpl());
+}
+
+void note_flaw(const Record& record, size_t output, Flaw flaw, Flaw flaw_before) {
+  if (lasting<Taints>().are_weights_lost && !record.outputs.empty()) {
+    // Any flaw will do: it only explains a crash that may follow.
+    for (const Operand& input : record.inputs) {
+      if (const Flawed known = taint_of(input.key()); known.birth) return taint(record.outputs[output], {known.birth, flaw});
+    }
+  }
+  const Flawed found = record.batch != 0 ? Search().in_operand(result_of(record, output), record.site, flaw)
+                                         : Search().in_output(record, output, flaw, flaw_before);
+  found.birth->has_reached_loss |= record.operation->is_loss && record.outputs[output].numel() == 1;
+  taint(record.outputs[output], found);
+}
+
+void note_clean(const at::Tensor& tensor) {
+  if (!has_taints || tensor.nbytes() != tensor.storage().nbytes()) return;
+  lasting<Taints>().of_storage.erase(tensor.storage().unsafeGetStorageImpl());
+}
+
+std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site& site, const std::string& note) {
+  const Flawed found = Search().in_operand(operand, site);
+  if (found.weight() < 2) return std::nullopt;
+  Diagnosis diagnosis = with_earlier_birth(found.birth->diagnosis);
+  if (diagnosis.site.user.file == nullptr) diagnosis.site = site;
+  diagnosis.notes.push_back({site, note});
+  return diagnosis;
+}
+
+void check_read(const at::Tensor& tensor) {
+  if (!is_tainted(tensor) || rules::all_finite(tensor)) return;
+  const auto birth = taint_of(tensor.storage().unsafeGetStorageImpl()).birth;
+  if (birth->has_reached_loss) report_birth(*birth, current_site(), "is where the program reads it as its loss");
+}
+
+void check_loss(const at::Tensor& loss, const Site& site) {
+  if (has_taints) purge_taints();
+  if (!loss.is_floating_point()) return;
+  const bool is_at_hand = loss.is_cpu() && loss.scalar_type() == at::kFloat;
+  const double value = is_at_hand ? *loss.const_data_ptr<float>() : loss.item<double>();
+  if (std::isfinite(value)) return note_finite_loss(value);
+  if (lasting<Taints>().are_weights_lost) return;
+  const Flawed found = Search().in_operand(tape().operand(loss), site);
+  if (found.birth) report_birth(*found.birth, site, "is where the loss is " + number_text(value));
+}
+
+void check_gradients(const std::vector<at::Tensor>& parameters, const Site& step, RecordId backward_start) {
+  auto& taints = lasting<Taints>();
+  if (taints.are_weights_lost) return;
+  const bool follows_from_loss = std::exchange(taints.is_any_reported, false);
+  std::vector<at::Tensor> gradients;
+  gradients.reserve(parameters.size());
+  for (const at::Tensor& parameter : parameters) {
+    const at::Tensor& gradient = parameter.grad();
+    if (is_plain(gradient) && gradient.is_floating_point() && gradient.numel() > 0) gradients.push_back(gradient);
+  }
+  if (are_all_finite(gradients)) return;
+  const auto birth = birth_of_gradients(parameters, step, backward_start);
+  if (!follows_from_loss) report_birth(*birth, step, "applies it to the weights");
+  taints.are_weights_lost = true;
+  for (const at::Tensor& parameter : parameters) taint(tape().operand(parameter), {birth, Flaw::NaN});
+}
+
+bool has_backward_overflowed() { return lasting<Taints>().has_backward_overflowed; }
+
+}  // namespace candor::guard

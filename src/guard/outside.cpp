@@ -1,0 +1,73 @@
+#include "guard/outside.h"
+
+#include <fmt/format.h>
+
+#include "diag/phrases.h"
+
+namespace candor::guard {
+namespace {
+
+// The prefix that makes one of `shorter` into one of `longer`.
+std::optional<std::string> extra_prefix(const Words& longer, const Words& shorter) {
+  for (const std::string& key : longer) {
+    for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
+      if (std::ranges::find(shorter, key.substr(dot + 1)) != shorter.end()) return key.substr(0, dot + 1);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Site& site) {
+  const auto& [missing, unexpected, loaded] = checkpoint;
+  if (missing.empty() || unexpected.empty() || std::ssize(missing) <= loaded || std::ssize(unexpected) <= loaded) {
+    return std::nullopt;
+  }
+  Finding finding{.code = Code::WeightsMismatch,
+                  .message = fmt::format("{} of the checkpoint's {} fit the model, so {} keep their initial values",
+                                         loaded == 0 ? "none" : fmt::format("only {}", loaded),
+                                         counted(loaded + std::ssize(unexpected), "key"),
+                                         counted(std::ssize(missing), "tensor")),
+                  .related = {{.note = "the checkpoint has " + quoted_list(unexpected, 3)},
+                              {.note = "the model wants " + quoted_list(missing, 3)}}};
+  if (const auto prefix = extra_prefix(unexpected, missing)) {
+    finding.cause = fmt::format("the checkpoint's keys start with '{}', and the model's do not", *prefix);
+    finding.fix = fmt::format("load {{key.removeprefix('{}'): value for key, value in state.items()}}", *prefix);
+  } else if (const auto wrapper = extra_prefix(missing, unexpected)) {
+    finding.cause = fmt::format("the model's keys start with '{}', and the checkpoint's do not", *wrapper);
+    finding.fix = fmt::format("load it into the model's '{}'", wrapper->substr(0, wrapper->size() - 1));
+  } else if (loaded == 0) {
+    finding.fix = "pass the entry that holds the weights, if the file has one; else rename the keys";
+  } else {
+    return std::nullopt;
+  }
+  return Diagnosis{.finding = std::move(finding), .site = site};
+}
+
+std::optional<Diagnosis> check_samples(const Words& forms, int64_t batch, const Site& site) {
+  if (forms.empty()) return std::nullopt;
+  const std::string& usual = *std::ranges::max_element(forms, {}, [&](const std::string& form) { return std::ranges::count(forms, form); });
+  std::vector<int64_t> odd;
+  for (int64_t i = 0; i < std::ssize(forms); ++i) {
+    if (forms[i] != usual) odd.push_back(i);
+  }
+  if (odd.empty()) return std::nullopt;
+  const bool has_majority = 2 * odd.size() < forms.size();
+  return Diagnosis{
+      .finding = {.code = Code::SampleMismatch,
+                  .message = fmt::format("a sample is ({}), but {} of its batch is ({}), so they cannot be stacked",
+                                         forms[odd[0]], has_majority ? "most" : "another", usual),
+                  .fix = has_majority ? "convert it to the others' form in __getitem__"
+                                      : "resize or pad the samples, in __getitem__ or in a collate_fn"},
+      .site = site,
+      .blame = blame_samples(batch, std::span(odd).first(has_majority ? odd.size() : 1))};
+}
+
+Blame blame_samples(int64_t batch, std::span<const int64_t> positions) {
+  Blame found;
+  for (const int64_t position : positions) found.push_back({{.batch = batch, .leaf = -1, .region = {{position}, {position}}}});
+  return found;
+}
+
+}  // namespace candor::guard

@@ -1,0 +1,179 @@
+#include "guard/tape.h"
+
+#include <ATen/SequenceNumber.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "diag/phrases.h"
+#include "guard/settings.h"
+
+namespace candor::guard {
+namespace {
+
+constexpr int64_t kRecords = 16384;
+constexpr size_t kSelectorsKept = 32;
+constexpr size_t kMostSelectorBytes = 1 << 20;
+
+std::optional<int64_t> first_dim(const c10::IValue& dim, int64_t rank) {
+  if (dim.isInt()) return dim.toInt();
+  if (!dim.isIntList() || dim.toListRef().empty()) return 0;
+  int64_t first = rank;
+  for (const c10::IValue& axis : dim.toListRef()) first = std::min(first, axis.toInt() + (axis.toInt() < 0 ? rank : 0));
+  return first;
+}
+
+}  // namespace
+
+std::string type_text(at::ScalarType type) {
+  static const std::unordered_map<at::ScalarType, const char*> names = {
+      {at::kFloat, "float32"}, {at::kDouble, "float64"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"},
+      {at::kLong, "int64"},    {at::kInt, "int32"},      {at::kShort, "int16"},  {at::kChar, "int8"},
+      {at::kByte, "uint8"},    {at::kBool, "bool"}};
+  return names.contains(type) ? names.at(type) : c10::toString(type);
+}
+
+std::string Operand::text() const { return type_text(type) + " " + shape_text(sizes); }
+
+at::Tensor Operand::revive() const {
+  const c10::Storage memory(storage.lock());
+  if (!memory) return {};
+  int64_t end = offset + 1;
+  for (int64_t axis = 0; axis < rank(); ++axis) end += (sizes[axis] - 1) * strides[axis];
+  if (numel() > 0 && end * c10::elementSize(type) > memory.nbytes()) return {};
+  return at::empty({0}, at::TensorOptions(type).device(memory.device())).set_(memory, offset, sizes, strides);
+}
+
+bool Record::is_in_graph() const { return has_grad_mode && std::ranges::any_of(inputs, &Operand::requires_grad); }
+
+Operand Tape::operand(const at::Tensor& tensor) const {
+  Operand seen{.storage = tensor.storage().getWeakStorageImpl(),
+               .writer = writer_of(tensor.storage().unsafeGetStorageImpl()),
+               .sizes = c10::DimVector(tensor.sizes()),
+               .strides = c10::DimVector(tensor.strides()),
+               .offset = tensor.storage_offset(),
+               .type = tensor.scalar_type(),
+               .requires_grad = tensor.requires_grad()};
+  if (last_batch_ == 0 && !seen.requires_grad && tensor.is_view()) {
+    const at::TensorBase& base = tensor._base();
+    const bool is_slice = base.dim() > 0 && tensor.numel() < base.numel() && base.layout() == at::kStrided &&
+                          !base.is_nested() && (tensor.dim() == 0 || tensor.size(0) < base.size(0));
+    if (is_slice) std::tie(seen.base_rows, seen.base_stride) = std::pair(base.size(0), base.stride(0));
+  }
+  return seen;
+}
+
+void Tape::fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> results) const {
+  const Operation& operation = call.operation;
+  record.operation = &operation;
+  record.sequence = at::sequence_number::peek();
+  record.has_grad_mode = at::GradMode::is_enabled();
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    const c10::IValue& argument = call.arguments[i];
+    if (operation.schema->arguments()[i].is_out()) continue;
+    for_each_tensor(argument, [&](const at::Tensor& input) { record.inputs.push_back(operand(input)); });
+    const bool is_number = argument.isDouble() || argument.isInt();
+    if (is_number && !record.scalar) record.scalar = argument.toScalar().toDouble();
+  }
+  for_each_tensor(results, [&](const at::Tensor& output) {
+    if (is_plain(output)) record.outputs.push_back(operand(output));
+  });
+  if (record.inputs.empty()) return;
+  if (operation.dim_argument >= 0) {
+    record.dim = first_dim(call.arguments[operation.dim_argument], record.inputs[0].rank());
+  }
+  if (operation.is_in_place && call.arguments[0].isTensor() && !call.arguments[0].toTensor().is_inference()) {
+    record.version = call.arguments[0].toTensor()._version();
+  }
+  if (operation.is_bounded && operation.name == "index") {
+    const auto indices = call.arguments[1].toListRef();
+    const auto is_given = [](const c10::IValue& index) { return index.isTensor() && index.toTensor().defined(); };
+    record.dim = std::ranges::count_if(indices, is_given) == 1
+                     ? std::optional(std::ranges::find_if(indices, is_given) - indices.begin())
+                     : std::nullopt;
+  }
+}
+
+Record& Tape::next() {
+  if (++last_ <= kRecords) ring_.emplace_back();
+  Record& record = ring_[(last_ - 1) % kRecords];
+  for (const Operand& output : record.outputs) {
+    const auto entry = writers_.find(output.key());
+    if (entry != writers_.end() && entry->second == record.id) writers_.erase(entry);
+  }
+  record.inputs.clear();
+  record.outputs.clear();
+  record = {.id = last_, .inputs = std::move(record.inputs), .outputs = std::move(record.outputs)};
+  return record;
+}
+
+// The record's weak reference keeps any other storage from taking the same address.
+void Tape::note_writes(const Record& record) {
+  for (const Operand& output : record.outputs) writers_[output.key()] = record.id;
+}
+
+Record& Tape::add(const Call& call, c10::ArrayRef<c10::IValue> results) {
+  const Site site = current_site();
+  Record& record = next();
+  record.site = site;
+  fill(record, call, results);
+  if (call.operation.is_view) record.inputs.clear();  // lift_fresh: these values come from Python or NumPy
+  note_writes(record);
+  if (call.operation.is_bounded && record.is({"index", "index_select"}) && record.inputs.size() == 2) {
+    c10::Storage selector(record.inputs[1].storage.lock());
+    if (selector.nbytes() <= kMostSelectorBytes) selectors_.push_back(std::move(selector));
+    if (selectors_.size() > kSelectorsKept) {
+      selector = std::move(selectors_.front());
+      selectors_.pop_front();
+    }
+  }
+  return record;
+}
+
+Record& Tape::add_loaded(const at::Tensor& tensor, int64_t batch, int64_t leaf) {
+  static const Operation loading{.name = "DataLoader"};
+  last_batch_ = batch;
+  Record& record = next();
+  record.operation = &loading;
+  record.batch = batch;
+  record.leaf = leaf;
+  record.outputs.push_back(operand(tensor));
+  note_writes(record);
+  return record;
+}
+
+const Record* Tape::find(RecordId id) const {
+  return id > 0 && id <= last_ && id > last_ - kRecords ? &ring_[(id - 1) % kRecords] : nullptr;
+}
+
+RecordId Tape::writer_of(const c10::StorageImpl* storage) const {
+  const auto entry = writers_.find(storage);
+  return entry == writers_.end() ? 0 : entry->second;
+}
+
+const Record* Tape::find_latest(const std::function<bool(const Record&)>& matches) const {
+  RecordId id = last_;
+  while (find(id) != nullptr && !matches(*find(id))) --id;
+  return find(id);
+}
+
+// A node is made just before its operation runs. Later operations that make none see the same counter.
+const Record* Tape::maker_of_node(uint64_t sequence) const {
+  return find_latest([&](const Record& record) {
+    const Record* before = find(record.id - 1);
+    return record.sequence == sequence && record.is_in_graph() &&
+           (before == nullptr || before->sequence != sequence || !before->is_in_graph());
+  });
+}
+
+void Tape::walk_back(const Operand& start, const std::function<bool(const Record&)>& visit) const {
+  std::unordered_set<RecordId> seen;
+  for (std::deque<RecordId> waiting = {start.writer}; !waiting.empty(); waiting.pop_front()) {
+    const Record* record = find(waiting.front());
+    if (record == nullptr || !seen.insert(record->id).second || !visit(*record)) continue;
+    for (const Operand& input : record->inputs) waiting.push_back(input.writer);
+  }
+}
+
+}  // namespace candor::guard
