@@ -30,7 +30,7 @@ if(CANDOR_TESTS)
 endif()
 
 foreach(layer diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video
-              recipes/segment/samples recipes/segment recipes/chat doctor cli)
+              recipes/segment/samples recipes/segment recipes/chat doctor guard cli)
   add_subdirectory(src/${layer})
 endforeach()
 foreach(layer diag config hub report nn engine video segment chat doctor cli)

@@ -17,6 +17,7 @@ MAY_USE = {
     "media": BASE | {"codecs"},
     "report": BASE,
     "rules": {"diag", "torch"},
+    "guard": {"diag", "rules", "torch"},
     "ops": {"diag", "torch"},
     "nn": {"diag", "ops", "torch"},
     "engine": ENGINE | {"weights", "hub", "report"},

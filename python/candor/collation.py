@@ -16,6 +16,7 @@ from torch.utils.data import IterableDataset
 
 from .batches import Batch, TreePath, tensors_in
 
+WHOLE_SAMPLE, REBUILT = -1, -2  # in place of a tensor's number, as in guard/lineage.h
 Tensors = dict[TreePath, torch.Tensor]
 
 
@@ -126,7 +127,7 @@ class Owners:
         return self.layouts[batch.number]
 
     def __call__(self, batch: Batch, leaf: int, first: list[int], last: list[int]) -> set[int]:
-        if leaf < 0:
+        if leaf == WHOLE_SAMPLE:
             return {first[0]}
         if len(batch.keys) == 1:
             return {0}

@@ -9,7 +9,7 @@ import re
 import sys
 import threading
 import traceback
-from types import FrameType
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -20,6 +20,7 @@ from . import batches
 from .batches import Batch, leaves
 from .native import Native, decoded, encoded
 from .publish import STOPPED, Report, mark, publish, report_from
+from .samples import unwrapped
 
 LONGEST_SUMMARY = 400
 # A launcher's word that one of its processes failed. That process has given the finding.
@@ -78,6 +79,12 @@ def failed_fetch(frames: list[tuple[FrameType, int]]) -> tuple[int, list[str]]:
     return 0, []
 
 
+def getter_of(batch: Batch) -> CodeType | None:
+    """The __getitem__ that made its samples, which is in no traceback of their collation."""
+    dataset = unwrapped(batch.dataset, batch.keys[0])[0]
+    return getattr(getattr(type(dataset), "__getitem__", None), "__code__", None)
+
+
 def diagnose(native: Native, error: BaseException) -> Report | None:
     chain = chain_of(error)
     text = "\n".join(f"{type(link).__name__}: {link}" for link in chain)
@@ -89,9 +96,12 @@ def diagnose(native: Native, error: BaseException) -> Report | None:
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
     batch, forms = failed_fetch(frames)
     words = encoded([text.splitlines()[0].removesuffix(": ")[:LONGEST_SUMMARY], text, *forms])
-    places = [frame for frame, _ in frames], [line or 0 for _, line in frames]
-    fields = native.diagnose(words, *places, tensors_at(frames), batch)
-    return report_from(decoded(fields)) if fields else None
+    places: list[tuple[Any, int]] = [(frame, max(line or 1, 1)) for frame, line in frames]
+    if forms and (getter := getter_of(batches.recent[-1])):
+        places.insert(0, (SimpleNamespace(f_code=getter), getter.co_firstlineno))
+    found: list[list[bytes]] = []
+    native.diagnose(words, [at for at, _ in places], [line for _, line in places], tensors_at(frames), batch, found)
+    return report_from(decoded(found[0])) if found else None
 
 
 class WorkerException(ExceptionWrapper):

@@ -9,34 +9,33 @@ import torch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OBJECT, INT = ctypes.py_object, ctypes.c_int
-SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
-    "start": (None, [OBJECT, OBJECT, INT]),
-    "configure": (None, [INT, INT]),
-    "set_active": (None, [INT]),
-    "set_quiet": (INT, [INT]),
-    "batch": (None, [INT, OBJECT]),
-    "backward": (None, [OBJECT, INT]),
-    "step": (None, [OBJECT, OBJECT, INT]),
-    "checkpoint": (None, [OBJECT, OBJECT, INT]),
-    "checkpoint_refused": (None, [OBJECT, OBJECT, INT, OBJECT]),
-    "limit": (None, [OBJECT]),
-    "settle": (None, []),
-    "exit": (None, [INT]),
-    "diagnose": (OBJECT, [OBJECT, OBJECT, OBJECT, OBJECT, INT]),
-}
+Words = list[bytes]
 
 
 class Native:
-    def __init__(self, path: Path) -> None:
-        library = ctypes.PyDLL(str(path))  # which keeps the GIL, and raises what a function sets
-        for name, (result, arguments) in SIGNATURES.items():
-            function = getattr(library, f"candor_{name}")
-            function.restype, function.argtypes = result, arguments
-            setattr(self, name, function)
+    """They do not check their arguments. Under --strict, and on a GPU, a check may raise RuntimeError."""
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        raise AttributeError(name)
+    # The answerer of host.py; the working folder, then those to leave out of findings; CANDOR_GUARD_DEFER.
+    start: Callable[[Callable[[Words], Words], Words, bool], None]
+    configure: Callable[[bool, bool], None]  # strict, verify
+    set_active: Callable[[bool], None]
+    set_quiet: Callable[[bool], None]  # for this thread
+    batch: Callable[[int, list[torch.Tensor]], None]
+    backward: Callable[[list[Any], bool], None]  # the roots; whether it fills .grad
+    step: Callable[[object, list[torch.Tensor], bool], None]  # whether it may skip itself; makes the thread quiet
+    # Missing keys, unexpected keys, how many were loaded; if it raised, the message and its gist.
+    checkpoint: Callable[[Words, Words, int, Words], None]
+    limit: Callable[[Words], None]  # message, fix
+    settle: Callable[[], None]
+    exit: Callable[[bool], None]  # whether the program has failed
+    # Summary, text and the forms of the samples that failed to collate; frames; their lines; their tensors; the batch
+    # that failed to load, or 0; a list to which the finding's fields are added.
+    diagnose: Callable[[Words, list[Any], list[int], list[torch.Tensor], int, list[Words]], None]
+
+    def __init__(self, path: Path) -> None:
+        functions = ctypes.PyDLL(str(path)).candor_functions
+        functions.restype = ctypes.py_object
+        vars(self).update({function.__name__: function for function in functions()})
 
 
 def encoded(words: Iterable[object]) -> list[bytes]:

@@ -11,7 +11,7 @@ from torch.utils.data import ConcatDataset, IterableDataset, Subset
 
 from . import batches
 from .batches import Batch, leaves
-from .collation import Owners, fetched_again
+from .collation import REBUILT, Owners, fetched_again
 
 MOST_NAMED_OF_A_WHOLE_BATCH = 3
 
@@ -76,8 +76,12 @@ def blamed_samples(*elements: str) -> list[str]:
     size = 0
     for traces in map(json.loads, elements):
         suspects = {}
-        for number, leaf, rows, first, last in traces:
-            if number == 0:
+        for number, leaf, rows, first, last in [trace for trace in traces if trace[1] != REBUILT] or traces:
+            if leaf == REBUILT:
+                if (batch := batches.numbered(number)) and rows == len(batch.keys) and first[0] == last[0]:
+                    owners_of.has_assumed_order, size = True, rows
+                    suspects[number, first[0]] = sample_at(batch, first[0])
+            elif number == 0:
                 suspects[0, leaf] = Sample(str(leaf), f"samples are the rows of the tensor of {rows} that batches are cut from")
             elif (batch := batches.numbered(number)) and len(owners := owners_of(batch, leaf, first, last)) == 1:
                 size = len(batch.keys)
@@ -88,7 +92,7 @@ def blamed_samples(*elements: str) -> list[str]:
         return []  # then no sample is special
     answer = as_answer(list(found.values()))
     if answer and owners_of.has_assumed_order:
-        answer[0] = "; ".join(filter(None, [answer[0], "this assumes that collate_fn keeps the samples' order"]))
+        answer[0] = "; ".join(filter(None, [answer[0], "this assumes that the batch keeps its samples in their order"]))
     return answer
 
 

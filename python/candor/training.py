@@ -9,7 +9,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 
 from .native import Native, encoded, uncompiled
 
-is_tracing = torch.compiler.is_compiling
+is_tracing = torch.compiler.is_dynamo_compiling
 
 
 def watch_backward(native: Native) -> None:
@@ -73,10 +73,10 @@ def watch_checkpoints(native: Native) -> None:
             missing, unexpected = [key for key in own if key not in state_dict], [k for k in state_dict if k not in own]
             gist = " ".join(str(error).splitlines()[:2][-1:]).strip()[:300]
             loaded = len(state_dict) - len(unexpected)
-            native.checkpoint_refused(encoded(missing), encoded(unexpected), loaded, encoded([error, gist]))
+            native.checkpoint(encoded(missing), encoded(unexpected), loaded, encoded([error, gist]))
             raise
         loaded = len(state_dict) - len(result.unexpected_keys)
-        native.checkpoint(encoded(result.missing_keys), encoded(result.unexpected_keys), loaded)
+        native.checkpoint(encoded(result.missing_keys), encoded(result.unexpected_keys), loaded, [])
         return result
 
     torch.nn.Module.load_state_dict = load_state_dict  # type: ignore[method-assign]

@@ -5,4 +5,5 @@ candor_warnings(candor_cli)
 
 add_executable(candor)
 target_link_libraries(candor PRIVATE candor_cli)
+add_dependencies(candor candor_guard)
 set_target_properties(candor PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

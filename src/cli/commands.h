@@ -19,6 +19,8 @@ void run_report(Words words, Console& console);
 void run_doctor(Words words, Console& console);
 void run_explain(Words words, Console& console);
 void run_demo(Words words, Console& console);
+// Replaces this process, unless it throws.
+void run_guarded(Words words, Console& console);
 
 // The whole of --help for a command that takes a recipe.
 std::string recipe_help(Words words);

@@ -30,6 +30,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"export", "RUN FILE", "write its weights as .pth or .safetensors", run_export},
     {"report", "RUN", "write RUN/report.html again", run_report, nullptr},
     {"doctor", "[FLAGS]", "test this installation and its devices", run_doctor, doctor_help},
+    {"run", "-- COMMAND...", "run an unchanged PyTorch program under the guard", run_guarded, nullptr},
     {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, nullptr},
     {"demo", "[--out DIR]", "diagnose a planted fault, then train, on generated data", run_demo},
 });
@@ -65,7 +66,7 @@ void dispatch(Words words, Console& console) {
     const auto similar = closest(words.front(), names);
     throw usage_fault(fmt::format("there is no command '{}'", words.front()),
                       similar ? fmt::format("did you mean '{}'?", *similar) : "`candor --help` lists the commands");
-  } else if (std::ranges::any_of(words, is_help)) {
+  } else if (command->run != run_guarded && std::ranges::any_of(words, is_help)) {
     console.print(usage_line(*command) +
                   (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
   } else {
@@ -82,11 +83,15 @@ Fault usage_fault(std::string message, std::string fix) {
 }  // namespace candor::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): report_crashes() reports what escapes
-  candor::side_process::prepare();
   std::vector<std::string> words(argv + 1, argv + argc);
-  const bool as_json = std::erase(words, "--json") > 0;
-  candor::cli::report_crashes(as_json);
-  candor::catch_stop_signals();
+  // `run` hands its words, its signals and its process to another program.
+  const bool is_own_work = words.empty() || words.front() != "run";
+  const bool as_json = is_own_work && std::erase(words, "--json") > 0;
+  if (is_own_work) {
+    candor::side_process::prepare();
+    candor::cli::report_crashes(as_json);
+    candor::catch_stop_signals();
+  }
   candor::cli::Console console(as_json);
   try {
     candor::cli::dispatch(words, console);

@@ -100,7 +100,7 @@ std::optional<Diagnosis> explain_reused_graph(const Symptom& symptom) {
     diagnosis.finding.fix = "detach() it before it is used again, or compute it anew in each step";
     diagnosis.notes.push_back({tape().find(carried.writer)->site, "made it"});
   }
-  diagnosis.notes.push_back({pass.previous_site, "is the earlier backward pass"});
+  if (pass.previous_site.user.file != nullptr) diagnosis.notes.push_back({pass.previous_site, "is the earlier backward pass"});
   return diagnosis;
 }
 

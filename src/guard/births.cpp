@@ -76,6 +76,7 @@ class Search {
   Flawed in_output(const Record& record, size_t output, Flaw flaw, Flaw flaw_before) {
     const Flawed source = in_inputs(record, flaw_before);
     const bool is_new = !source.birth || (flaw == Flaw::NaN && source.weight() == 1);
+    if (source.birth && source.birth->diagnosis.site.user.file == nullptr) source.birth->diagnosis.site = record.site;
     if (!is_new) return {source.birth, flaw};
     if (writes_constant(record) && flaw == (std::isnan(*record.scalar) ? Flaw::NaN : Flaw::Inf)) {
       return constant_birth(record.site, flaw);
@@ -245,18 +246,19 @@ void check_read(const at::Tensor& tensor) {
   if (birth->has_reached_loss) report_birth(*birth, current_site(), "is where the program reads it as its loss");
 }
 
-void check_loss(const at::Tensor& loss, const Site& site) {
+void check_loss(const at::Tensor& loss) {
   if (has_taints) purge_taints();
   if (!loss.is_floating_point()) return;
   const bool is_at_hand = loss.is_cpu() && loss.scalar_type() == at::kFloat;
   const double value = is_at_hand ? *loss.const_data_ptr<float>() : loss.item<double>();
   if (std::isfinite(value)) return note_finite_loss(value);
   if (lasting<Taints>().are_weights_lost) return;
+  const Site site = current_site();
   const Flawed found = Search().in_operand(tape().operand(loss), site);
   if (found.birth) report_birth(*found.birth, site, "is where the loss is " + number_text(value));
 }
 
-void check_gradients(const std::vector<at::Tensor>& parameters, const Site& step, RecordId backward_start) {
+void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start) {
   auto& taints = lasting<Taints>();
   if (taints.are_weights_lost) return;
   const bool follows_from_loss = std::exchange(taints.is_any_reported, false);
@@ -267,6 +269,7 @@ void check_gradients(const std::vector<at::Tensor>& parameters, const Site& step
     if (is_plain(gradient) && gradient.is_floating_point() && gradient.numel() > 0) gradients.push_back(gradient);
   }
   if (are_all_finite(gradients)) return;
+  const Site step = current_site();
   const auto birth = birth_of_gradients(parameters, step, backward_start);
   if (!follows_from_loss) report_birth(*birth, step, "applies it to the weights");
   taints.are_weights_lost = true;

@@ -24,9 +24,9 @@ std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site&
 
 // The program reads a number from `tensor`: if that is a loss, it is reported.
 void check_read(const at::Tensor& tensor);
-void check_loss(const at::Tensor& loss, const Site& site);
+void check_loss(const at::Tensor& loss);
 // `backward_start` is the tape's place when the last backward pass began.
-void check_gradients(const std::vector<at::Tensor>& parameters, const Site& step, RecordId backward_start);
+void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start);
 // Whether a backward pass has made a NaN or an Inf, as those do whose steps a GradScaler skips.
 bool has_backward_overflowed();
 

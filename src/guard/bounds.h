@@ -25,6 +25,8 @@ std::vector<Bound> bounds_of(const Call& call);
 
 // Notes whether label 0 ever occurs, which tells labels that count from 1.
 void count_labels(const Bound& bound);
+// False once every loss has long been known to have one. Needs no GIL.
+bool are_labels_counted();
 
 // `seen` is the tensor of `bound.values` as the operation saw it. Waits for the device.
 std::optional<Diagnosis> check_bound(const Operation& operation, const Bound& bound, const Operand& seen,

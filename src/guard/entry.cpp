@@ -1,4 +1,6 @@
-// What python/candor/native.py calls, through ctypes and with the GIL held.
+// The functions that python/candor/native.py describes. Each is called with the GIL held.
+#include <array>
+
 #include "guard/deferred.h"
 #include "guard/failure.h"
 #include "guard/hook.h"
@@ -9,100 +11,119 @@
 namespace candor::guard {
 namespace {
 
+using Arguments = PyObject* const*;
+
+bool is_true(PyObject* flag) { return PyLong_AsLong(flag) != 0; }
+
+// Runs a check, unless the guard is off, or the program was called by the guard itself.
 template <class Work>
 void on_event(const Work& work) {
   if (!settings.is_active || this_thread.depth > 0) return;
   const Unwatched unwatched;
-  try {
-    shielded(work);
-  } catch (const Stop& stop) {
-    PyErr_SetString(PyExc_RuntimeError, stop.what());
-  }
+  shielded(work);
 }
 
-Checkpoint checkpoint_of(PyObject* missing, PyObject* unexpected, int loaded) {
-  return {words_of(missing), words_of(unexpected), loaded};
-}
-
-}  // namespace
-
-#pragma GCC visibility push(default)
-extern "C" {
-
-void candor_start(PyObject* answer, PyObject* folders, int defers_on_cpu) {
-  const Words names = words_of(folders);
-  set_host(answer);
-  set_folders(names.at(0), {names.begin() + 1, names.end()});
-  settings.defers_on_cpu = defers_on_cpu != 0;
+void enter_start(Arguments arguments) {
+  const Words folders = words_of(arguments[1]);
+  set_host(arguments[0]);
+  set_folders(folders.at(0), {folders.begin() + 1, folders.end()});
+  settings.defers_on_cpu = is_true(arguments[2]);
   install_hook();
 }
 
-void candor_configure(int is_strict, int verifies) {
-  settings.is_strict = is_strict != 0;
-  settings.verifies = verifies != 0;
+void enter_configure(Arguments arguments) {
+  settings.is_strict = is_true(arguments[0]);
+  settings.verifies = is_true(arguments[1]);
 }
 
-void candor_set_active(int is_active) { settings.is_active = is_active != 0; }
+void enter_set_active(Arguments arguments) { settings.is_active = is_true(arguments[0]); }
 
-int candor_set_quiet(int is_quiet) { return static_cast<int>(std::exchange(this_thread.is_quiet, is_quiet != 0)); }
+void enter_set_quiet(Arguments arguments) { this_thread.is_quiet = is_true(arguments[0]); }
 
-void candor_batch(int batch, PyObject* tensors) {
-  on_event([&] { on_batch(batch, tensors_of(tensors)); });
+void enter_batch(Arguments arguments) {
+  on_event([&] { on_batch(PyLong_AsLong(arguments[0]), tensors_of(arguments[1])); });
 }
 
-void candor_backward(PyObject* roots, int fills_gradients) {
+void enter_backward(Arguments arguments) {
   this_thread.is_quiet = false;
-  on_event([&] { on_backward(tensors_of(roots), fills_gradients != 0); });
+  on_event([&] { on_backward(tensors_of(arguments[0]), is_true(arguments[1])); });
 }
 
-void candor_step(PyObject* optimizer, PyObject* parameters, int may_skip) {
-  on_event([&] { on_step(reinterpret_cast<intptr_t>(optimizer), tensors_of(parameters), may_skip != 0); });
+void enter_step(Arguments arguments) {
+  on_event([&] { on_step(reinterpret_cast<intptr_t>(arguments[0]), tensors_of(arguments[1]), is_true(arguments[2])); });
   this_thread.is_quiet = true;
 }
 
-void candor_checkpoint(PyObject* missing, PyObject* unexpected, int loaded) {
+void enter_checkpoint(Arguments arguments) {
   on_event([&] {
-    if (const auto found = check_checkpoint(checkpoint_of(missing, unexpected, loaded), current_site())) warn(*found);
+    const Checkpoint checkpoint{words_of(arguments[0]), words_of(arguments[1]), PyLong_AsLong(arguments[2])};
+    const Words refusal = words_of(arguments[3]);
+    const Site site = current_site();
+    const auto found = check_checkpoint(checkpoint, site);
+    if (!refusal.empty()) {
+      remember_failure(refusal.at(0), found.value_or(refused_checkpoint(refusal.at(1), site)));
+    } else if (found) {
+      warn(*found);
+    }
   });
 }
 
-// `words` are the exception's message, and then its gist on one line.
-void candor_checkpoint_refused(PyObject* missing, PyObject* unexpected, int loaded, PyObject* words) {
+void enter_limit(Arguments arguments) {
+  on_event([&] { note_limit(words_of(arguments[0]).at(0), words_of(arguments[0]).at(1)); });
+}
+
+void enter_settle(Arguments /*none*/) { on_event(settle_deferred); }
+
+void enter_exit(Arguments arguments) {
+  on_event([&] { on_exit(is_true(arguments[0])); });
+}
+
+void enter_diagnose(Arguments arguments) {
   on_event([&] {
-    const Words said = words_of(words);
-    const Diagnosis plain{.finding = {.code = Code::WeightsMismatch, .message = said.at(1), .fix = "build the model as it was when saved, or leave those keys out and pass strict=False"},
-                          .site = current_site()};
-    remember_failure(said[0], check_checkpoint(checkpoint_of(missing, unexpected, loaded), plain.site).value_or(plain));
-  });
-}
-
-void candor_limit(PyObject* message_and_fix) {
-  on_event([&] { note_limit(words_of(message_and_fix).at(0), words_of(message_and_fix).at(1)); });
-}
-
-void candor_settle() { on_event(settle_deferred); }
-
-void candor_exit(int has_failed) {
-  on_event([&] { on_exit(has_failed != 0); });
-}
-
-// `words` are the summary and the text, and then the forms of the samples if collation failed.
-// If the data set failed to give a sample, that is the only one in `batch`. Gives the finding's fields.
-PyObject* candor_diagnose(PyObject* words, PyObject* frames, PyObject* lines, PyObject* tensors, int batch) {
-  Words fields;
-  on_event([&] {
-    const Words said = words_of(words);
-    const Uncaught exception{said.at(0), said.at(1), site_of(frames, lines), tensors_of(tensors)};
+    const Words said = words_of(arguments[0]);
+    const Uncaught exception{said.at(0), said.at(1), site_of(arguments[1], arguments[2]), tensors_of(arguments[3])};
+    const int64_t batch = PyLong_AsLong(arguments[4]);
     const Words forms(said.begin() + 2, said.end());
     const auto mismatch = check_samples(forms, batch, exception.site);
     Diagnosis diagnosis = mismatch ? *mismatch : diagnose(exception);
     if (batch != 0 && forms.empty()) diagnosis.blame = blame_samples(batch, std::array<int64_t, 1>{0});
-    fields = fields_of(diagnosis, Severity::Error);
+    PyList_Append(arguments[5], Owned(list_of(fields_of(diagnosis, Severity::Error))).get());
   });
-  return list_of(fields);
 }
 
-}  // extern "C"
-#pragma GCC visibility pop
+template <void (*kEnter)(Arguments)>
+PyObject* from_python(PyObject* /*self*/, Arguments arguments, ssize_t /*count*/) {
+  try {
+    kEnter(arguments);
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+    return nullptr;
+  }
+  return Py_BuildValue("");
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) PyObject* candor_functions() {
+  static auto definitions = std::to_array<FastFunction>({
+      {"start", from_python<enter_start>},
+      {"configure", from_python<enter_configure>},
+      {"set_active", from_python<enter_set_active>},
+      {"set_quiet", from_python<enter_set_quiet>},
+      {"batch", from_python<enter_batch>},
+      {"backward", from_python<enter_backward>},
+      {"step", from_python<enter_step>},
+      {"checkpoint", from_python<enter_checkpoint>},
+      {"limit", from_python<enter_limit>},
+      {"settle", from_python<enter_settle>},
+      {"exit", from_python<enter_exit>},
+      {"diagnose", from_python<enter_diagnose>},
+  });
+  PyObject* functions = PyList_New(0);
+  for (FastFunction& definition : definitions) {
+    PyList_Append(functions, Owned(PyCFunction_NewEx(&definition, nullptr, nullptr)).get());
+  }
+  return functions;
+}
 
 }  // namespace candor::guard

@@ -8,13 +8,11 @@
 #include "guard/graph.h"
 #include "guard/retention.h"
 #include "guard/settings.h"
+#include "guard/shortcuts.h"
 #include "guard/verify.h"
 
 namespace candor::guard {
 namespace {
-
-// Scanning an output of this size costs about as much as recording it.
-constexpr int64_t kMostElementsAlwaysScanned = 16384;
 
 std::string message_of(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
@@ -22,13 +20,15 @@ std::string message_of(const std::exception& error) {
 }
 
 bool is_worth_scanning(const Operation& operation, const at::Tensor& tensor) {
-  return operation.is_risky || tensor.numel() <= kMostElementsAlwaysScanned || tensor.scalar_type() == at::kHalf;
+  return operation.is_risky || is_cheap_to_scan(tensor);
 }
 
 void check_before(const Call& call, c10::IValue* arguments) {
+  if (!call.operation.is_bounded || !call.arguments[0].isTensor()) return;
+  // On the CPU, the kernel's own exception serves. Only a kernel that checks nothing needs a look beforehand.
+  const bool is_remote_call = is_remote(call.arguments[0].toTensor());
+  if (!is_remote_call && !call.operation.checks_nothing && !(call.operation.is_loss && are_labels_counted())) return;
   for (const Bound& bound : bounds_of(call)) {
-    // On the CPU, the kernel's own exception serves. Only a kernel that checks nothing needs a look beforehand.
-    const bool is_remote_call = is_remote(call.arguments[0].toTensor());
     if (!is_remote_call && !bound.is_silent && bound.kind != Bound::Kind::Label) continue;
     const Gil gil;
     if (is_remote_call) {
@@ -165,32 +165,28 @@ class Watcher : public c10::OperatorKernel {
     run_or_explain(handle, keys, stack, call);
     if (!is_watched) return;
     const Unwatched unwatched;
-    if (settings.verifies && operation_.is_verified) shielded([&] { verify_once(handle, keys & kBelow, call); });
+    if (settings.verifies && operation_.is_verified) shielded([&] { verify_once(handle, keys & kBelowHook, call); });
     shielded([&] { look_after(call, c10::ArrayRef(*stack).slice(first), flaw); });
   }
 
  private:
-  static constexpr c10::DispatchKeySet kBelow{c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect};
-
   void run(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, c10::Stack* stack) const {
     if (is_composite_) return handle.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
-    handle.redispatchBoxed(keys & kBelow, stack);
+    handle.redispatchBoxed(keys & kBelowHook, stack);
   }
 
   void run_or_explain(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, c10::Stack* stack,
                       const Call& call) const {
-    const int step = is_composite_ ? 0 : 1;  // a composite's parts are watched, and a kernel's are not
-    this_thread.depth += step;
     try {
+      std::optional<Inside> inside;
+      if (!is_composite_) inside.emplace();  // a composite's parts are watched, and a kernel's are not
       run(handle, keys, stack);
     } catch (const std::exception& error) {
-      this_thread.depth -= step;
       const Unwatched unwatched;
       const Gil gil;
       shielded([&] { note_failed_call(call, message_of(error)); });
       throw;
     }
-    this_thread.depth -= step;
   }
 
   Operation operation_;
@@ -208,7 +204,9 @@ void install_hook() {
     if (!operation) continue;
     // one_hot checks its labels before any of its parts runs, so it is met higher up.
     const bool is_composite = operation->name == "one_hot";
-    auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Watcher>(std::move(*operation), is_composite));
+    const auto watcher = [&] { return std::make_unique<Watcher>(*operation, is_composite); };
+    auto shortcut = shortcut_for(*handle, c10::BoxedKernel::makeFromFunctor(watcher()));
+    auto kernel = shortcut ? std::move(*shortcut) : torch::CppFunction::makeFromBoxedFunctor(watcher());
     library->impl(c10::toString(name).c_str(),
                   torch::dispatch(is_composite ? c10::DispatchKey::AutogradCPU : c10::DispatchKey::BackendSelect, std::move(kernel)));
   }

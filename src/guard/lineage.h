@@ -15,6 +15,9 @@ struct Region {
 
 // Part of a DataLoader's tensor. With `batch` 0 there is no loader: it is row `leaf` of a tensor of `rows` rows.
 struct Trace {
+  static constexpr int64_t kWholeSample = -1;  // as `leaf`: the region counts the batch's samples
+  static constexpr int64_t kRebuilt = -2;      // a tensor of `rows` rows, made from Python's values during the batch
+
   int64_t batch = 0;
   int64_t leaf = 0;
   int64_t rows = 0;

@@ -42,6 +42,7 @@ void set_traits(Operation& op) {
                          "scatter", "scatter_add", "scatter_reduce", "index", "index_put", "index_put_impl",
                          "index_select", "index_add", "index_copy", "index_fill", "index_reduce", "take", "put",
                          "binary_cross_entropy", "binary_cross_entropy_with_logits", "multinomial", "bernoulli"});
+  op.checks_nothing = op.is({"binary_cross_entropy_with_logits", "ctc_loss"});
   op.is_verified = !op.is_in_place &&
                    op.is({"convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm", "mv", "addmv",
                           "softmax", "log_softmax", "softmax_backward_data", "log_softmax_backward_data",

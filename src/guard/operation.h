@@ -23,6 +23,7 @@ struct Operation {
   bool is_loss = false;
   bool is_risky = false;  // a usual birthplace of NaN and Inf
   bool is_bounded = false;
+  bool checks_nothing = false;  // of its bounds
   bool is_verified = false;
 
   [[nodiscard]] bool is(std::initializer_list<std::string_view> names) const;

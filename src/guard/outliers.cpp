@@ -15,9 +15,12 @@ struct LabelCounts {
   std::map<double, int64_t> before_a_zero;  // by the highest class; -1 once label 0 has occurred
 };
 
+constexpr int kCallsThatSettleLabels = 256;
+std::atomic<int> calls_with_known_zero = 0;
+
 int64_t labels_without_zero(const Bound& bound) {
   const int64_t earlier = lasting<LabelCounts>().before_a_zero[bound.range.highest];
-  return earlier < 0 || bound.values.eq(0).any().item<bool>() ? -1 : earlier + bound.values.numel();
+  return earlier < 0 || !are_labels_counted() || bound.values.eq(0).any().item<bool>() ? -1 : earlier + bound.values.numel();
 }
 
 bool counts_positions(const at::Tensor& indices) {
@@ -93,7 +96,10 @@ void explain_probability(Diagnosis& diagnosis, const Operation& operation, const
 void count_labels(const Bound& bound) {
   int64_t& count = lasting<LabelCounts>().before_a_zero[bound.range.highest];
   if (count >= 0) count = labels_without_zero(bound);
+  calls_with_known_zero = count < 0 ? calls_with_known_zero + 1 : 0;
 }
+
+bool are_labels_counted() { return calls_with_known_zero < kCallsThatSettleLabels; }
 
 std::optional<Diagnosis> check_bound(const Operation& operation, const Bound& bound, const Operand& seen,
                                      const Site& site) {

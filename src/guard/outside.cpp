@@ -45,6 +45,13 @@ std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Si
   return Diagnosis{.finding = std::move(finding), .site = site};
 }
 
+Diagnosis refused_checkpoint(const std::string& gist, const Site& site) {
+  return {.finding = {.code = Code::WeightsMismatch,
+                      .message = gist,
+                      .fix = "build the model as it was when saved, or leave those keys out and pass strict=False"},
+          .site = site};
+}
+
 std::optional<Diagnosis> check_samples(const Words& forms, int64_t batch, const Site& site) {
   if (forms.empty()) return std::nullopt;
   const std::string& usual = *std::ranges::max_element(forms, {}, [&](const std::string& form) { return std::ranges::count(forms, form); });
@@ -66,7 +73,7 @@ std::optional<Diagnosis> check_samples(const Words& forms, int64_t batch, const 
 
 Blame blame_samples(int64_t batch, std::span<const int64_t> positions) {
   Blame found;
-  for (const int64_t position : positions) found.push_back({{.batch = batch, .leaf = -1, .region = {{position}, {position}}}});
+  for (const int64_t position : positions) found.push_back({{.batch = batch, .leaf = Trace::kWholeSample, .region = {{position}, {position}}}});
   return found;
 }
 

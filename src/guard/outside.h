@@ -12,6 +12,8 @@ struct Checkpoint {
 };
 // Empty if it looks as intended: a new head, or a part of the model.
 std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Site& site);
+// load_state_dict() has raised an error, which `gist` sums up.
+Diagnosis refused_checkpoint(const std::string& gist, const Site& site);
 
 // `forms[i]` describes sample i of a batch that could not be collated, as "3x14x14, scalar".
 // `batch` names that batch to Python. Empty if they are all alike.

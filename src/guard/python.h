@@ -9,6 +9,14 @@
 
 // What the guard uses of CPython 3.10 and later. Declared here, it needs no Python.h and fits every such version.
 extern "C" {
+struct FastFunction {  // a PyMethodDef
+  const char* name;
+  PyObject* (*call)(PyObject*, PyObject* const*, ssize_t);
+  int flags = 0x80;  // METH_FASTCALL
+  const char* doc = nullptr;
+};
+PyObject* PyCFunction_NewEx(FastFunction*, PyObject*, PyObject*);
+PyObject* Py_BuildValue(const char*, ...);
 int PyGILState_Ensure();
 void PyGILState_Release(int);
 void* PyGILState_GetThisThreadState();
@@ -20,6 +28,7 @@ PyObject* PyEval_GetFrame();
 PyObject* PyFrame_GetBack(PyObject*);
 PyObject* PyFrame_GetCode(PyObject*);
 int PyFrame_GetLineNumber(PyObject*);
+__attribute__((weak)) int PyFrame_GetLasti(PyObject*);  // from 3.11
 __attribute__((weak)) PyObject* PyFrame_GetVar(PyObject*, PyObject*);  // from 3.12
 PyObject* PyObject_GetAttr(PyObject*, PyObject*);
 PyObject* PyObject_GetAttrString(PyObject*, const char*);

@@ -22,15 +22,20 @@ struct ThreadState {
 };
 inline thread_local ThreadState this_thread;
 
-// Hides the guard's own operations from itself, and from autograd, autocast, tracing and dispatch modes.
-class Unwatched {
+class Inside {
  public:
-  Unwatched() { ++this_thread.depth; }
-  ~Unwatched() { --this_thread.depth; }
-  Unwatched(const Unwatched&) = delete;
-  Unwatched& operator=(const Unwatched&) = delete;
+  explicit Inside(ThreadState& thread = this_thread) : thread_(thread) { ++thread_.depth; }
+  ~Inside() { --thread_.depth; }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
 
  private:
+  ThreadState& thread_;
+};
+
+// Hides the guard's own operations from itself, and from autograd, autocast, tracing and dispatch modes.
+class Unwatched {
+  Inside inside_;
   c10::impl::ExcludeDispatchKeyGuard excluded_{
       c10::autograd_dispatch_keyset | c10::autocast_dispatch_keyset | c10::python_ks |
       c10::DispatchKeySet({c10::DispatchKey::Tracer, c10::DispatchKey::FuncTorchDynamicLayerFrontMode})};

@@ -11,6 +11,7 @@ enum class Owner : std::uint8_t { User, Library, Hidden, ModuleCall };
 struct Source {
   std::string file;
   Owner owner = Owner::Hidden;
+  std::vector<int> line_by_instruction;  // 0 where it is not known yet
 };
 
 struct Sources {
@@ -37,14 +38,24 @@ Owner owner_of(const std::string& file, const std::string& function) {
   return file.starts_with('<') && !is_typed_in ? Owner::Hidden : Owner::User;
 }
 
-const Source& source_of(PyObject* frame) {
+Source& source_of(PyObject* code) {
   auto& sources = lasting<Sources>();
-  Owned code(PyFrame_GetCode(frame));
-  if (const auto known = sources.of_code.find(code.get()); known != sources.of_code.end()) return known->second;
-  std::string file = text_attribute(code.get(), "co_filename");
-  const Owner owner = owner_of(file, text_attribute(code.get(), "co_name"));
+  if (const auto known = sources.of_code.find(code); known != sources.of_code.end()) return known->second;
+  std::string file = text_attribute(code, "co_filename");
+  const Owner owner = owner_of(file, text_attribute(code, "co_name"));
   if (file.starts_with(sources.working_folder)) file.erase(0, sources.working_folder.size());
-  return sources.of_code[code.release()] = {std::move(file), owner};  // kept alive, so that its address stays its own
+  Py_IncRef(code);  // so that its address stays its own
+  return sources.of_code[code] = {std::move(file), owner};
+}
+
+// Python searches a table from its start each time that it is asked.
+int running_line(Source& source, PyObject* frame) {
+  const int instruction = PyFrame_GetLasti != nullptr ? PyFrame_GetLasti(frame) / 2 : -1;
+  if (instruction <= 0) return PyFrame_GetLineNumber(frame);
+  std::vector<int>& lines = source.line_by_instruction;
+  if (std::ssize(lines) <= instruction) lines.resize(instruction + 1);
+  if (lines[instruction] == 0) lines[instruction] = PyFrame_GetLineNumber(frame);
+  return lines[instruction];
 }
 
 int64_t self_of(PyObject* frame) {
@@ -58,8 +69,9 @@ int64_t self_of(PyObject* frame) {
 
 // Takes in the next frame outwards, and says whether the site is complete. Line 0 is the one that is running.
 bool extend(Site& site, PyObject* frame, int number) {
-  const Source& source = source_of(frame);
-  const auto line = [&] { return Line{&source.file, number > 0 ? number : PyFrame_GetLineNumber(frame)}; };
+  const Owned code(number > 0 ? PyObject_GetAttrString(frame, "f_code") : PyFrame_GetCode(frame));
+  Source& source = source_of(code.get());
+  const auto line = [&] { return Line{&source.file, number > 0 ? number : running_line(source, frame)}; };
   if (source.owner == Owner::ModuleCall && site.module == 0) site.module = self_of(frame);
   if (site.user.file == nullptr) {
     if (source.owner == Owner::User) site.user = line();

@@ -24,7 +24,7 @@ struct Site {
 void set_folders(std::string working_folder, Words hidden);
 
 Site current_site();
-// Both lists run from the innermost frame outwards.
+// Both lists run from the innermost frame outwards. Any object with an `f_code` may stand in for a frame.
 Site site_of(PyObject* frames, PyObject* line_numbers);
 
 }  // namespace candor::guard

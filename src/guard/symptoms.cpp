@@ -42,6 +42,11 @@ std::optional<Diagnosis> explain_non_finite(const Symptom& symptom) {
   return std::nullopt;
 }
 
+std::optional<Diagnosis> explain_memory(const Symptom& symptom) {
+  if (!symptom.says({"out of memory", "can't allocate memory"})) return std::nullopt;
+  return bare_facts(symptom, Code::OutOfMemory, "use smaller batches or inputs, and evaluate under torch.no_grad()");
+}
+
 std::optional<Diagnosis> explain_small_batch(const Symptom& symptom) {
   if (!symptom.says({"more than 1 value per channel"})) return std::nullopt;
   Diagnosis diagnosis = bare_facts(symptom, Code::BatchTooSmall, "pass drop_last=True to the DataLoader, use larger batches, or call eval() to predict");
@@ -148,8 +153,9 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 }  // namespace
 
 Diagnosis explain(const Symptom& symptom) {
-  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_non_finite, explain_small_batch,
+  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_memory, explain_non_finite, explain_small_batch,
                                  explain_empty_operand, explain_small_input, explain_types, explain_shapes}) {
+    if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }
   return bare_facts(symptom, Code::ProgramFailed, "");

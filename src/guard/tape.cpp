@@ -12,7 +12,8 @@
 namespace candor::guard {
 namespace {
 
-constexpr int64_t kRecords = 16384;
+constexpr size_t kMostRecords = 16384;
+constexpr size_t kLeastRecords = 32;
 constexpr size_t kSelectorsKept = 32;
 constexpr size_t kMostSelectorBytes = 1 << 20;
 
@@ -34,7 +35,7 @@ std::string type_text(at::ScalarType type) {
   return names.contains(type) ? names.at(type) : c10::toString(type);
 }
 
-std::string Operand::text() const { return type_text(type) + " " + shape_text(sizes); }
+std::string Operand::text() const { return shape_text(sizes) + " (" + type_text(type) + ")"; }
 
 at::Tensor Operand::revive() const {
   const c10::Storage memory(storage.lock());
@@ -96,16 +97,52 @@ void Tape::fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> res
 }
 
 Record& Tape::next() {
-  if (++last_ <= kRecords) ring_.emplace_back();
-  Record& record = ring_[(last_ - 1) % kRecords];
-  for (const Operand& output : record.outputs) {
-    const auto entry = writers_.find(output.key());
-    if (entry != writers_.end() && entry->second == record.id) writers_.erase(entry);
-  }
-  record.inputs.clear();
-  record.outputs.clear();
-  record = {.id = last_, .inputs = std::move(record.inputs), .outputs = std::move(record.outputs)};
+  if (latest_.size() >= kMostRecords) drop_oldest();
+  if (spare_.empty()) spare_.push_back(std::make_unique<Record>());
+  Record& record = *latest_.emplace_back(std::move(spare_.back()));
+  spare_.pop_back();
+  record.id = ++last_;
+  record.last_batch = last_batch_;
   return record;
+}
+
+void Tape::recycle(std::unique_ptr<Record> record) {
+  for (const Operand& output : record->outputs) {
+    const auto entry = writers_.find(output.key());
+    if (entry != writers_.end() && entry->second == record->id) writers_.erase(entry);
+  }
+  record->inputs.clear();
+  record->outputs.clear();
+  *record = {.inputs = std::move(record->inputs), .outputs = std::move(record->outputs)};
+  spare_.push_back(std::move(record));
+}
+
+void Tape::drop_oldest() {
+  const auto is_needed = [&](const Record& record) {
+    return std::ranges::any_of(record.outputs, [&](const Operand& output) {
+      return !output.storage.expired() && !output.requires_grad && writer_of(output.key()) == record.id;
+    });
+  };
+  std::unique_ptr<Record> oldest = std::move(latest_.front());
+  latest_.pop_front();
+  if (older_.size() >= kMostRecords || !is_needed(*oldest)) {
+    recycle(std::move(oldest));
+  } else {
+    const RecordId id = oldest->id;
+    older_[id] = std::move(oldest);
+  }
+  if (--drops_until_purge_ > 0) return;
+  for (auto& [id, record] : older_) {
+    if (!is_needed(*record)) recycle(std::move(record));
+  }
+  std::erase_if(older_, [](const auto& entry) { return !entry.second; });
+  drops_until_purge_ = 4 * older_.size() + 256;
+}
+
+void Tape::end_step() {
+  while (latest_.size() > kLeastRecords && latest_.front()->id <= step_starts_.front()) drop_oldest();
+  std::shift_left(step_starts_.begin(), step_starts_.end(), 1);
+  step_starts_.back() = last_;
 }
 
 // The record's weak reference keeps any other storage from taking the same address.
@@ -144,7 +181,10 @@ Record& Tape::add_loaded(const at::Tensor& tensor, int64_t batch, int64_t leaf) 
 }
 
 const Record* Tape::find(RecordId id) const {
-  return id > 0 && id <= last_ && id > last_ - kRecords ? &ring_[(id - 1) % kRecords] : nullptr;
+  const auto age = static_cast<size_t>(last_ - id);
+  if (id <= last_ && age < latest_.size()) return latest_[latest_.size() - 1 - age].get();
+  const auto found = older_.find(id);
+  return found == older_.end() ? nullptr : found->second.get();
 }
 
 RecordId Tape::writer_of(const c10::StorageImpl* storage) const {

@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -29,7 +30,7 @@ struct Operand {
   [[nodiscard]] const c10::StorageImpl* key() const { return storage._unsafe_get_target(); }
   [[nodiscard]] int64_t rank() const { return static_cast<int64_t>(sizes.size()); }
   [[nodiscard]] int64_t numel() const { return c10::multiply_integers(sizes); }
-  [[nodiscard]] std::string text() const;  // "float32 8x3"
+  [[nodiscard]] std::string text() const;  // "8x3 (float32)"
   // What its memory holds now; undefined once that is freed.
   [[nodiscard]] at::Tensor revive() const;
 };
@@ -43,6 +44,7 @@ struct Record {
   std::optional<int64_t> dim;    // the first axis that it works along, from the end if negative
   std::optional<double> scalar;  // its first scalar argument
   int64_t batch = 0, leaf = 0;   // for a DataLoader's tensor: which batch, and which of its tensors
+  int64_t last_batch = 0;        // the one that was loaded before it
   int64_t version = -1;          // of the tensor that it changed in place, before the change
   uint64_t sequence = 0;         // autograd's counter, one past this operation's node
   bool has_grad_mode = false;
@@ -60,9 +62,11 @@ class Tape {
   Record& add_loaded(const at::Tensor& tensor, int64_t batch, int64_t leaf);
   // The same as `add`, for an operation that is not to be kept.
   void fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> results) const;
+  // Forgets all but the last few steps. A short tape stays in the processor's cache.
+  void end_step();
 
   [[nodiscard]] Operand operand(const at::Tensor& tensor) const;
-  [[nodiscard]] const Record* find(RecordId id) const;  // null once it has been overwritten
+  [[nodiscard]] const Record* find(RecordId id) const;  // null once it is forgotten
   [[nodiscard]] RecordId writer_of(const c10::StorageImpl* storage) const;
   [[nodiscard]] RecordId last() const { return last_; }
   [[nodiscard]] int64_t last_batch() const { return last_batch_; }
@@ -74,8 +78,14 @@ class Tape {
  private:
   Record& next();
   void note_writes(const Record& record);
+  void drop_oldest();
+  void recycle(std::unique_ptr<Record> record);
 
-  std::deque<Record> ring_;
+  std::deque<std::unique_ptr<Record>> latest_;
+  std::unordered_map<RecordId, std::unique_ptr<Record>> older_;  // of data that is still alive, such as a shuffled copy
+  std::vector<std::unique_ptr<Record>> spare_;
+  size_t drops_until_purge_ = 1;
+  std::array<RecordId, 3> step_starts_{};
   std::unordered_map<const c10::StorageImpl*, RecordId> writers_;
   std::deque<c10::Storage> selectors_;  // the latest indices, which tell where selected rows came from
   RecordId last_ = 0;

@@ -39,6 +39,7 @@ void give_verdict() {
 }  // namespace
 
 void on_batch(int64_t batch, const std::vector<at::Tensor>& tensors) {
+  if (!at::GradMode::is_enabled()) tape().end_step();
   for (size_t leaf = 0; leaf < tensors.size(); ++leaf) {
     if (!is_plain(tensors[leaf])) continue;
     const Record& record = tape().add_loaded(tensors[leaf], batch, static_cast<int64_t>(leaf));
@@ -53,15 +54,17 @@ void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   settle_deferred();
   auto& training = lasting<Training>();
   BackwardPass& pass = training.pass;
-  pass = {tape().operand(roots[0]), tape().last(), pass.start, current_site(), pass.site};
+  const bool is_reviewed = training.reviews_left > 0 || (training.passes + 1) % kPassesBetweenReviews == 0;
+  pass = {tape().operand(roots[0]), tape().last(), pass.start, is_reviewed ? current_site() : Site(), pass.site};
   for (const at::Tensor& root : roots) {
-    if (is_plain(root) && root.numel() == 1) check_loss(root, pass.site);
+    if (is_plain(root) && root.numel() == 1) check_loss(root);
   }
   check_retention(roots[0]);
   if (!fills_gradients) return;
   for (auto& [id, log] : training.optimizers) log.before_backward();
   ++training.passes;
-  if (training.reviews_left-- > 0 || training.passes % kPassesBetweenReviews == 0) {
+  if (is_reviewed) {
+    --training.reviews_left;
     if (roots[0].numel() == 1) review_loss(pass.root);
     study_backward(roots[0], pass);
   }
@@ -83,12 +86,13 @@ void on_step(int64_t optimizer, const std::vector<at::Tensor>& parameters, bool 
     training.reviews_left = kFirstPassesReviewed;
   }
   OptimizerLog& log = training.optimizers[optimizer];
-  const Site site = current_site();
-  if (!may_skip) check_gradients(parameters, site, training.pass.start);
+  const Site site = log.steps() < kStepsBeforeVerdict ? current_site() : log.site();
+  if (!may_skip) check_gradients(parameters, training.pass.start);
   log.before_step(parameters, site, optimizer, may_skip);
   if (log.steps() <= kStepsBeforeVerdict) study_step(parameters, site, log.steps());
   if (log.steps() == kStepsBeforeVerdict) give_verdict();
   if (tape().last_batch() == 0) begin_iteration();
+  tape().end_step();
 }
 
 void on_exit(bool has_failed) {

@@ -18,7 +18,7 @@ void on_exit(bool has_failed);
 struct BackwardPass {
   Operand root;
   RecordId start = 0, previous_start = 0;  // the tape's places
-  Site site, previous_site;
+  Site site, previous_site;                // known for some passes only
 };
 const BackwardPass& backward_pass();
 
