@@ -10,6 +10,7 @@ import torch
 
 TreePath = tuple[Any, ...]
 DEEPEST = 5
+ATOMS = (torch.Tensor, str, bytes, int, float)
 
 
 @dataclass(slots=True)
@@ -30,9 +31,13 @@ def numbered(number: int) -> Batch | None:
     return next((batch for batch in list(recent) if batch.number == number), None)
 
 
+def is_row_of_numbers(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 0 and all(isinstance(end, int | float) for end in (value[0], value[-1]))
+
+
 def leaves(value: Any, path: TreePath = ()) -> Iterator[tuple[TreePath, Any]]:
     """All that is not a container, in lists, mappings and plain objects."""
-    if isinstance(value, torch.Tensor | str | bytes | int | float) or len(path) >= DEEPEST:
+    if isinstance(value, ATOMS) or len(path) >= DEEPEST or is_row_of_numbers(value):
         yield path, value
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):

@@ -54,7 +54,9 @@ def tensors_at(frames: list[tuple[FrameType, int]]) -> list[torch.Tensor]:
 
 def form_of(sample: Any) -> str:
     def part(path: tuple[Any, ...], leaf: Any) -> str:
-        form = "x".join(map(str, leaf.shape)) or "scalar" if hasattr(leaf, "shape") else type(leaf).__name__
+        form = f"list of {len(leaf)}" if isinstance(leaf, list) else type(leaf).__name__
+        if hasattr(leaf, "shape"):
+            form = "x".join(map(str, leaf.shape)) or "scalar"
         return f"{path[-1]}: {form}" if path and isinstance(path[-1], str) else form
 
     parts = [part(path, leaf) for path, leaf in leaves(sample)]

@@ -44,6 +44,7 @@ QUESTIONS: dict[str, Callable[..., Sequence[object]]] = {
     "publish": publish_fields,
     "samples": samples.blamed_samples,
     "samples_of_length": samples.samples_of_length,
+    "short_batch": samples.short_batch,
 }
 
 

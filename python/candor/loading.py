@@ -7,12 +7,12 @@ from torch.utils.data import IterableDataset, dataloader, default_collate, get_w
 
 from . import batches
 from .batches import Batch, tensors_in
-from .native import Native, uncompiled
+from .native import Native, encoded, uncompiled
 
 BATCHES_KEPT_OF_EARLIER_LOADERS = 2  # each keeps its data set alive
 
 
-def deliver(native: Native, iterator: Any, index: Any, data: Any, worker: int | None = None) -> None:
+def remember(iterator: Any, index: Any, data: Any, worker: int | None) -> tuple[int, list[torch.Tensor]]:
     is_batched = iterator._auto_collation
     if iterator._num_yielded == 0:
         iterator._candor_counts = {}
@@ -31,7 +31,17 @@ def deliver(native: Native, iterator: Any, index: Any, data: Any, worker: int | 
     size = getattr(iterator._index_sampler, "batch_size", None)
     batch = Batch(iterator._dataset, keys, collate, shapes, size, worker)
     batches.recent.append(batch)
-    native.batch(batch.number, tensors)
+    return batch.number, tensors
+
+
+def deliver(native: Native, iterator: Any, index: Any, data: Any, worker: int | None = None) -> None:
+    try:
+        number, tensors = remember(iterator, index, data, worker)
+    except Exception as error:  # batches and indices may be any objects
+        message = f"a batch cannot be read, so its samples are not named: {type(error).__name__}"
+        native.limit(encoded([message, "give tensors in lists, tuples, mappings or dataclasses"]))
+    else:
+        native.batch(number, tensors)
 
 
 def watch_loaders(native: Native) -> None:

@@ -122,6 +122,12 @@ def last_batch() -> list[str]:
     return [f"{counts}the last batch holds a single sample"]
 
 
+def short_batch() -> list[str]:
+    if not batches.recent or len((batch := batches.recent[-1]).keys) >= (batch.size or 0):
+        return []
+    return [f"the last batch holds {len(batch.keys)} of the usual {batch.size} samples"]
+
+
 def data_set_storages() -> list[int]:
     if not batches.recent:
         return []

@@ -109,6 +109,7 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
     {Code::SampleMismatch, "sample-mismatch", Severity::Error},
     {Code::LossBroadcast, "loss-broadcast", Severity::Warning},
     {Code::SoftmaxTwice, "softmax-twice", Severity::Warning},
+    {Code::SoftmaxAxis, "softmax-axis", Severity::Warning},
     {Code::LogMissing, "log-missing", Severity::Warning},
     {Code::TargetsIgnored, "targets-ignored", Severity::Warning},
     {Code::GradientsNotCleared, "gradients-not-cleared", Severity::Warning},

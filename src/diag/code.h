@@ -123,6 +123,7 @@ enum class Code : std::uint8_t {
   SampleMismatch,
   LossBroadcast,
   SoftmaxTwice,
+  SoftmaxAxis,
   LogMissing,
   TargetsIgnored,
   GradientsNotCleared,

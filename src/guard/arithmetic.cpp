@@ -61,8 +61,8 @@ bool explain_ignored_targets(Diagnosis& diagnosis, const Record& record) {
   if (sum.defined() && (sum.numel() != 1 || sum.item<double>() != 0)) return false;
   diagnosis.blame = blame(loss->inputs[1]);
   diagnosis.finding = {.code = Code::TargetsIgnored,
-                       .message = fmt::format("all {} of {} are {}, which is ignored, so their mean is NaN",
-                                              counted(targets.numel(), "target"), loss->operation->name,
+                       .message = fmt::format("every target of {} is {}, which is ignored, so their mean is NaN",
+                                              loss->operation->name,
                                               targets.min().item<int64_t>()),
                        .fix = "leave out samples with no target; if texts are cut short, keep part of the answer"};
   return true;
@@ -89,6 +89,8 @@ void explain_arithmetic(Finding& finding, const Record& record, const Operand& o
   if (explain_divergence(finding)) return;
   if (record.is({"div", "reciprocal", "fmod", "remainder"}) && is_known && values.back() == 0) {
     say("it divides by zero", "keep the divisor away from 0, with clamp(min=...) or a small term");
+  } else if (record.is({"div", "reciprocal"}) && !is_known) {
+    say("", "keep the divisor away from 0, with clamp(min=...) or a small term");
   } else if (record.is({"log", "log2", "log10", "log1p", "xlogy", "rsqrt"})) {
     say(record.operation->name + " is finite only for positive numbers",
         "clamp its input to a small positive number, or correct the data; for probabilities use log_softmax");
@@ -98,6 +100,9 @@ void explain_arithmetic(Finding& finding, const Record& record, const Operand& o
     say("its input is outside its domain", "clamp its input to just inside the domain");
   } else if (record.is({"std", "var", "var_mean", "std_mean"}) && record.inputs[0].numel() == output.numel()) {
     say("a single value has no sample variance", "pass correction=0, or skip groups of one");
+  } else if (record.is({"ctc_loss"})) {
+    say("no alignment exists: the target, with blanks between its repeats, is longer than the input",
+        "leave such samples out, shorten the input less, or pass zero_infinity=True");
   } else if (!is_from_finite) {
     say("arithmetic on Inf, such as 0 * Inf, is undefined", "select with torch.where, or mask with a finite number");
   } else if (output.type == at::kHalf) {

@@ -104,4 +104,36 @@ std::optional<Diagnosis> explain_reused_graph(const Symptom& symptom) {
   return diagnosis;
 }
 
+std::optional<Diagnosis> explain_missing_graph(const Symptom& symptom) {
+  if (!symptom.says({"does not require grad and does not have a grad_fn"})) return std::nullopt;
+  Diagnosis diagnosis{.finding = {.code = Code::NoGradient,
+                                  .message = "the loss has no graph, so no parameter can get a gradient",
+                                  .fix = "compute the loss from the model's raw output, with gradients on"},
+                      .site = symptom.site};
+  const auto is_detached = [](const Operand& operand) {
+    const Record* maker = tape().find(operand.writer);
+    return !operand.requires_grad && maker != nullptr && maker->is_in_graph() && at::isFloatingType(operand.type);
+  };
+  std::string& cause = diagnosis.finding.cause;
+  const Record* rebuilt = nullptr;
+  tape().walk_back(backward_pass().root, [&](const Record& record) {
+    if (!cause.empty() || record.id <= backward_pass().previous_start) return false;
+    if (std::ranges::any_of(record.inputs, &Operand::requires_grad)) {
+      cause = record.has_grad_mode ? record.operation->name + " has no gradient" : "this line runs with gradients off";
+    } else if (std::ranges::any_of(record.inputs, is_detached)) {
+      cause = "this line takes a tensor that was detached";
+    } else if (record.operation->is_view && rebuilt == nullptr && at::isFloatingType(record.outputs.at(0).type)) {
+      rebuilt = &record;
+    }
+    if (!cause.empty()) diagnosis.site = record.site;
+    return true;
+  });
+  if (cause.empty() && rebuilt != nullptr) {
+    diagnosis.notes.push_back({rebuilt->site, "builds a tensor from numbers, which have no graph"});
+  }
+  if (cause.empty()) diagnosis.finding.fix += ", and leave some parameter unfrozen";
+  diagnosis.notes.push_back({symptom.site, "is the backward pass"});
+  return diagnosis;
+}
+
 }  // namespace candor::guard

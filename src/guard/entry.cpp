@@ -20,6 +20,7 @@ template <class Work>
 void on_event(const Work& work) {
   if (!settings.is_active || this_thread.depth > 0) return;
   const Unwatched unwatched;
+  const Gil gil;
   shielded(work);
 }
 

@@ -35,7 +35,7 @@ void check_before(const Call& call, c10::IValue* arguments) {
       defer(call, bound, arguments);
     } else if (!bound.is_silent) {
       count_labels(bound);
-    } else if (const auto diagnosis = check_bound(call.operation, bound, tape().operand(bound.values), current_site())) {
+    } else if (const auto diagnosis = check_bound(call.operation, bound, tape().operand(arguments[bound.argument].toTensor()), current_site())) {
       warn(*diagnosis);
     }
   }

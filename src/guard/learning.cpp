@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <map>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "diag/phrases.h"
 #include "guard/births.h"
@@ -27,6 +26,7 @@ struct Parameter {
   bool has_changed = false;
   int64_t version = 0;
   at::Tensor checksum;
+  std::thread::id thread;  // which alone may read its gradient
   std::optional<SiteNote> cut;  // where it was used, and why no gradient came back
   // From Python, while the model is still alive.
   bool is_looked_up = false;
@@ -56,6 +56,7 @@ void follow_outsiders(bool compares_values) {
   std::erase_if(lasting<Learning>().outside, [&](Parameter* parameter) {
     const at::Tensor tensor = parameter->tensor.lock();
     if (!is_plain(tensor) || parameter->steps > 0) return true;
+    if (parameter->thread != std::this_thread::get_id()) return false;
     parameter->has_had_gradient |= tensor.grad().defined();
     parameter->has_changed |= tensor._version() != parameter->version ||
                               (compares_values && !checksum_of(tensor).cpu().equal(parameter->checksum.cpu()));
@@ -137,6 +138,7 @@ void study_backward(const at::Tensor& root, const BackwardPass& pass) {
     if (!is_plain(leaf)) continue;
     Parameter& parameter = entry_for(leaf);
     if (parameter.passes++ > 0 || parameter.steps > 0) continue;
+    parameter.thread = std::this_thread::get_id();
     parameter.version = leaf._version();
     parameter.checksum = checksum_of(leaf);
     learning.outside.push_back(&parameter);

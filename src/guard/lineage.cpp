@@ -130,6 +130,9 @@ class Follower {
     }
     if (entered_.size() >= kMostRecordsFollowed || !entered_.insert(record.id).second) return;
     if (output.numel() > 0 && record.is({"cat", "stack"})) return enter_joined(record, output, region, row);
+    if (output.rank() == 1 && record.is({"sort"}) && region.first == region.last) {
+      return enter_sorted(record, region, row);
+    }
     if (output.numel() > 0 && record.is({"index", "index_select"})) {
       if (const auto source = selected_region(record, region)) {
         const Operand& input = record.inputs[0];
@@ -140,6 +143,13 @@ class Follower {
     for (const Operand& input : std::span(record.inputs).subspan(record.operation->overwrites ? 1 : 0)) {
       follow(input, region_in_input(record, input, output, region), row);
     }
+  }
+
+  void enter_sorted(const Record& record, const Region& region, const std::optional<Trace>& row) {
+    const at::Tensor order = record.outputs.at(1).revive();
+    if (!order.defined()) return;
+    const auto place = order[region.first[0]].item<int64_t>();
+    follow(record.inputs[0], {{place}, {place}}, row);
   }
 
   void enter_joined(const Record& record, const Operand& output, const Region& region,

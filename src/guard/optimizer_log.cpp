@@ -43,7 +43,7 @@ bool OptimizerLog::has_parameter(int64_t elements, int64_t version) const {
 }
 
 void OptimizerLog::before_backward() {
-  if (passes_on_old_gradient_ < 0) return;
+  if (passes_on_old_gradient_ < 0 || thread_ != std::this_thread::get_id()) return;
   const at::Tensor witness = witness_.lock();
   const bool is_old = witness.defined() && is_plain(witness.grad()) && gradient_.is(witness.grad()) &&
                       !is_all_zero(witness.grad());
@@ -54,6 +54,7 @@ void OptimizerLog::before_step(const std::vector<at::Tensor>& parameters, const 
                                bool may_skip) {
   ++steps_;
   site_ = site;
+  thread_ = std::this_thread::get_id();
   const bool is_due = steps_ > 1 && std::has_single_bit(static_cast<uint64_t>(steps_ - 1));
   if (!checksums_.empty() && !may_skip && (is_due || stalled_)) check_progress(parameters, optimizer);
   check_cleared(parameters);

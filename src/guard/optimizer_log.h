@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "guard/report.h"
@@ -47,6 +48,7 @@ class OptimizerLog {
   std::optional<Diagnosis> stalled_;
   int64_t steps_ = 0;
   Site site_;
+  std::thread::id thread_;  // any other would read the gradients while this one writes them
   // One parameter stands for all, with the gradient that it had at the last step.
   WeakTensor witness_, gradient_;
   int64_t passes_on_old_gradient_ = 0;  // since the last step; negative once it was cleared

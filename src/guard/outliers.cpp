@@ -40,6 +40,8 @@ void explain_label(Finding& finding, const Operation& operation, const Bound& bo
     finding.cause = label < 0 ? "a negative label usually marks padding" : "255 usually marks void pixels";
     if (bound.range.ignored) finding.cause += fmt::format(", but the loss ignores only {}", *bound.range.ignored);
     finding.fix = classes == 2 && label == 255 ? "map 255 to 1 if it is the foreground; else " + ignore : ignore;
+  } else if (operation.is({"ctc_loss"})) {
+    finding.fix = fmt::format("give the model at least {} outputs: the blank needs one too", label + 1);
   } else if (const int64_t seen = labels_without_zero(bound); label == classes && seen > 0) {
     finding.cause = fmt::format("none of the {} so far is 0, so they seem to count from 1", counted(seen, "label"));
     finding.fix = "subtract 1 from every label";

@@ -1,17 +1,41 @@
 #include "guard/python.h"
 
+#include <pthread.h>
+
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 
 namespace candor::guard {
 namespace {
 
 PyObject* host = nullptr;
+std::thread::id holder;  // of the outermost Gil
 
 }  // namespace
+
+// Python may hand the GIL to another thread in the midst of the guard's work. That one waits here, but not for ever:
+// the holder may have asked the program's data set for a sample, which may need this very thread.
+Gil::Gil() : state_(PyGILState_Ensure()), is_outermost_(holder != std::this_thread::get_id()) {
+  constexpr int kMostMilliseconds = 20'000;
+  if (!is_outermost_) return;
+  for (int waited = 0; holder != std::thread::id() && waited < kMostMilliseconds; ++waited) {
+    void* thread = PyEval_SaveThread();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    PyEval_RestoreThread(thread);
+  }
+  holder = std::this_thread::get_id();
+}
+
+Gil::~Gil() {
+  if (is_outermost_) holder = {};
+  PyGILState_Release(state_);
+}
 
 void set_host(PyObject* answer) {
   Py_IncRef(answer);
   host = answer;
+  pthread_atfork(nullptr, nullptr, [] { holder = {}; });
 }
 
 Words ask(const std::string& question, const Words& arguments) {

@@ -19,6 +19,8 @@ PyObject* PyCFunction_NewEx(FastFunction*, PyObject*, PyObject*);
 PyObject* Py_BuildValue(const char*, ...);
 int PyGILState_Ensure();
 void PyGILState_Release(int);
+void* PyEval_SaveThread();
+void PyEval_RestoreThread(void*);
 void* PyGILState_GetThisThreadState();
 void Py_IncRef(PyObject*);
 void Py_DecRef(PyObject*);
@@ -49,17 +51,18 @@ extern PyObject* PyExc_RuntimeError;
 
 namespace candor::guard {
 
-// The GIL is also the lock on all of the guard's state. A second lock would deadlock, since copying or freeing a tensor
-// can take the GIL. Every function of this layer needs it, unless its comment says otherwise.
+// The GIL, which is also the lock on all of the guard's state: a plain second lock would deadlock, since copying or
+// freeing a tensor can take the GIL. Every function of this layer needs it, unless its comment says otherwise.
 class Gil {
  public:
-  Gil() : state_(PyGILState_Ensure()) {}
-  ~Gil() { PyGILState_Release(state_); }
+  Gil();
+  ~Gil();
   Gil(const Gil&) = delete;
   Gil& operator=(const Gil&) = delete;
 
  private:
   int state_;
+  bool is_outermost_;
 };
 
 struct Unreference {
@@ -76,7 +79,7 @@ T& lasting() {
 }
 
 void set_host(PyObject* answer);
-// Puts a question about Python's objects to candor/host.py. Other threads may run meanwhile.
+// Puts a question about Python's objects to candor/host.py.
 Words ask(const std::string& question, const Words& arguments = {});
 
 Words words_of(PyObject* list_of_bytes);

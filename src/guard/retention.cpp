@@ -61,8 +61,9 @@ void begin_iteration() {
     if (++retention.iterations_suspected == kMostIterationsWithoutBackward) report_retention();
     return;
   }
-  std::erase_if(retention.graphs, [](const Sampled& graph) { return !graph.node.is_alive(); });
-  if (retention.graphs.size() < kGraphsKept) return;
+  if (retention.graphs.size() > kGraphsKept) retention.graphs.pop_front();
+  const auto is_alive = [](const Sampled& graph) { return graph.node.is_alive(); };
+  if (retention.graphs.size() < kGraphsKept || !std::ranges::all_of(retention.graphs, is_alive)) return;
   retention.suspicion = describe_retention(retention.graphs);
   retention.iterations_suspected = 0;
 }

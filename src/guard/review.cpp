@@ -19,9 +19,48 @@ const Record* computed_by(const Operand& operand) {
   return record;
 }
 
+int64_t axis_of(const Record& record) { return *record.dim + (*record.dim < 0 ? record.inputs[0].rank() : 0); }
+
 int64_t length_along_dim(const Record& record) {
-  const Operand& input = record.inputs[0];
-  return input.rank() == 0 ? 1 : input.sizes[*record.dim + (*record.dim < 0 ? input.rank() : 0)];
+  return record.inputs[0].rank() == 0 ? 1 : record.inputs[0].sizes[axis_of(record)];
+}
+
+// The loss reads its classes along axis 1, however the scores were viewed in between.
+void review_axis(const Record& loss) {
+  const Operand& scores = loss.inputs[0];
+  const Record* softmax = tape().find(scores.writer);
+  if (softmax == nullptr || !softmax->is({"softmax", "log_softmax"}) || !softmax->is_in_graph()) return;
+  const int64_t length = length_along_dim(*softmax);
+  const Operand& output = softmax->outputs.at(0);
+  const bool takes_labels = loss.operation->mentions("nll") && scores.rank() > 1 && scores.numel() == output.numel();
+  const bool is_across_classes = !takes_labels || output.strides[axis_of(*softmax)] == scores.strides[1];
+  if (length > 1 && is_across_classes) return;
+  const bool is_single = length == 1 && (!takes_labels || scores.sizes[1] == 1);
+  warn({.finding = {.code = Code::SoftmaxAxis,
+                    .message = is_single ? fmt::format("{} runs over an axis of size 1 in {}, so its result is constant",
+                                                       softmax->operation->name, shape_text(output.sizes))
+                                         : fmt::format("{} runs over axis {} of {}, which does not hold the {}",
+                                                       softmax->operation->name, axis_of(*softmax),
+                                                       shape_text(output.sizes), counted(scores.sizes[1], "class")),
+                    .fix = is_single ? "give the model an output for each class, or use BCEWithLogitsLoss"
+                                     : "pass the axis of the classes as dim"},
+        .site = softmax->site});
+}
+
+// kl_div is split into xlogy(target, target) - target * input.
+void review_divergence(const Record& difference) {
+  const Record* entropy = tape().find(difference.inputs[0].writer);
+  const Record* product = tape().find(difference.inputs[1].writer);
+  if (entropy == nullptr || product == nullptr || !entropy->is({"xlogy"}) || !product->is({"mul"})) return;
+  for (const Operand& factor : product->inputs) {
+    const Record* before = computed_by(factor);
+    if (factor.key() == entropy->inputs[0].key() || before == nullptr || !before->is({"softmax", "sigmoid"})) continue;
+    warn({.finding = {.code = Code::LogMissing,
+                      .message = "kl_div takes log-probabilities, but is given the probabilities of " + before->operation->name,
+                      .fix = "use log_softmax here"},
+          .site = before->site,
+          .notes = {{difference.site, "passes it to kl_div"}}});
+  }
 }
 
 void review_activation(const Record& record) {
@@ -96,6 +135,8 @@ void review_loss(const Operand& loss) {
   tape().walk_back(loss, [&](const Record& record) {
     if (record.id <= start || !record.is_in_graph()) return false;
     review_activation(record);
+    if (record.is({"nll_loss", "nll_loss2d", "binary_cross_entropy"})) review_axis(record);
+    if (record.is({"sub"}) && record.inputs.size() == 2) review_divergence(record);
     return true;
   });
   // Only where all elements are simply summed up is a broadcast surely a mistake.

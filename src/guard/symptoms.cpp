@@ -5,6 +5,7 @@
 
 #include "diag/phrases.h"
 #include "guard/births.h"
+#include "rules/indices.h"
 
 namespace candor::guard {
 namespace {
@@ -127,12 +128,28 @@ std::optional<Diagnosis> explain_empty_operand(const Symptom& symptom) {
   return diagnosis;
 }
 
+std::optional<Diagnosis> explain_empty_sequence(const Symptom& symptom) {
+  if (symptom.subject != "pack_padded_sequence") return std::nullopt;
+  const auto empty = rules::spread_of(symptom.operands.at(1).revive().le(0));
+  if (empty.empty()) return std::nullopt;
+  return Diagnosis{.finding = {.code = Code::EmptyTensor,
+                               .message = "pack_padded_sequence is given an empty sequence, of length 0",
+                               .fix = "leave out empty sequences, or give each at least one token"},
+                   .site = symptom.site,
+                   .blame = blame(symptom.operands[1], empty)};
+}
+
 std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
   if (!symptom.says({"shape", "size", "dimension", "channels", "-d ", "d input", "d tensor", "too many indices", "0-dim",
                      "dim "})) {
     return std::nullopt;
   }
+  if (symptom.says({"out of bounds"})) return bare_facts(symptom, Code::IndexOutOfRange, "keep the index below that size");
   Diagnosis diagnosis = bare_facts(symptom, Code::ShapeMismatch, "make the shapes agree where they are set");
+  if (const Words batch = ask("short_batch"); !batch.empty()) {
+    diagnosis.finding.related.push_back({.note = batch[0]});
+    diagnosis.finding.fix = "take the batch size from the input, or pass drop_last=True; else " + diagnosis.finding.fix;
+  }
   if (symptom.subject.empty()) return diagnosis;
   for (const Operand& operand : symptom.operands) {
     const Record* writer = tape().find(operand.writer);
@@ -153,12 +170,14 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 }  // namespace
 
 Diagnosis explain(const Symptom& symptom) {
-  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_memory, explain_non_finite, explain_small_batch,
+  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory, explain_empty_sequence, explain_non_finite, explain_small_batch,
                                  explain_empty_operand, explain_small_input, explain_types, explain_shapes}) {
     if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }
-  return bare_facts(symptom, Code::ProgramFailed, "");
+  Diagnosis diagnosis = bare_facts(symptom, Code::ProgramFailed, "");
+  if (!symptom.subject.empty() && !symptom.operands.empty()) diagnosis.blame = blame(symptom.operands[0]);
+  return diagnosis;
 }
 
 }  // namespace candor::guard

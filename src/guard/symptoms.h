@@ -25,8 +25,9 @@ struct Symptom {
 // Tries each known cause, and else gives the bare facts.
 Diagnosis explain(const Symptom& symptom);
 
-// The two ways in which a backward pass fails for what the forward pass did.
+// The ways in which a backward pass fails for what the forward pass did.
 std::optional<Diagnosis> explain_in_place_write(const Symptom& symptom);
 std::optional<Diagnosis> explain_reused_graph(const Symptom& symptom);
+std::optional<Diagnosis> explain_missing_graph(const Symptom& symptom);
 
 }  // namespace candor::guard

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import chat_scenarios  # noqa: F401
 import doctor_scenarios  # noqa: F401
+import guard_scenarios  # noqa: F401
 import pytest
 import segment_scenarios  # noqa: F401
 from candor_cli import candor
