@@ -32,7 +32,11 @@ def numbered(number: int) -> Batch | None:
 
 
 def is_row_of_numbers(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 0 and all(isinstance(end, int | float) for end in (value[0], value[-1]))
+    return (
+        isinstance(value, list)
+        and len(value) > 0
+        and all(isinstance(end, int | float) for end in (value[0], value[-1]))
+    )
 
 
 def leaves(value: Any, path: TreePath = ()) -> Iterator[tuple[TreePath, Any]]:

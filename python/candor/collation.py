@@ -50,7 +50,11 @@ def order_along(whole: torch.Tensor, pieces: list[torch.Tensor], axis: int) -> l
     order: list[int] = []
     for _ in pieces:
         start = sum(pieces[i].size(axis) for i in order)
-        fitting = (i for i in waiting if holds(whole[(*[slice(None)] * axis, slice(start, start + pieces[i].size(axis)))], pieces[i]))
+        fitting = (
+            i
+            for i in waiting
+            if holds(whole[(*[slice(None)] * axis, slice(start, start + pieces[i].size(axis)))], pieces[i])
+        )
         if (found := next(fitting, None)) is None:
             return None
         waiting.remove(found)
@@ -93,7 +97,11 @@ class Layout:
         for depth, item in enumerate(path):
             if isinstance(item, int) and has_item(self.whole, depth, 1) and not has_item(self.singles[0], depth, 1):
                 alone, tensor = (*path[:depth], 0, *path[depth + 1 :]), self.whole[path]
-                same = [i for i, one in enumerate(self.singles) if alone in one and holds(tensor, one[alone]) and tensor.shape == one[alone].shape]
+                same = [
+                    i
+                    for i, one in enumerate(self.singles)
+                    if alone in one and holds(tensor, one[alone]) and tensor.shape == one[alone].shape
+                ]
                 return item if item in same else same[0] if same else None
         return None
 
@@ -102,7 +110,9 @@ class Layout:
         if (owner := self.owner_in_list(path)) is not None:
             return {owner}
         # The largest tensor tells the order best. It also serves those whose values the collate_fn changes.
-        joins = [join for other in sorted(self.whole, key=lambda p: -self.whole[p].numel()) if (join := self.joins[other])]
+        joins = [
+            join for other in sorted(self.whole, key=lambda p: -self.whole[p].numel()) if (join := self.joins[other])
+        ]
         own = self.joins[path]
         axes = [own[0]] if own else self.axes(path)
         if not joins or not axes or shape[axes[0]] != self.whole[path].size(axes[0]):

@@ -176,7 +176,9 @@ class Endings:
                     run()
                 except BaseException as error:
                     # torch.multiprocessing.spawn hands the exception to the parent, and exits.
-                    is_handed_on = getattr(vars(process).get("_target"), "__module__", "") == "torch.multiprocessing.spawn"
+                    is_handed_on = (
+                        getattr(vars(process).get("_target"), "__module__", "") == "torch.multiprocessing.spawn"
+                    )
                     self.report(error.__context__ if is_handed_on and isinstance(error, SystemExit) else error)
                     raise
 

@@ -82,7 +82,9 @@ def blamed_samples(*elements: str) -> list[str]:
                     owners_of.has_assumed_order, size = True, rows
                     suspects[number, first[0]] = sample_at(batch, first[0])
             elif number == 0:
-                suspects[0, leaf] = Sample(str(leaf), f"samples are the rows of the tensor of {rows} that batches are cut from")
+                suspects[0, leaf] = Sample(
+                    str(leaf), f"samples are the rows of the tensor of {rows} that batches are cut from"
+                )
             elif (batch := batches.numbered(number)) and len(owners := owners_of(batch, leaf, first, last)) == 1:
                 size = len(batch.keys)
                 suspects[number, min(owners)] = sample_at(batch, min(owners))
@@ -103,8 +105,14 @@ def samples_of_length(length: str) -> list[str]:
 
     def is_that_long(sample: Any) -> bool:
         parts = [leaf for _, leaf in leaves(sample) if hasattr(leaf, "shape")]
-        parts += [sample, *(sample.values() if hasattr(sample, "keys") else sample if isinstance(sample, tuple) else [])]
-        return any(int(length) in (getattr(part, "shape", None) or [len(part) if isinstance(part, list) else 0]) for part in parts)
+        parts += [
+            sample,
+            *(sample.values() if hasattr(sample, "keys") else sample if isinstance(sample, tuple) else []),
+        ]
+        return any(
+            int(length) in (getattr(part, "shape", None) or [len(part) if isinstance(part, list) else 0])
+            for part in parts
+        )
 
     longest = [position for position, sample in enumerate(fetched_again(batch)) if is_that_long(sample)]
     is_special = len(longest) <= max(1, len(batch.keys) / 2)
@@ -133,5 +141,13 @@ def data_set_storages() -> list[int]:
         return []
     batch = batches.recent[-1]
     dataset = unwrapped(batch.dataset, batch.keys[0])[0]
-    held = [item for value in getattr(dataset, "__dict__", {}).values() for item in (value if isinstance(value, tuple) else [value])]
-    return [item.untyped_storage()._cdata for item in held if isinstance(item, torch.Tensor) and item.layout == torch.strided]
+    held = [
+        item
+        for value in getattr(dataset, "__dict__", {}).values()
+        for item in (value if isinstance(value, tuple) else [value])
+    ]
+    return [
+        item.untyped_storage()._cdata
+        for item in held
+        if isinstance(item, torch.Tensor) and item.layout == torch.strided
+    ]

@@ -21,7 +21,9 @@ def load() -> Native:
     try:
         native = Native(find_library())
     except OSError as error:
-        raise Unavailable(str(error), "name a folder that can be written in CANDOR_CACHE, or a compiler in CXX") from error
+        raise Unavailable(
+            str(error), "name a folder that can be written in CANDOR_CACHE, or a compiler in CXX"
+        ) from error
     hidden = [os.path.dirname(torch.__file__), os.path.dirname(__file__), sysconfig.get_path("stdlib")]
     folders = [os.path.join(folder, "") for folder in (os.getcwd(), *hidden)]
     native.start(answer, encoded(folders), os.environ.get("CANDOR_GUARD_DEFER") == "1")

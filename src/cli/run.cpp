@@ -29,8 +29,12 @@ void run_guarded(Words words, Console& /*console*/) {
     pythons.insert(pythons.begin(), dashes[1]);
   }
   std::vector<std::string> line = {
-      "", "-I", "-S", "-c",
-      "import sys; sys.path.insert(0, sys.argv.pop(1)); from candor.launch import main; sys.exit(main())", package};
+      "",
+      "-I",
+      "-S",
+      "-c",
+      "import sys; sys.path.insert(0, sys.argv.pop(1)); from candor.launch import main; sys.exit(main())",
+      package};
   line.insert(line.end(), words.begin(), words.end());
   for (const std::string& python : pythons) {
     line.front() = python;

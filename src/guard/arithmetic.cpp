@@ -44,7 +44,8 @@ std::vector<double> operands_at(const Record& record, const Operand& output, int
 
 bool explain_divergence(Finding& finding) {
   const Losses& losses = lasting<Losses>();
-  if (!losses.first || std::abs(losses.latest) <= kDivergedGrowth * std::max(std::abs(*losses.first), 1.0)) return false;
+  if (!losses.first || std::abs(losses.latest) <= kDivergedGrowth * std::max(std::abs(*losses.first), 1.0))
+    return false;
   finding.cause = fmt::format("the run diverges: the loss has gone from {} to {}", number_text(*losses.first),
                               number_text(losses.latest));
   finding.fix = "lower the learning rate, scale the inputs, or clip the gradients";
@@ -62,8 +63,7 @@ bool explain_ignored_targets(Diagnosis& diagnosis, const Record& record) {
   diagnosis.blame = blame(loss->inputs[1]);
   diagnosis.finding = {.code = Code::TargetsIgnored,
                        .message = fmt::format("every target of {} is {}, which is ignored, so their mean is NaN",
-                                              loss->operation->name,
-                                              targets.min().item<int64_t>()),
+                                              loss->operation->name, targets.min().item<int64_t>()),
                        .fix = "leave out samples with no target; if texts are cut short, keep part of the answer"};
   return true;
 }
@@ -94,7 +94,8 @@ void explain_arithmetic(Finding& finding, const Record& record, const Operand& o
   } else if (record.is({"log", "log2", "log10", "log1p", "xlogy", "rsqrt"})) {
     say(record.operation->name + " is finite only for positive numbers",
         "clamp its input to a small positive number, or correct the data; for probabilities use log_softmax");
-  } else if (record.is({"sqrt", "pow"}) && is_known && values[0] < 0 && (values.size() < 2 || values[1] != std::trunc(values[1]))) {
+  } else if (record.is({"sqrt", "pow"}) && is_known && values[0] < 0 &&
+             (values.size() < 2 || values[1] != std::trunc(values[1]))) {
     say("a negative number has no real root", "clamp its input to a small positive number");
   } else if (record.is({"acos", "asin", "atanh", "logit"})) {
     say("its input is outside its domain", "clamp its input to just inside the domain");
@@ -134,7 +135,8 @@ Diagnosis made_by(const Record& record, size_t output, Flaw flaw) {
     finding.message = fmt::format("{} makes {}{}{}", name, number_text(made.flatten()[elements[0]].item<double>()),
                                   numbers.empty() ? "" : " from ", fmt::join(numbers, " and "));
   }
-  finding.message += fmt::format(",{} in a tensor of {}", elements.empty() ? "" : position_text(result.sizes, elements[0]), result.text());
+  finding.message += fmt::format(",{} in a tensor of {}",
+                                 elements.empty() ? "" : position_text(result.sizes, elements[0]), result.text());
   const at::Tensor scores = record.operation->mentions("softmax") ? record.inputs[0].revive() : at::Tensor();
   if (scores.defined() && record.dim && scores.isneginf().all(*record.dim).any().item<bool>()) {
     finding.cause = "every score of that row is -Inf: all of it is masked";
@@ -155,8 +157,8 @@ Diagnosis made_by_gradient(const Record& record, Flaw flaw) {
   if (explain_divergence(finding)) return diagnosis;
   if (forward != nullptr && forward->is({"sqrt", "pow", "std", "log", "div", "acos", "asin", "atan2", "rsqrt"}) &&
       record.outputs[0].type != at::kHalf) {
-    finding.cause = fmt::format("the slope of {} is infinite at {}", name,
-                                forward->is({"acos", "asin"}) ? "-1 and 1" : "0");
+    finding.cause =
+        fmt::format("the slope of {} is infinite at {}", name, forward->is({"acos", "asin"}) ? "-1 and 1" : "0");
     finding.fix = "keep its input away from there, with clamp or a small term; masking the result is too late";
   } else if (record.outputs[0].type == at::kHalf) {
     finding.cause = "float16 holds nothing above 65504";

@@ -54,7 +54,8 @@ std::optional<Diagnosis> explain_in_place_write(const Symptom& symptom) {
   const int64_t current = number_after(symptom.text, "is at version ");
   Diagnosis diagnosis{
       .finding = {.code = Code::InPlaceWrite,
-                  .message = fmt::format("a tensor of {} was changed in place, and backward needs it", shape_text(shape)),
+                  .message =
+                      fmt::format("a tensor of {} was changed in place, and backward needs it", shape_text(shape)),
                   .fix = "write to a new tensor: `a = a + b` for `a += b`, inplace=False, or clone() first"},
       .site = symptom.site};
   const Record* write = overwriting_record(elements, number_after(symptom.text, "expected version "), current);
@@ -68,7 +69,8 @@ std::optional<Diagnosis> explain_in_place_write(const Symptom& symptom) {
     diagnosis.finding.message = fmt::format("{}_ changes a tensor of {} in place, and backward needs its old values",
                                             write->operation->name, shape_text(shape));
     const Record* maker = tape().find(write->inputs[0].writer);
-    if (maker != nullptr && maker->batch == 0) diagnosis.notes.push_back({maker->site, "made it, with " + maker->operation->name});
+    if (maker != nullptr && maker->batch == 0)
+      diagnosis.notes.push_back({maker->site, "made it, with " + maker->operation->name});
   } else {
     return diagnosis;
   }
@@ -79,10 +81,11 @@ std::optional<Diagnosis> explain_in_place_write(const Symptom& symptom) {
 std::optional<Diagnosis> explain_reused_graph(const Symptom& symptom) {
   if (!symptom.says({"through the graph a second time"})) return std::nullopt;
   const BackwardPass& pass = backward_pass();
-  Diagnosis diagnosis{.finding = {.code = Code::GraphReused,
-                                  .message = "backward goes through a graph that an earlier backward pass has freed",
-                                  .fix = "add the losses and call backward once, or pass retain_graph=True to the first"},
-                      .site = symptom.site};
+  Diagnosis diagnosis{
+      .finding = {.code = Code::GraphReused,
+                  .message = "backward goes through a graph that an earlier backward pass has freed",
+                  .fix = "add the losses and call backward once, or pass retain_graph=True to the first"},
+      .site = symptom.site};
   const auto is_old = [&](const Operand& operand) {
     const Record* maker = tape().find(operand.writer);
     return operand.requires_grad && maker != nullptr && maker->id <= pass.previous_start && maker->is_in_graph();
@@ -96,11 +99,13 @@ std::optional<Diagnosis> explain_reused_graph(const Symptom& symptom) {
   if (user != nullptr) {
     const Operand& carried = *std::ranges::find_if(user->inputs, is_old);
     diagnosis.site = user->site;
-    diagnosis.finding.cause = fmt::format("a tensor of {} is carried over from before that pass, with its graph", shape_text(carried.sizes));
+    diagnosis.finding.cause =
+        fmt::format("a tensor of {} is carried over from before that pass, with its graph", shape_text(carried.sizes));
     diagnosis.finding.fix = "detach() it before it is used again, or compute it anew in each step";
     diagnosis.notes.push_back({tape().find(carried.writer)->site, "made it"});
   }
-  if (pass.previous_site.user.file != nullptr) diagnosis.notes.push_back({pass.previous_site, "is the earlier backward pass"});
+  if (pass.previous_site.user.file != nullptr)
+    diagnosis.notes.push_back({pass.previous_site, "is the earlier backward pass"});
   return diagnosis;
 }
 

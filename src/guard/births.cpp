@@ -84,7 +84,8 @@ class Search {
     lasting<Taints>().has_backward_overflowed |= record.id == 0;
     Diagnosis diagnosis = record.id == 0 ? made_by_gradient(record, flaw) : made_by(record, output, flaw);
     if (source.birth) diagnosis.notes.push_back({source.birth->diagnosis.site, "puts in the Inf"});
-    if (is_incomplete_) diagnosis.finding.related.push_back({.note = "it may have begun earlier, in an output that was not scanned"});
+    if (is_incomplete_)
+      diagnosis.finding.related.push_back({.note = "it may have begun earlier, in an output that was not scanned"});
     return {std::make_shared<Birth>(Birth{std::move(diagnosis)}), flaw};
   }
 
@@ -132,7 +133,8 @@ class Search {
     Flawed best;
     for (size_t i = record.operation->overwrites ? 1 : 0; i < record.inputs.size() && best.weight() < 3; ++i) {
       const bool is_changed = i == 0 && record.operation->is_in_place && record.is_scanned;
-      const Flawed found = in_operand(record.inputs[i], record.site, is_changed ? std::optional(flaw_before) : std::nullopt);
+      const Flawed found =
+          in_operand(record.inputs[i], record.site, is_changed ? std::optional(flaw_before) : std::nullopt);
       if (found.weight() > best.weight()) best = found;
     }
     return best;
@@ -191,7 +193,8 @@ std::shared_ptr<Birth> birth_of_gradients(const std::vector<at::Tensor>& paramet
   for (RecordId id = backward_start + 1; id <= tape().last(); ++id) {
     const Record* record = tape().find(id);
     const Flaw flaw = record != nullptr && record->witness.defined() ? flaw_in(record->witness) : Flaw::None;
-    if (flaw != Flaw::None && !record->has_grad_mode) return std::make_shared<Birth>(Birth{made_by_gradient(*record, flaw)});
+    if (flaw != Flaw::None && !record->has_grad_mode)
+      return std::make_shared<Birth>(Birth{made_by_gradient(*record, flaw)});
   }
   const Finding finding{.code = Code::NonFinite,
                         .message = "a gradient is not finite, and the guard did not see where that began",
@@ -217,7 +220,8 @@ void note_flaw(const Record& record, size_t output, Flaw flaw, Flaw flaw_before)
   if (lasting<Taints>().are_weights_lost && !record.outputs.empty()) {
     // Any flaw will do: it only explains a crash that may follow.
     for (const Operand& input : record.inputs) {
-      if (const Flawed known = taint_of(input.key()); known.birth) return taint(record.outputs[output], {known.birth, flaw});
+      if (const Flawed known = taint_of(input.key()); known.birth)
+        return taint(record.outputs[output], {known.birth, flaw});
     }
   }
   const Flawed found = record.batch != 0 ? Search().in_operand(result_of(record, output), record.site, flaw)

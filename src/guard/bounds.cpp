@@ -58,7 +58,8 @@ std::vector<Bound> loss_bounds(const Call& call) {
       const c10::IValue& lengths = call["target_lengths"];
       if (!lengths.isIntList() || std::cmp_not_equal(lengths.toListRef().size(), targets.size(0))) return {};
       targets = targets.clone();
-      for (int64_t row = 0; row < targets.size(0); ++row) targets[row].slice(0, lengths.toListRef()[row].toInt()).zero_();
+      for (int64_t row = 0; row < targets.size(0); ++row)
+        targets[row].slice(0, lengths.toListRef()[row].toInt()).zero_();
     }
     return {{.kind = Kind::Label,
              .argument = call.position("targets"),

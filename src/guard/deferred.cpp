@@ -28,7 +28,8 @@ struct OpenChecks {
 bool any_tripped(const std::vector<OpenCheck>& checks) {
   std::map<c10::DeviceIndex, std::vector<at::Tensor>> by_device;
   for (const OpenCheck& check : checks) by_device[check.tripped.device().index()].push_back(check.tripped);
-  return std::ranges::any_of(by_device, [](const auto& flags) { return at::stack(flags.second).any().item().toBool(); });
+  return std::ranges::any_of(by_device,
+                             [](const auto& flags) { return at::stack(flags.second).any().item().toBool(); });
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ void note_failed_call(const Call& call, const std::string& what) {
   Symptom symptom{.subject = call.operation.name, .summary = first_line(what), .text = lower_case(what), .site = site};
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     if (call.operation.schema->arguments()[i].is_out()) continue;
-    for_each_tensor(call.arguments[i], [&](const at::Tensor& input) { symptom.operands.push_back(tape().operand(input)); });
+    for_each_tensor(call.arguments[i],
+                    [&](const at::Tensor& input) { symptom.operands.push_back(tape().operand(input)); });
   }
   remember_failure(what, explain(symptom));
 }
@@ -92,8 +93,8 @@ void note_squeeze(const at::Tensor& input) {
   if (!is_suspect) return;
   failures.squeezed = {
       .finding = {.code = Code::AxisSqueezed,
-                  .message = fmt::format("squeeze() removes the batch axis too: {} becomes {}", shape_text(input.sizes()),
-                                         shape_text(input.squeeze().sizes())),
+                  .message = fmt::format("squeeze() removes the batch axis too: {} becomes {}",
+                                         shape_text(input.sizes()), shape_text(input.squeeze().sizes())),
                   .fix = "name the axes to remove, as in squeeze(-1), or use flatten(1)"},
       .site = site};
   failures.squeezed_batch = tape().last_batch();

@@ -35,7 +35,8 @@ void check_before(const Call& call, c10::IValue* arguments) {
       defer(call, bound, arguments);
     } else if (!bound.is_silent) {
       count_labels(bound);
-    } else if (const auto diagnosis = check_bound(call.operation, bound, tape().operand(arguments[bound.argument].toTensor()), current_site())) {
+    } else if (const auto diagnosis = check_bound(
+                   call.operation, bound, tape().operand(arguments[bound.argument].toTensor()), current_site())) {
       warn(*diagnosis);
     }
   }
@@ -208,7 +209,8 @@ void install_hook() {
     auto shortcut = shortcut_for(*handle, c10::BoxedKernel::makeFromFunctor(watcher()));
     auto kernel = shortcut ? std::move(*shortcut) : torch::CppFunction::makeFromBoxedFunctor(watcher());
     library->impl(c10::toString(name).c_str(),
-                  torch::dispatch(is_composite ? c10::DispatchKey::AutogradCPU : c10::DispatchKey::BackendSelect, std::move(kernel)));
+                  torch::dispatch(is_composite ? c10::DispatchKey::AutogradCPU : c10::DispatchKey::BackendSelect,
+                                  std::move(kernel)));
   }
 }
 

@@ -26,7 +26,7 @@ struct Parameter {
   bool has_changed = false;
   int64_t version = 0;
   at::Tensor checksum;
-  std::thread::id thread;  // which alone may read its gradient
+  std::thread::id thread;       // which alone may read its gradient
   std::optional<SiteNote> cut;  // where it was used, and why no gradient came back
   // From Python, while the model is still alive.
   bool is_looked_up = false;
@@ -93,7 +93,8 @@ void find_cuts(const BackwardPass& pass) {
   const auto mark = [&](const Record& record, const char* cause) {
     for (const Operand& input : record.inputs) {
       const auto found = starved.find(input.key());
-      if (found != starved.end() && input.requires_grad && !found->second->cut) found->second->cut = {record.site, cause};
+      if (found != starved.end() && input.requires_grad && !found->second->cut)
+        found->second->cut = {record.site, cause};
     }
   };
   RecordId last_from_python = 0;
@@ -102,8 +103,9 @@ void find_cuts(const BackwardPass& pass) {
     if (record.operation->is_view && at::isFloatingType(record.outputs.at(0).type) && record.outputs[0].numel() > 1) {
       last_from_python = std::max(last_from_python, record.id);
     }
-    mark(record, record.has_grad_mode ? "its result reaches the loss only through detach(), .data, or an operation with no gradient"
-                                      : "it runs under torch.no_grad()");
+    mark(record, record.has_grad_mode
+                     ? "its result reaches the loss only through detach(), .data, or an operation with no gradient"
+                     : "it runs under torch.no_grad()");
     return true;
   });
   for (RecordId id = pass.previous_start + 1; id < last_from_python; ++id) {

@@ -126,7 +126,8 @@ class Follower {
       return;
     }
     if (record.operation->is_view && record.last_batch != 0 && output.rank() > 0) {
-      traces.push_back({.batch = record.last_batch, .leaf = Trace::kRebuilt, .rows = output.sizes[0], .region = region});
+      traces.push_back(
+          {.batch = record.last_batch, .leaf = Trace::kRebuilt, .rows = output.sizes[0], .region = region});
     }
     if (entered_.size() >= kMostRecordsFollowed || !entered_.insert(record.id).second) return;
     if (output.numel() > 0 && record.is({"cat", "stack"})) return enter_joined(record, output, region, row);

@@ -34,14 +34,38 @@ void set_traits(Operation& op) {
   op.reorders = op.is({"index", "index_put", "index_put_impl", "take", "put", "masked_select", "masked_scatter", "flip",
                        "roll", "rot90", "nonzero", "pack_padded_sequence", "embedding_bag", "unique2"});
   op.is_loss = (op.mentions("loss") || op.mentions("cross_entropy")) && !op.mentions("backward");
-  op.is_risky = op.is_loss || op.mentions("softmax") || op.mentions("attention") || op.mentions("linalg") ||
-                op.is({"div", "reciprocal", "log", "log2", "log10", "log1p", "logit", "xlogy", "sqrt", "rsqrt", "pow",
-                       "exp", "expm1", "acos", "asin", "acosh", "atanh", "mean", "std", "var", "fmod", "remainder"});
-  op.is_bounded = op.is({"nll_loss", "nll_loss2d", "multi_margin_loss", "multilabel_margin_loss", "ctc_loss", "one_hot",
-                         "embedding", "embedding_bag", "embedding_bag_forward_only", "embedding_renorm", "gather",
-                         "scatter", "scatter_add", "scatter_reduce", "index", "index_put", "index_put_impl",
-                         "index_select", "index_add", "index_copy", "index_fill", "index_reduce", "take", "put",
-                         "binary_cross_entropy", "binary_cross_entropy_with_logits", "multinomial", "bernoulli"});
+  op.is_risky =
+      op.is_loss || op.mentions("softmax") || op.mentions("attention") || op.mentions("linalg") ||
+      op.is({"div", "reciprocal", "log",  "log2", "log10", "log1p", "logit", "xlogy", "sqrt", "rsqrt", "pow",
+             "exp", "expm1",      "acos", "asin", "acosh", "atanh", "mean",  "std",   "var",  "fmod",  "remainder"});
+  op.is_bounded = op.is({"nll_loss",
+                         "nll_loss2d",
+                         "multi_margin_loss",
+                         "multilabel_margin_loss",
+                         "ctc_loss",
+                         "one_hot",
+                         "embedding",
+                         "embedding_bag",
+                         "embedding_bag_forward_only",
+                         "embedding_renorm",
+                         "gather",
+                         "scatter",
+                         "scatter_add",
+                         "scatter_reduce",
+                         "index",
+                         "index_put",
+                         "index_put_impl",
+                         "index_select",
+                         "index_add",
+                         "index_copy",
+                         "index_fill",
+                         "index_reduce",
+                         "take",
+                         "put",
+                         "binary_cross_entropy",
+                         "binary_cross_entropy_with_logits",
+                         "multinomial",
+                         "bernoulli"});
   op.checks_nothing = op.is({"binary_cross_entropy_with_logits", "ctc_loss"});
   op.is_verified = !op.is_in_place &&
                    op.is({"convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm", "mv", "addmv",
@@ -73,9 +97,7 @@ std::optional<Operation> classify(const c10::OperatorHandle& handle) {
   return operation;
 }
 
-int Call::position(std::string_view name) const {
-  return operation.schema->argumentIndexWithName(name).value_or(-1);
-}
+int Call::position(std::string_view name) const { return operation.schema->argumentIndexWithName(name).value_or(-1); }
 
 const c10::IValue& Call::operator[](std::string_view name) const {
   static const c10::IValue none;

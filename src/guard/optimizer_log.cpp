@@ -45,8 +45,8 @@ bool OptimizerLog::has_parameter(int64_t elements, int64_t version) const {
 void OptimizerLog::before_backward() {
   if (passes_on_old_gradient_ < 0 || thread_ != std::this_thread::get_id()) return;
   const at::Tensor witness = witness_.lock();
-  const bool is_old = witness.defined() && is_plain(witness.grad()) && gradient_.is(witness.grad()) &&
-                      !is_all_zero(witness.grad());
+  const bool is_old =
+      witness.defined() && is_plain(witness.grad()) && gradient_.is(witness.grad()) && !is_all_zero(witness.grad());
   passes_on_old_gradient_ = is_old ? passes_on_old_gradient_ + 1 : kCleared;
 }
 
@@ -90,8 +90,9 @@ void OptimizerLog::check_progress(const std::vector<at::Tensor>& parameters, int
     return;
   }
   if (steps_ <= kStalledSteps) return;
-  Finding finding{.code = Code::NoUpdate,
-                  .message = fmt::format("no parameter has changed in {} of this optimizer", counted(steps_ - 1, "step"))};
+  Finding finding{
+      .code = Code::NoUpdate,
+      .message = fmt::format("no parameter has changed in {} of this optimizer", counted(steps_ - 1, "step"))};
   const auto has_gradient = [](const at::Tensor& parameter) {
     return is_plain(parameter.grad()) && !is_all_zero(parameter.grad());
   };

@@ -13,7 +13,9 @@ class WeakTensor {
   WeakTensor() = default;
   explicit WeakTensor(const at::Tensor& tensor) : weak_(tensor.getIntrusivePtr()) {}
   [[nodiscard]] at::Tensor lock() const { return weak_.expired() ? at::Tensor() : at::Tensor(weak_.lock()); }
-  [[nodiscard]] bool is(const at::Tensor& tensor) const { return weak_._unsafe_get_target() == tensor.unsafeGetTensorImpl(); }
+  [[nodiscard]] bool is(const at::Tensor& tensor) const {
+    return weak_._unsafe_get_target() == tensor.unsafeGetTensorImpl();
+  }
 
  private:
   using Strong = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;

@@ -20,7 +20,8 @@ std::atomic<int> calls_with_known_zero = 0;
 
 int64_t labels_without_zero(const Bound& bound) {
   const int64_t earlier = lasting<LabelCounts>().before_a_zero[bound.range.highest];
-  return earlier < 0 || !are_labels_counted() || bound.values.eq(0).any().item<bool>() ? -1 : earlier + bound.values.numel();
+  return earlier < 0 || !are_labels_counted() || bound.values.eq(0).any().item<bool>() ? -1
+                                                                                       : earlier + bound.values.numel();
 }
 
 bool counts_positions(const at::Tensor& indices) {
@@ -55,16 +56,17 @@ void explain_index(Diagnosis& diagnosis, const Operation& operation, const Bound
   const auto size = static_cast<int64_t>(bound.range.highest) + 1;
   const bool is_token = bound.kind == Bound::Kind::Token;
   finding.code = Code::IndexOutOfRange;
-  finding.message = is_token ? fmt::format("index {} does not fit an embedding of {}", index, counted(size, "row"))
-                             : fmt::format("{} is given index {}, but axis {} has size {}", operation.name, index,
-                                           bound.axis, size);
+  finding.message =
+      is_token ? fmt::format("index {} does not fit an embedding of {}", index, counted(size, "row"))
+               : fmt::format("{} is given index {}, but axis {} has size {}", operation.name, index, bound.axis, size);
   if (index < 0) {
     finding.cause = bound.range.lowest == 0 ? operation.name + " takes no negative index, not even as padding" : "";
     finding.fix = "replace such indices by 0 before this line, and mask their results";
   } else if (is_token && counts_positions(bound.values)) {
     diagnosis.sample_length = bound.values.squeeze().size(-1);
     finding.cause = fmt::format("the indices count positions, and the input is {} long", diagnosis.sample_length);
-    finding.fix = fmt::format("cut inputs to {} positions, or enlarge the table", size + diagnosis.sample_length - index - 1);
+    finding.fix =
+        fmt::format("cut inputs to {} positions, or enlarge the table", size + diagnosis.sample_length - index - 1);
   } else if (is_token) {
     finding.cause = fmt::format("the vocabulary has at least {} entries, as when tokens are added later", index + 1);
     finding.fix = "size the embedding from the final vocabulary";
@@ -78,9 +80,9 @@ void explain_probability(Diagnosis& diagnosis, const Operation& operation, const
   Finding& finding = diagnosis.finding;
   const bool is_target = bound.kind == Bound::Kind::Target;
   finding.code = Code::ProbabilityOutOfRange;
-  finding.message = fmt::format("{} is given the {} {}, which is {}", operation.name,
-                                is_target ? "target" : "probability", number_text(value),
-                                bound.kind == Bound::Kind::Weight ? "negative" : "outside 0 to 1");
+  finding.message =
+      fmt::format("{} is given the {} {}, which is {}", operation.name, is_target ? "target" : "probability",
+                  number_text(value), bound.kind == Bound::Kind::Weight ? "negative" : "outside 0 to 1");
   if (is_target) {
     finding.cause = value == 255 ? "255 is white in an 8-bit mask" : "";
     finding.fix = value == 255 ? "divide the masks by 255" : "map the targets to the range from 0 to 1";

@@ -24,13 +24,13 @@ std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Si
   if (missing.empty() || unexpected.empty() || std::ssize(missing) <= loaded || std::ssize(unexpected) <= loaded) {
     return std::nullopt;
   }
-  Finding finding{.code = Code::WeightsMismatch,
-                  .message = fmt::format("{} of the checkpoint's {} fit the model, so {} keep their initial values",
-                                         loaded == 0 ? "none" : fmt::format("only {}", loaded),
-                                         counted(loaded + std::ssize(unexpected), "key"),
-                                         counted(std::ssize(missing), "tensor")),
-                  .related = {{.note = "the checkpoint has " + quoted_list(unexpected, 3)},
-                              {.note = "the model wants " + quoted_list(missing, 3)}}};
+  Finding finding{
+      .code = Code::WeightsMismatch,
+      .message = fmt::format("{} of the checkpoint's {} fit the model, so {} keep their initial values",
+                             loaded == 0 ? "none" : fmt::format("only {}", loaded),
+                             counted(loaded + std::ssize(unexpected), "key"), counted(std::ssize(missing), "tensor")),
+      .related = {{.note = "the checkpoint has " + quoted_list(unexpected, 3)},
+                  {.note = "the model wants " + quoted_list(missing, 3)}}};
   if (const auto prefix = extra_prefix(unexpected, missing)) {
     finding.cause = fmt::format("the checkpoint's keys start with '{}', and the model's do not", *prefix);
     finding.fix = fmt::format("load {{key.removeprefix('{}'): value for key, value in state.items()}}", *prefix);
@@ -54,7 +54,8 @@ Diagnosis refused_checkpoint(const std::string& gist, const Site& site) {
 
 std::optional<Diagnosis> check_samples(const Words& forms, int64_t batch, const Site& site) {
   if (forms.empty()) return std::nullopt;
-  const std::string& usual = *std::ranges::max_element(forms, {}, [&](const std::string& form) { return std::ranges::count(forms, form); });
+  const std::string& usual =
+      *std::ranges::max_element(forms, {}, [&](const std::string& form) { return std::ranges::count(forms, form); });
   std::vector<int64_t> odd;
   for (int64_t i = 0; i < std::ssize(forms); ++i) {
     if (forms[i] != usual) odd.push_back(i);
@@ -73,7 +74,8 @@ std::optional<Diagnosis> check_samples(const Words& forms, int64_t batch, const 
 
 Blame blame_samples(int64_t batch, std::span<const int64_t> positions) {
   Blame found;
-  for (const int64_t position : positions) found.push_back({{.batch = batch, .leaf = Trace::kWholeSample, .region = {{position}, {position}}}});
+  for (const int64_t position : positions)
+    found.push_back({{.batch = batch, .leaf = Trace::kWholeSample, .region = {{position}, {position}}}});
   return found;
 }
 

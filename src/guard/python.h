@@ -30,7 +30,7 @@ PyObject* PyEval_GetFrame();
 PyObject* PyFrame_GetBack(PyObject*);
 PyObject* PyFrame_GetCode(PyObject*);
 int PyFrame_GetLineNumber(PyObject*);
-__attribute__((weak)) int PyFrame_GetLasti(PyObject*);  // from 3.11
+__attribute__((weak)) int PyFrame_GetLasti(PyObject*);                 // from 3.11
 __attribute__((weak)) PyObject* PyFrame_GetVar(PyObject*, PyObject*);  // from 3.12
 PyObject* PyObject_GetAttr(PyObject*, PyObject*);
 PyObject* PyObject_GetAttrString(PyObject*, const char*);

@@ -58,7 +58,8 @@ Finding named(const Diagnosis& diagnosis) {
   const std::string given_layer = finding.where.layer;
   finding.where = origin_of(diagnosis.site);
   if (!given_layer.empty()) finding.where.layer = given_layer;
-  if (diagnosis.parameter != nullptr) finding.where.layer = ask("parameters", {address_text(diagnosis.parameter)}).at(0);
+  if (diagnosis.parameter != nullptr)
+    finding.where.layer = ask("parameters", {address_text(diagnosis.parameter)}).at(0);
   name_samples(diagnosis, finding);
   if (diagnosis.site.user.file != nullptr && diagnosis.site.library.file != nullptr) {
     finding.related.push_back({origin_of(diagnosis.site.library), "is the library's line"});
@@ -78,11 +79,15 @@ bool publish_once(const std::string& key, const Diagnosis& diagnosis, Severity s
 Words fields_of(const Diagnosis& diagnosis, Severity severity) {
   Finding finding = named(diagnosis);
   finding.severity = severity;
-  const RenderStyle style{
-      .colour = !ask("colour").empty(),
-      .line_of = [](const std::string& file, int line) { return ask("line", {file, std::to_string(line)}).at(0); }};
-  Words fields = {render(finding, style), std::string(entry_of(finding.code).name), std::string(name_of(severity)),
-                  finding.message,        finding.cause,                            finding.fix,
+  const RenderStyle style{.colour = !ask("colour").empty(), .line_of = [](const std::string& file, int line) {
+                            return ask("line", {file, std::to_string(line)}).at(0);
+                          }};
+  Words fields = {render(finding, style),
+                  std::string(entry_of(finding.code).name),
+                  std::string(name_of(severity)),
+                  finding.message,
+                  finding.cause,
+                  finding.fix,
                   fmt::format("{}", fmt::join(finding.others, "\n"))};
   const auto add = [&](const Origin& where, const std::string& note) {
     fields.insert(fields.end(), {where.file, std::to_string(where.line), where.sample, where.layer, note});

@@ -32,10 +32,12 @@ struct Retention {
 // The operation that joins one iteration's graph to the next one's, such as `total += loss`.
 const Record* joining_record(RecordId iteration_start, RecordId previous_start) {
   return tape().find_latest([&](const Record& record) {
-    return record.id >= iteration_start && record.is_in_graph() && std::ranges::any_of(record.inputs, [&](const Operand& input) {
-      const Record* maker = tape().find(input.writer);
-      return input.requires_grad && maker != nullptr && maker->is_in_graph() && maker->id >= previous_start && maker->id < iteration_start;
-    });
+    return record.id >= iteration_start && record.is_in_graph() &&
+           std::ranges::any_of(record.inputs, [&](const Operand& input) {
+             const Record* maker = tape().find(input.writer);
+             return input.requires_grad && maker != nullptr && maker->is_in_graph() && maker->id >= previous_start &&
+                    maker->id < iteration_start;
+           });
   });
 }
 
@@ -43,11 +45,14 @@ Diagnosis describe_retention(const std::deque<Sampled>& graphs) {
   const Record* join = joining_record(graphs.back().record, graphs[graphs.size() - 2].record);
   const Record* last = tape().find_latest([](const Record& record) { return record.is_in_graph(); });
   return {.finding = {.code = Code::MemoryGrowth,
-                      .message = fmt::format("memory grows with every step: the graphs of the last {} are all alive", graphs.size()),
+                      .message = fmt::format("memory grows with every step: the graphs of the last {} are all alive",
+                                             graphs.size()),
                       .cause = join != nullptr ? "this line joins each step's graph to that of the step before"
                                                : "the program keeps a tensor of each step that was not detached",
                       .fix = "keep loss.item() or tensor.detach(), and evaluate under torch.no_grad()"},
-          .site = join != nullptr ? join->site : last != nullptr ? last->site : graphs.back().site};
+          .site = join != nullptr   ? join->site
+                  : last != nullptr ? last->site
+                                    : graphs.back().site};
 }
 
 }  // namespace

@@ -36,15 +36,16 @@ void review_axis(const Record& loss) {
   const bool is_across_classes = !takes_labels || output.strides[axis_of(*softmax)] == scores.strides[1];
   if (length > 1 && is_across_classes) return;
   const bool is_single = length == 1 && (!takes_labels || scores.sizes[1] == 1);
-  warn({.finding = {.code = Code::SoftmaxAxis,
-                    .message = is_single ? fmt::format("{} runs over an axis of size 1 in {}, so its result is constant",
-                                                       softmax->operation->name, shape_text(output.sizes))
-                                         : fmt::format("{} runs over axis {} of {}, which does not hold the {}",
-                                                       softmax->operation->name, axis_of(*softmax),
-                                                       shape_text(output.sizes), counted(scores.sizes[1], "class")),
-                    .fix = is_single ? "give the model an output for each class, or use BCEWithLogitsLoss"
-                                     : "pass the axis of the classes as dim"},
-        .site = softmax->site});
+  warn(
+      {.finding = {.code = Code::SoftmaxAxis,
+                   .message = is_single ? fmt::format("{} runs over an axis of size 1 in {}, so its result is constant",
+                                                      softmax->operation->name, shape_text(output.sizes))
+                                        : fmt::format("{} runs over axis {} of {}, which does not hold the {}",
+                                                      softmax->operation->name, axis_of(*softmax),
+                                                      shape_text(output.sizes), counted(scores.sizes[1], "class")),
+                   .fix = is_single ? "give the model an output for each class, or use BCEWithLogitsLoss"
+                                    : "pass the axis of the classes as dim"},
+       .site = softmax->site});
 }
 
 // kl_div is split into xlogy(target, target) - target * input.
@@ -56,7 +57,8 @@ void review_divergence(const Record& difference) {
     const Record* before = computed_by(factor);
     if (factor.key() == entropy->inputs[0].key() || before == nullptr || !before->is({"softmax", "sigmoid"})) continue;
     warn({.finding = {.code = Code::LogMissing,
-                      .message = "kl_div takes log-probabilities, but is given the probabilities of " + before->operation->name,
+                      .message = "kl_div takes log-probabilities, but is given the probabilities of " +
+                                 before->operation->name,
                       .fix = "use log_softmax here"},
           .site = before->site,
           .notes = {{difference.site, "passes it to kl_div"}}});
@@ -120,12 +122,13 @@ void review_broadcast(const Record& record) {
   const c10::DimVector a = own_shape(first);
   const c10::DimVector b = own_shape(second);
   if (!is_outer(a, b)) return;
-  warn({.finding = {.code = Code::LossBroadcast,
-                    .message = fmt::format("{} broadcasts shapes {} and {} to {}, so each prediction meets every target",
-                                           record.operation->name, shape_text(a), shape_text(b),
-                                           shape_text(at::infer_size_dimvector(a, b))),
-                    .fix = "give both the same shape, with squeeze(dim) or unsqueeze(dim)"},
-        .site = record.site});
+  warn(
+      {.finding = {.code = Code::LossBroadcast,
+                   .message = fmt::format("{} broadcasts shapes {} and {} to {}, so each prediction meets every target",
+                                          record.operation->name, shape_text(a), shape_text(b),
+                                          shape_text(at::infer_size_dimvector(a, b))),
+                   .fix = "give both the same shape, with squeeze(dim) or unsqueeze(dim)"},
+       .site = record.site});
 }
 
 }  // namespace
@@ -144,7 +147,8 @@ void review_loss(const Operand& loss) {
     if (record.id <= start || !record.is_in_graph()) return false;
     review_broadcast(record);
     const bool sums_all = record.is({"mean", "sum"}) && record.outputs.at(0).numel() == 1;
-    return sums_all || (record.operation->is_pointwise && !record.operation->mentions("norm") && !record.is({"where", "masked_fill"}));
+    return sums_all || (record.operation->is_pointwise && !record.operation->mentions("norm") &&
+                        !record.is({"where", "masked_fill"}));
   });
 }
 

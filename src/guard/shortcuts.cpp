@@ -52,7 +52,8 @@ struct Shortcut<Op, Result(Arguments...)> {
         if (!is_plain(result) || !is_cheap_to_scan(result) || rules::all_finite(result)) return result;
       }  // A flawed result is computed again, the long way. These operators change nothing, and draw no random numbers.
     }
-    return c10::impl::BoxedKernelWrapper<Result(Arguments...)>::call(long_way->kernel, long_way->handle, keys, arguments...);
+    return c10::impl::BoxedKernelWrapper<Result(Arguments...)>::call(long_way->kernel, long_way->handle, keys,
+                                                                     arguments...);
   }
 };
 

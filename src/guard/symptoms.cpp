@@ -13,7 +13,8 @@ namespace {
 constexpr size_t kMostOperandsShown = 4;
 
 Diagnosis bare_facts(const Symptom& symptom, Code code, std::string fix) {
-  Diagnosis diagnosis{.finding = {.code = code, .message = symptom.summary, .fix = std::move(fix)}, .site = symptom.site};
+  Diagnosis diagnosis{.finding = {.code = code, .message = symptom.summary, .fix = std::move(fix)},
+                      .site = symptom.site};
   if (symptom.subject.empty() || symptom.operands.empty()) return diagnosis;
   Words shown;
   for (const Operand& operand : symptom.operands) {
@@ -50,18 +51,22 @@ std::optional<Diagnosis> explain_memory(const Symptom& symptom) {
 
 std::optional<Diagnosis> explain_small_batch(const Symptom& symptom) {
   if (!symptom.says({"more than 1 value per channel"})) return std::nullopt;
-  Diagnosis diagnosis = bare_facts(symptom, Code::BatchTooSmall, "pass drop_last=True to the DataLoader, use larger batches, or call eval() to predict");
+  Diagnosis diagnosis =
+      bare_facts(symptom, Code::BatchTooSmall,
+                 "pass drop_last=True to the DataLoader, use larger batches, or call eval() to predict");
   diagnosis.finding.message = "batch norm is training on a single value for each channel";
   if (const Words batch = ask("batch"); !batch.empty()) diagnosis.finding.cause = batch[0];
   return diagnosis;
 }
 
 std::optional<Diagnosis> explain_small_input(const Symptom& symptom) {
-  if (!symptom.says({"too small", "smaller than kernel", "kernel size can't be greater", "more than 1 spatial element"}) ||
+  if (!symptom.says(
+          {"too small", "smaller than kernel", "kernel size can't be greater", "more than 1 spatial element"}) ||
       symptom.operands.empty() || symptom.operands[0].rank() < 3) {
     return std::nullopt;
   }
-  Diagnosis diagnosis = bare_facts(symptom, Code::InputTooSmall, "use a larger input, or pool and stride less along that axis");
+  Diagnosis diagnosis =
+      bare_facts(symptom, Code::InputTooSmall, "use a larger input, or pool and stride less along that axis");
   const Operand& input = symptom.operands[0];
   diagnosis.finding.message = fmt::format("an input of {} is too small for {}", shape_text(input.sizes),
                                           symptom.subject.empty() ? "this layer" : symptom.subject);
@@ -74,7 +79,8 @@ std::optional<Diagnosis> explain_small_input(const Symptom& symptom) {
     const Record* writer = tape().find(map->writer);
     map = writer == nullptr || writer->inputs.empty() ? nullptr : writer->inputs.data();
   }
-  if (sizes.size() > 1) diagnosis.finding.cause = fmt::format("the layers before it shrink {}", fmt::join(sizes, " to "));
+  if (sizes.size() > 1)
+    diagnosis.finding.cause = fmt::format("the layers before it shrink {}", fmt::join(sizes, " to "));
   return diagnosis;
 }
 
@@ -83,7 +89,8 @@ void trace_type(Diagnosis& diagnosis, const Operand& operand) {
   const Record* source = tape().find(operand.writer);
   while (source != nullptr) {
     const auto inputs = std::span(source->inputs).subspan(source->operation->overwrites ? 1 : 0);
-    const auto same = std::ranges::find_if(inputs, [&](const Operand& input) { return input.type == operand.type && input.rank() > 0; });
+    const auto same = std::ranges::find_if(
+        inputs, [&](const Operand& input) { return input.type == operand.type && input.rank() > 0; });
     if (same == inputs.end() || tape().find(same->writer) == nullptr) break;
     source = tape().find(same->writer);
   }
@@ -97,11 +104,13 @@ void trace_type(Diagnosis& diagnosis, const Operand& operand) {
 }
 
 std::optional<Diagnosis> explain_types(const Symptom& symptom) {
-  if (!symptom.says({"dtype", "scalar type", "input type", "result type", "not implemented for '", "tensors used as indices",
-                     "of type long", "longtensor", "labels of type"})) {
+  if (!symptom.says({"dtype", "scalar type", "input type", "result type", "not implemented for '",
+                     "tensors used as indices", "of type long", "longtensor", "labels of type"})) {
     return std::nullopt;
   }
-  Diagnosis diagnosis = bare_facts(symptom, Code::DtypeMismatch, "convert it with .to(dtype): labels and indices are int64, and inputs have the weights' type");
+  Diagnosis diagnosis =
+      bare_facts(symptom, Code::DtypeMismatch,
+                 "convert it with .to(dtype): labels and indices are int64, and inputs have the weights' type");
   const auto weight = std::ranges::find_if(symptom.operands, is_weight);
   const bool has_weight = weight != symptom.operands.end();
   const auto odd = std::ranges::find_if(symptom.operands, [&](const Operand& operand) {
@@ -117,12 +126,15 @@ std::optional<Diagnosis> explain_types(const Symptom& symptom) {
 }
 
 std::optional<Diagnosis> explain_empty_operand(const Symptom& symptom) {
-  const bool says_so = symptom.says({"empty", "non-zero size", "numel()", "0 elements", "size 0", "greater than 0", "larger than 0"});
+  const bool says_so =
+      symptom.says({"empty", "non-zero size", "numel()", "0 elements", "size 0", "greater than 0", "larger than 0"});
   const auto empty = std::ranges::find(symptom.operands, 0, &Operand::numel);
   if (empty == symptom.operands.end() || (symptom.subject.empty() && !says_so)) return std::nullopt;
-  Diagnosis diagnosis = bare_facts(symptom, Code::EmptyTensor, "handle the empty case before this line, or leave such samples out");
-  diagnosis.finding.message = fmt::format("{} is given an empty tensor of shape {}",
-                                          symptom.subject.empty() ? "this line" : symptom.subject, shape_text(empty->sizes));
+  Diagnosis diagnosis =
+      bare_facts(symptom, Code::EmptyTensor, "handle the empty case before this line, or leave such samples out");
+  diagnosis.finding.message =
+      fmt::format("{} is given an empty tensor of shape {}", symptom.subject.empty() ? "this line" : symptom.subject,
+                  shape_text(empty->sizes));
   diagnosis.finding.related = {{.note = symptom.summary}};
   diagnosis.blame = blame(*empty);
   return diagnosis;
@@ -140,11 +152,12 @@ std::optional<Diagnosis> explain_empty_sequence(const Symptom& symptom) {
 }
 
 std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
-  if (!symptom.says({"shape", "size", "dimension", "channels", "-d ", "d input", "d tensor", "too many indices", "0-dim",
-                     "dim "})) {
+  if (!symptom.says({"shape", "size", "dimension", "channels", "-d ", "d input", "d tensor", "too many indices",
+                     "0-dim", "dim "})) {
     return std::nullopt;
   }
-  if (symptom.says({"out of bounds"})) return bare_facts(symptom, Code::IndexOutOfRange, "keep the index below that size");
+  if (symptom.says({"out of bounds"}))
+    return bare_facts(symptom, Code::IndexOutOfRange, "keep the index below that size");
   Diagnosis diagnosis = bare_facts(symptom, Code::ShapeMismatch, "make the shapes agree where they are set");
   if (const Words batch = ask("short_batch"); !batch.empty()) {
     diagnosis.finding.related.push_back({.note = batch[0]});
@@ -156,10 +169,13 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
     if (writer == nullptr || is_weight(operand) || diagnosis.notes.size() >= 2) continue;
     if (diagnosis.blame.empty()) diagnosis.blame = blame(operand);
     if (writer->batch != 0 || writer->site.user.file == nullptr) continue;
-    diagnosis.notes.push_back({writer->site, fmt::format("makes the {}, with {}", shape_text(operand.sizes), writer->operation->name)});
+    diagnosis.notes.push_back(
+        {writer->site, fmt::format("makes the {}, with {}", shape_text(operand.sizes), writer->operation->name)});
   }
   // Among many tensors that are to be joined, the odd one is at fault.
-  const auto is_alone = [&](const Operand& operand) { return std::ranges::count(symptom.operands, operand.sizes, &Operand::sizes) == 1; };
+  const auto is_alone = [&](const Operand& operand) {
+    return std::ranges::count(symptom.operands, operand.sizes, &Operand::sizes) == 1;
+  };
   if (symptom.operands.size() > 2 && (symptom.subject == "stack" || symptom.subject == "cat")) {
     const bool has_odd_one = std::ranges::count_if(symptom.operands, is_alone) == 1;
     diagnosis.blame = has_odd_one ? blame(*std::ranges::find_if(symptom.operands, is_alone)) : Blame();
@@ -170,8 +186,9 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 }  // namespace
 
 Diagnosis explain(const Symptom& symptom) {
-  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory, explain_empty_sequence, explain_non_finite, explain_small_batch,
-                                 explain_empty_operand, explain_small_input, explain_types, explain_shapes}) {
+  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory,
+                                 explain_empty_sequence, explain_non_finite, explain_small_batch, explain_empty_operand,
+                                 explain_small_input, explain_types, explain_shapes}) {
     if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }

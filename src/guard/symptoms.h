@@ -18,7 +18,8 @@ struct Symptom {
   std::vector<Operand> operands;
 
   [[nodiscard]] bool says(std::initializer_list<std::string_view> phrases) const {
-    return std::ranges::any_of(phrases, [&](std::string_view phrase) { return text.find(phrase) != std::string::npos; });
+    return std::ranges::any_of(phrases,
+                               [&](std::string_view phrase) { return text.find(phrase) != std::string::npos; });
   }
 };
 

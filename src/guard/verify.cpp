@@ -48,7 +48,8 @@ Stack random_arguments(const Call& call) {
     if (!is_tensor(arguments[i])) continue;
     const at::Tensor model = arguments[i].toTensor();
     int64_t extent = model.numel() == 0 ? 0 : 1;
-    for (int64_t axis = 0; extent > 0 && axis < model.dim(); ++axis) extent += (model.size(axis) - 1) * model.stride(axis);
+    for (int64_t axis = 0; extent > 0 && axis < model.dim(); ++axis)
+      extent += (model.size(axis) - 1) * model.stride(axis);
     const std::string& name = call.operation.schema->arguments()[i].name();
     const bool is_positive = name.ends_with("var") || name.ends_with("std");
     const at::Tensor values = at::empty({extent}, at::kFloat).uniform_(is_positive ? 0.5 : -1, 1, generator);
@@ -84,7 +85,8 @@ Stack convolve_by_sample(const c10::OperatorHandle& handle, const Stack& argumen
 
 Stack reference_results(const c10::OperatorHandle& handle, const Call& call, Stack arguments) {
   const Operation& operation = call.operation;
-  if (operation.mentions("convolution")) return convolve_by_sample(handle, arguments, operation.is({"convolution"}) ? 1 : 2);
+  if (operation.mentions("convolution"))
+    return convolve_by_sample(handle, arguments, operation.is({"convolution"}) ? 1 : 2);
   if (const int flag = call.position("half_to_float"); flag >= 0) arguments[flag] = false;
   if (const int type = call.position("input_dtype"); type >= 0) arguments[type] = at::kDouble;
   if (operation.is({"cudnn_batch_norm"})) {
@@ -99,7 +101,8 @@ Stack reference_results(const c10::OperatorHandle& handle, const Call& call, Sta
 double relative_error(const Operation& operation, const at::Tensor& result, const at::Tensor& expected) {
   // Sums of terms near 1 may cancel, and then rounding is large beside them. A softmax's outputs are truly small.
   const double least_scale = operation.is({"softmax"}) ? 0 : 0.1 * std::sqrt(expected.numel());
-  return result.cpu().to(at::kDouble).sub(expected).norm().item<double>() / std::max(expected.norm().item<double>(), least_scale);
+  return result.cpu().to(at::kDouble).sub(expected).norm().item<double>() /
+         std::max(expected.norm().item<double>(), least_scale);
 }
 
 std::optional<Finding> compare(const Call& call, const Stack& results, const Stack& expected) {
@@ -115,13 +118,17 @@ std::optional<Finding> compare(const Call& call, const Stack& results, const Sta
     Words shapes;
     for_each_tensor(call.arguments, [&](const at::Tensor& operand) { shapes.push_back(shape_text(operand.sizes())); });
     const bool is_gradient = call.operation.mentions("backward");
-    const char* part = !is_gradient ? "output" : i == 0 ? "input gradient" : i == 1 ? "weight gradient" : "bias gradient";
-    return Finding{.code = Code::KernelWrong,
-                   .message = fmt::format("{} computes a wrong {} in {} for operands of {}", call.operation.name, part,
-                                          type_text(type), fmt::join(shapes, ", ")),
-                   .cause = fmt::format("on random operands it is {}, against the same operator in float64",
-                                        std::isfinite(error) ? fmt::format("off by {:.0f}%", 100 * error) : "not finite"),
-                   .fix = "run this layer in another precision or at another size, or change the version of torch"};
+    const char* part = !is_gradient ? "output"
+                       : i == 0     ? "input gradient"
+                       : i == 1     ? "weight gradient"
+                                    : "bias gradient";
+    return Finding{
+        .code = Code::KernelWrong,
+        .message = fmt::format("{} computes a wrong {} in {} for operands of {}", call.operation.name, part,
+                               type_text(type), fmt::join(shapes, ", ")),
+        .cause = fmt::format("on random operands it is {}, against the same operator in float64",
+                             std::isfinite(error) ? fmt::format("off by {:.0f}%", 100 * error) : "not finite"),
+        .fix = "run this layer in another precision or at another size, or change the version of torch"};
   }
   return std::nullopt;
 }

@@ -35,19 +35,39 @@ class Names(Dataset):
 list(DataLoader(Names(), 3, shuffle=True))
 """
 twins("program-failed", NAMES, "Cat", "cat")
-twins("index-out-of-range", "Y[41] = {}\ntable = nn.Embedding(3, 2)\nfit(table, batches(Y), lambda y: table(y).sum())", "3", "2")
-twins("probability-out-of-range", "T = torch.zeros(64, 3)\nT[9] = {}\nfit(model, batches(X, T), lambda x, t: F.binary_cross_entropy_with_logits(model(x), t))", "255", "1")
+twins(
+    "index-out-of-range",
+    "Y[41] = {}\ntable = nn.Embedding(3, 2)\nfit(table, batches(Y), lambda y: table(y).sum())",
+    "3",
+    "2",
+)
+twins(
+    "probability-out-of-range",
+    "T = torch.zeros(64, 3)\nT[9] = {}\nfit(model, batches(X, T), lambda x, t: F.binary_cross_entropy_with_logits(model(x), t))",
+    "255",
+    "1",
+)
 twins("empty-tensor", "for boxes in DataLoader([X[:2], X[:{}]], None):\n    boxes.amax(0)", "0", "1")
 twins("axis-squeezed", "for (x,) in batches(X, size=9):\n    model(x)[..., None].squeeze({}).softmax(1)", "", "-1")
 twins("dtype-mismatch", "for (x,) in batches(X.{}()):\n    model(x)", "double", "float")
 twins("in-place-write", "scores = model(X).exp()\n{}\nscores.sum().backward()", "scores += 1", "scores = scores + 1")
-twins("graph-reused", "state = X\nnet = mlp(6)\nfor _ in range(2):\n    state = net(state{})\n    state.sum().backward()", "", ".detach()")
+twins(
+    "graph-reused",
+    "state = X\nnet = mlp(6)\nfor _ in range(2):\n    state = net(state{})\n    state.sum().backward()",
+    "",
+    ".detach()",
+)
 twins("sample-mismatch", "list(DataLoader([X[:3], X[:3], X[:{}], X[:3]], 4))", "1", "3")
 twins("loss-broadcast", TRAIN.format("(model(x)[:, {}] - y).abs().mean()"), ":1", "0")
 twins("softmax-twice", TRAIN.format("F.cross_entropy(model(x){}, y)"), ".softmax(1)", "")
 twins("softmax-axis", TRAIN.format("F.nll_loss(model(x).log_softmax({}), y)"), "0", "1")
 twins("log-missing", TRAIN.format("F.nll_loss(model(x).{}(1), y)"), "softmax", "log_softmax")
-twins("targets-ignored", "Y[41] = -100\nfit(model, batches(X, Y, size={}), lambda x, y: F.cross_entropy(model(x), y))", "1", "2")
+twins(
+    "targets-ignored",
+    "Y[41] = -100\nfit(model, batches(X, Y, size={}), lambda x, y: F.cross_entropy(model(x), y))",
+    "1",
+    "2",
+)
 twins("gradients-not-cleared", LOOP, "pass", "optimizer.zero_grad()")
 twins("no-gradient", TRAIN.format("F.cross_entropy(model[2](model[0](x){}), y)"), ".detach()", "")
 twins("no-update", TRAIN.format("F.cross_entropy(model(x), y), 1, torch.optim.SGD(model{}.parameters())"), "[2]", "")

@@ -260,7 +260,9 @@ fault("sigmoid twice", "softmax-twice", """
     model.append(nn.Sigmoid())
     fit(model, batches(X, torch.rand(64, 3)), lambda x, y: F.binary_cross_entropy_with_logits(model(x), y))  # here
     """, says=["sigmoid"])  # fmt: skip
-fault("raw scores in nll_loss", "log-missing", "fit(model, batches(X, Y), lambda x, y: F.nll_loss(model(x), y))  # here")
+fault(
+    "raw scores in nll_loss", "log-missing", "fit(model, batches(X, Y), lambda x, y: F.nll_loss(model(x), y))  # here"
+)
 fault("all ignored, summed and divided", "targets-ignored", """
     def loss(x, y):
         return F.cross_entropy(model(x), y, reduction="sum") / (y != -100).sum()  # here

@@ -87,6 +87,8 @@ def test_spawned_workers_are_guarded():
 def test_an_interactive_session_goes_on_after_a_finding():
     cells = "import candor, torch; candor.guard()\ntorch.ones(3)[torch.tensor([5])]\nprint('still here')\n"
     variables = environment() | {"PYTHONPATH": str(Path(__file__).parents[2] / "python")}
-    done = subprocess.run([sys.executable, "-i"], input=cells, env=variables, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-i"], input=cells, env=variables, capture_output=True, text=True, check=True
+    )
     assert done.stdout == "still here\n"
     assert done.stderr.count("error[index-out-of-range]") == 1
