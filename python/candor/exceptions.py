@@ -20,7 +20,7 @@ from . import batches
 from .batches import Batch, leaves
 from .native import Native, decoded, encoded
 from .publish import STOPPED, Report, mark, publish, report_from
-from .samples import unwrapped
+from .wrappers import unwrapped
 
 LONGEST_SUMMARY = 400
 # A launcher's word that one of its processes failed. That process has given the finding.

@@ -36,13 +36,21 @@ def storage_of(tensor: torch.Tensor) -> str:
     return str(tensor.untyped_storage()._cdata) if is_plain else ""
 
 
+def leaf_of(tensor: torch.Tensor) -> torch.Tensor:
+    """`nn.Parameter(...).to(device)` gives a copy, which the module keeps as a plain attribute."""
+    if tensor.grad_fn is None or not tensor.grad_fn.name().startswith("ToCopy"):
+        return tensor
+    source = getattr(tensor.grad_fn.next_functions[0][0], "variable", None)
+    return source if isinstance(source, nn.Parameter) else tensor
+
+
 def parameter_facts(*storages: str) -> list[str]:
     """For each: its name, whether its module is training, and whether an optimizer holds it."""
     known: dict[str, tuple[str, bool]] = {}
     for path, module in named_modules():
         for name, value in (module._parameters | vars(module)).items():
             if isinstance(value, torch.Tensor) and value.requires_grad:
-                known.setdefault(storage_of(value), (f"{path}.{name}".lstrip("."), module.training))
+                known.setdefault(storage_of(leaf_of(value)), (f"{path}.{name}".lstrip("."), module.training))
     groups = [group for optimizer in alive(torch.optim.Optimizer) for group in getattr(optimizer, "param_groups", [])]
     held = {storage_of(parameter) for group in groups for parameter in group["params"]}
     facts = []

@@ -23,8 +23,9 @@ class Native:
     batch: Callable[[int, list[torch.Tensor]], None]
     backward: Callable[[list[Any], bool], None]  # the roots; whether it fills .grad
     step: Callable[[object, list[torch.Tensor], bool], None]  # whether it may skip itself; makes the thread quiet
-    # Missing keys, unexpected keys, how many were loaded; if it raised, the message and its gist.
-    checkpoint: Callable[[Words, Words, int, Words], None]
+    # Missing keys, unexpected keys, how many were loaded, whether those are the model's own tensors; if it raised,
+    # the message and its gist.
+    checkpoint: Callable[[Words, Words, int, bool, Words], None]
     limit: Callable[[Words], None]  # message, fix
     settle: Callable[[], None]
     exit: Callable[[bool], None]  # whether the program has failed

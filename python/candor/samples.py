@@ -1,17 +1,17 @@
 """Names samples by their index in the user's own data set."""
 
-import bisect
 import json
 import os
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils.data import ConcatDataset, IterableDataset, Subset
+from torch.utils.data import IterableDataset
 
 from . import batches
 from .batches import Batch, leaves
 from .collation import REBUILT, Owners, fetched_again
+from .wrappers import innermost, unwrapped
 
 MOST_NAMED_OF_A_WHOLE_BATCH = 3
 
@@ -21,20 +21,6 @@ class Sample:
     name: str
     remark: str = ""
     file: str = ""
-
-
-def unwrapped(dataset: Any, key: Any) -> tuple[Any, Any, list[str]]:
-    """The data set inside Subsets and ConcatDatasets, the key there, and the keys on the way."""
-    steps = []
-    while isinstance(dataset, Subset | ConcatDataset) and hasattr(key, "__index__"):
-        steps.append(f"{int(key)} of the {type(dataset).__name__}")
-        if isinstance(dataset, Subset):
-            dataset, key = dataset.dataset, dataset.indices[key]
-        else:
-            part = bisect.bisect_right(dataset.cumulative_sizes, key)
-            steps[-1] += f", in its part {part}"
-            dataset, key = dataset.datasets[part], key - ([0, *dataset.cumulative_sizes][part])
-    return dataset, int(key) if hasattr(key, "__index__") else key, steps
 
 
 def file_of(dataset: Any, key: Any) -> str:
@@ -60,7 +46,7 @@ def sample_at(batch: Batch, position: int) -> Sample:
     if isinstance(batch.dataset, IterableDataset):
         stream = "the stream" if batch.worker is None else f"the stream of worker {batch.worker}"
         return Sample(str(key), f"samples are counted from 0 in {stream}")
-    dataset, key, steps = unwrapped(batch.dataset, key)
+    dataset, key, steps = innermost(batch.dataset, key)
     remark = f"sample {key} of the {type(dataset).__name__} is number {' and '.join(steps)}" if steps else ""
     return Sample(str(key), remark, file_of(dataset, key))
 

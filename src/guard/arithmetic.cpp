@@ -155,6 +155,13 @@ Diagnosis made_by_gradient(const Record& record, Flaw flaw) {
   finding.message = fmt::format("the gradient of {} is {}, though its result was finite",
                                 name.empty() ? record.operation->name : name, flaw_text(flaw));
   if (explain_divergence(finding)) return diagnosis;
+  if (forward != nullptr && !forward->inputs.empty() && !forward->outputs.empty()) {
+    // The gradient has the shape of the result or of the input, and its elements stand for theirs.
+    const Operand& gradient = record.outputs.at(0);
+    const Operand twin = forward->outputs[0].sizes == gradient.sizes ? result_of(*forward, 0) : forward->inputs[0];
+    const auto elements = twin.sizes == gradient.sizes ? flawed_elements(gradient.revive(), flaw) : std::vector<int64_t>();
+    if (!elements.empty()) diagnosis.blame = blame(twin, elements);
+  }
   if (forward != nullptr && forward->is({"sqrt", "pow", "std", "log", "div", "acos", "asin", "atan2", "rsqrt"}) &&
       record.outputs[0].type != at::kHalf) {
     finding.cause =

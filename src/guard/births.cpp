@@ -21,6 +21,8 @@ struct Birth {
   Diagnosis diagnosis;
   bool is_deliberate = false;  // written as a constant, as masks are
   bool has_reached_loss = false;
+  bool has_met_weights = false;
+  bool is_from_loss_scaling = false;
 };
 
 struct Flawed {
@@ -31,7 +33,14 @@ struct Flawed {
   [[nodiscard]] int weight() const { return !birth ? 0 : flaw == Flaw::NaN ? 3 : birth->is_deliberate ? 1 : 2; }
 };
 
+// A term of the loss that the program has read, perhaps so as to leave it out.
+struct ReadTerm {
+  std::shared_ptr<Birth> birth;
+  Site site;
+};
+
 struct Taints {
+  ReadTerm read_term;
   std::unordered_map<const c10::StorageImpl*, std::pair<WeakStorage, Flawed>> of_storage;
   size_t next_purge = 16;
   bool are_weights_lost = false;  // a reported flaw is in the weights, and all later ones follow from it
@@ -63,6 +72,14 @@ void taint(const Operand& operand, const Flawed& flawed) {
 
 bool writes_constant(const Record& record) { return record.scalar && !std::isfinite(*record.scalar); }
 
+// Mixed precision multiplies the loss by a power of two, and skips the step if that overflows.
+bool scales_loss(const Record& record) {
+  if (!record.is({"mul"}) || record.inputs.size() != 2 || record.outputs[0].numel() != 1) return false;
+  const at::Tensor factor = record.inputs[1].requires_grad ? at::Tensor() : record.inputs[1].revive();
+  int exponent = 0;
+  return factor.defined() && std::frexp(factor.item<double>(), &exponent) == 0.5;
+}
+
 Flawed constant_birth(const Site& site, Flaw flaw) {
   const Finding finding{.code = Code::NonFinite,
                         .message = flaw == Flaw::NaN ? "a constant NaN is put in" : "a constant Inf is put in",
@@ -86,7 +103,7 @@ class Search {
     if (source.birth) diagnosis.notes.push_back({source.birth->diagnosis.site, "puts in the Inf"});
     if (is_incomplete_)
       diagnosis.finding.related.push_back({.note = "it may have begun earlier, in an output that was not scanned"});
-    return {std::make_shared<Birth>(Birth{std::move(diagnosis)}), flaw};
+    return {std::make_shared<Birth>(Birth{.diagnosis = std::move(diagnosis), .is_from_loss_scaling = scales_loss(record)}), flaw};
   }
 
   Flawed in_operand(const Operand& operand, const Site& site, std::optional<Flaw> flaw = std::nullopt) {
@@ -227,7 +244,15 @@ void note_flaw(const Record& record, size_t output, Flaw flaw, Flaw flaw_before)
   const Flawed found = record.batch != 0 ? Search().in_operand(result_of(record, output), record.site, flaw)
                                          : Search().in_output(record, output, flaw, flaw_before);
   found.birth->has_reached_loss |= record.operation->is_loss && record.outputs[output].numel() == 1;
+  const bool has_weights = record.site.module != 0 && std::ranges::any_of(record.inputs, &Operand::requires_grad);
+  found.birth->has_met_weights |= has_weights && flaw == Flaw::NaN && !record.has_grad_mode;
   taint(record.outputs[output], found);
+  if (!record.operation->mentions("batch_norm")) return;
+  // It writes its running statistics, though its schema does not say so.
+  for (const Operand& input : record.inputs) {
+    const at::Tensor values = input.rank() == 1 && !taint_of(input.key()).birth ? input.revive() : at::Tensor();
+    if (values.defined() && flaw_in(values) != Flaw::None) taint(input, found);
+  }
 }
 
 void note_clean(const at::Tensor& tensor) {
@@ -247,11 +272,23 @@ std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site&
 void check_read(const at::Tensor& tensor) {
   if (!is_tainted(tensor) || rules::all_finite(tensor)) return;
   const auto birth = taint_of(tensor.storage().unsafeGetStorageImpl()).birth;
-  if (birth->has_reached_loss) report_birth(*birth, current_site(), "is where the program reads it as its loss");
+  const Record* writer = tape().find(tape().writer_of(tensor.storage().unsafeGetStorageImpl()));
+  const bool is_summary = writer != nullptr && writer->outputs.at(0).numel() == 1;  // a loss that is written by hand
+  if (!birth->has_reached_loss && !(birth->has_met_weights && is_summary)) return;
+  report_read_term();
+  lasting<Taints>().read_term = {birth, current_site()};
+  if (!tensor.requires_grad()) report_read_term();
+}
+
+void report_read_term() {
+  if (!lasting<Taints>().read_term.birth) return;
+  const ReadTerm term = std::exchange(lasting<Taints>().read_term, {});
+  report_birth(*term.birth, term.site, "is where the program reads it as its loss");
 }
 
 void check_loss(const at::Tensor& loss) {
   if (has_taints) purge_taints();
+  lasting<Taints>().read_term.birth.reset();  // this loss shows whether it was left out
   if (!loss.is_floating_point()) return;
   const bool is_at_hand = loss.is_cpu() && loss.scalar_type() == at::kFloat;
   const double value = is_at_hand ? *loss.const_data_ptr<float>() : loss.item<double>();
@@ -259,7 +296,7 @@ void check_loss(const at::Tensor& loss) {
   if (lasting<Taints>().are_weights_lost) return;
   const Site site = current_site();
   const Flawed found = Search().in_operand(tape().operand(loss), site);
-  if (found.birth) report_birth(*found.birth, site, "is where the loss is " + number_text(value));
+  if (found.birth && !found.birth->is_from_loss_scaling) report_birth(*found.birth, site, "is where the loss is " + number_text(value));
 }
 
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start) {

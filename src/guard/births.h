@@ -24,6 +24,8 @@ std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site&
 
 // The program reads a number from `tensor`: if that is a loss, it is reported.
 void check_read(const at::Tensor& tensor);
+// One with a graph is reported only here, if no backward pass has followed it.
+void report_read_term();
 void check_loss(const at::Tensor& loss);
 // `backward_start` is the tape's place when the last backward pass began.
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start);

@@ -22,5 +22,7 @@ Diagnosis diagnose(const Uncaught& exception);
 
 // A squeeze() may drop the batch axis, and the program fails some lines later.
 void note_squeeze(const at::Tensor& input);
+// The program may index with it, where no kernel is involved.
+void note_integer_read(const at::Tensor& tensor, int64_t value);
 
 }  // namespace candor::guard

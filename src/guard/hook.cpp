@@ -109,15 +109,16 @@ void look_at_view(const Call& call, c10::ArrayRef<c10::IValue> results) {
   }
 }
 
-void look_at_read(const Call& call) {
+void look_at_read(const Call& call, const c10::IValue& number) {
   const Gil gil;
+  if (number.isInt()) note_integer_read(call.arguments[0].toTensor(), number.toInt());
   settle_deferred();  // the program has just waited for the device anyway
   check_read(call.arguments[0].toTensor());
 }
 
 void look_after(const Call& call, c10::ArrayRef<c10::IValue> results, Flaw flaw_before) {
   if (call.operation.is_view) return look_at_view(call, results);
-  if (call.operation.name == "local_scalar_dense") return look_at_read(call);
+  if (call.operation.name == "local_scalar_dense") return look_at_read(call, results[0]);
   const std::optional<uint64_t> node = at::GradMode::is_enabled() ? std::nullopt : running_node();
   Outcome outcome(call, results);
   outcome.scan(false);

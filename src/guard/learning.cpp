@@ -4,10 +4,12 @@
 
 #include <bit>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "diag/phrases.h"
 #include "guard/births.h"
 #include "guard/graph.h"
+#include "guard/leaves.h"
 #include "guard/optimizer_log.h"
 #include "guard/settings.h"
 
@@ -24,6 +26,7 @@ struct Parameter {
   int64_t passes = 0;  // that were studied, and gave it a gradient
   bool has_had_gradient = false;
   bool has_changed = false;
+  bool is_behind_step_function = false;  // so a gradient of zero counts as none
   int64_t version = 0;
   at::Tensor checksum;
   std::thread::id thread;       // which alone may read its gradient
@@ -33,7 +36,9 @@ struct Parameter {
   std::string name;
   bool is_training = false, is_in_an_optimizer = false;
 
-  [[nodiscard]] bool lacks_gradient() const { return steps > 1 && !has_had_gradient && cut; }
+  [[nodiscard]] bool lacks_gradient() const { return steps > 1 && !has_had_gradient && cut && !has_changed; }
+  [[nodiscard]] bool is_trained() const { return steps > 0 && has_had_gradient; }
+  [[nodiscard]] bool is_cut_off() const { return passes == 0 || is_behind_step_function; }
   [[nodiscard]] bool lacks_update() const { return steps == 0 && passes > 1 && has_had_gradient && !has_changed; }
 };
 
@@ -64,11 +69,23 @@ void follow_outsiders(bool compares_values) {
   });
 }
 
+// An optimizer skips a parameter that has no gradient. If it changes all the same, the program updates it by a rule of
+// its own, as with the moving average of a codebook.
+void follow_starved() {
+  for (auto& [key, parameter] : lasting<Learning>().parameters) {
+    if (!parameter.lacks_gradient() || parameter.passes > 0 || parameter.thread != std::this_thread::get_id()) continue;
+    const at::Tensor tensor = parameter.tensor.lock();
+    parameter.has_changed = is_plain(tensor) && !checksum_of(tensor).cpu().equal(parameter.checksum.cpu());
+  }
+}
+
 void look_up_suspects(bool again) {
+  follow_starved();
+  const bool is_any_idle = std::ranges::any_of(lasting<Learning>().parameters, [](const auto& entry) { return entry.second.lacks_update(); });
   std::vector<Parameter*> suspects;
   Words storages;
   for (auto& [key, parameter] : lasting<Learning>().parameters) {
-    if (!parameter.lacks_gradient() && !parameter.lacks_update()) continue;
+    if (!parameter.lacks_gradient() && !parameter.lacks_update() && !(is_any_idle && parameter.is_trained())) continue;
     if ((parameter.is_looked_up && !again) || !parameter.tensor.lock().defined()) continue;
     suspects.push_back(&parameter);
     storages.push_back(address_text(parameter.storage));
@@ -93,14 +110,20 @@ void find_cuts(const BackwardPass& pass) {
   const auto mark = [&](const Record& record, const char* cause) {
     for (const Operand& input : record.inputs) {
       const auto found = starved.find(input.key());
-      if (found != starved.end() && input.requires_grad && !found->second->cut)
-        found->second->cut = {record.site, cause};
+      if (found == starved.end() || !input.requires_grad || found->second->cut) continue;
+      const at::Tensor tensor = found->second->tensor.lock();
+      if (!is_plain(tensor)) continue;
+      found->second->cut = {record.site, cause};
+      found->second->checksum = checksum_of(tensor);
+      found->second->thread = std::this_thread::get_id();
     }
   };
+  // A rebuilt scalar is usually a constant, unless nothing at all is being trained.
+  const bool is_any_trained = std::ranges::any_of(lasting<Learning>().parameters, [](const auto& entry) { return entry.second.is_trained(); });
   RecordId last_from_python = 0;
   tape().walk_back(pass.root, [&](const Record& record) {
     if (record.id <= pass.previous_start) return false;
-    if (record.operation->is_view && at::isFloatingType(record.outputs.at(0).type) && record.outputs[0].numel() > 1) {
+    if (record.operation->is_view && at::isFloatingType(record.outputs.at(0).type) && (record.outputs[0].numel() > 1 || !is_any_trained)) {
       last_from_python = std::max(last_from_python, record.id);
     }
     mark(record, record.has_grad_mode
@@ -114,6 +137,40 @@ void find_cuts(const BackwardPass& pass) {
       mark(*record, "the loss is computed from a tensor that was rebuilt from a list or an array after this line");
     }
   }
+}
+
+// These have a gradient, but it is 0 everywhere.
+void find_step_functions(const std::vector<Parameter*>& newcomers, const BackwardPass& pass) {
+  if (newcomers.empty()) return;
+  std::unordered_map<const c10::StorageImpl*, const Record*> behind;
+  std::unordered_set<RecordId> seen;
+  tape().walk_back(pass.root, [&](const Record& step) {
+    if (step.id <= pass.previous_start || !step.is_in_graph()) return false;
+    if (!step.is({"round", "floor", "ceil", "trunc", "sign"})) return true;
+    behind.try_emplace(step.inputs[0].key(), &step);
+    tape().walk_back(step.inputs[0], [&](const Record& record) {
+      if (record.id <= pass.previous_start || !record.is_in_graph() || !seen.insert(record.id).second) return false;
+      for (const Operand& input : record.inputs) behind.try_emplace(input.key(), &step);
+      return true;
+    });
+    return false;
+  });
+  for (Parameter* parameter : newcomers) {
+    const auto found = behind.find(parameter->storage);
+    if (found == behind.end()) continue;
+    parameter->is_behind_step_function = true;
+    parameter->cut = {found->second->site, fmt::format("the gradient of {} is 0 everywhere", found->second->operation->name)};
+  }
+}
+
+// As in style transfer: what is trained belongs to no module, and the model only judges it.
+bool trains_only_inputs() {
+  bool is_any_trained = false;
+  for (const auto& [key, parameter] : lasting<Learning>().parameters) {
+    if (parameter.is_trained() && (!parameter.is_looked_up || !parameter.name.empty())) return false;
+    is_any_trained |= parameter.is_trained();
+  }
+  return is_any_trained;
 }
 
 std::vector<const Parameter*> suspects_where(const std::function<bool(const Parameter&)>& is_suspect) {
@@ -136,7 +193,10 @@ std::string names_of(const std::vector<const Parameter*>& parameters) {
 void study_backward(const at::Tensor& root, const BackwardPass& pass) {
   auto& learning = lasting<Learning>();
   learning.backward = pass.site;
-  for (const at::Tensor& leaf : graph_of(root).leaves) {
+  const std::vector<at::Tensor> leaves = graph_of(root).leaves;
+  review_leaves(leaves, pass);
+  std::vector<Parameter*> newcomers;
+  for (const at::Tensor& leaf : leaves) {
     if (!is_plain(leaf)) continue;
     Parameter& parameter = entry_for(leaf);
     if (parameter.passes++ > 0 || parameter.steps > 0) continue;
@@ -144,7 +204,9 @@ void study_backward(const at::Tensor& root, const BackwardPass& pass) {
     parameter.version = leaf._version();
     parameter.checksum = checksum_of(leaf);
     learning.outside.push_back(&parameter);
+    newcomers.push_back(&parameter);
   }
+  find_step_functions(newcomers, pass);
   find_cuts(pass);
   if (++learning.passes == kLeastPassesWithoutStep) {
     follow_outsiders(true);
@@ -158,7 +220,8 @@ void study_step(const std::vector<at::Tensor>& parameters, const Site& site, int
     if (!tensor.requires_grad()) continue;
     Parameter& parameter = entry_for(tensor);
     ++parameter.steps;
-    parameter.has_had_gradient |= tensor.grad().defined();
+    if (parameter.has_had_gradient || !tensor.grad().defined()) continue;
+    parameter.has_had_gradient = !parameter.is_behind_step_function || !is_plain(tensor.grad()) || tensor.grad().any().item<bool>();
   }
   const bool is_due = step > 1 && std::has_single_bit(static_cast<uint64_t>(step));
   follow_outsiders(is_due);
@@ -174,7 +237,9 @@ void judge_learning(const std::optional<Diagnosis>& stalled, bool has_stepped) {
   const auto idle = suspects_where([&](const Parameter& parameter) {
     return parameter.lacks_update() && parameter.is_in_an_optimizer != has_stepped;
   });
-  if (!idle.empty()) {
+  const bool is_cut_off = !starved.empty() && starved[0]->is_cut_off();
+  const bool has_constant_loss = has_warned(Code::TargetsIgnored) || has_warned(Code::SoftmaxAxis);
+  if (!idle.empty() && !trains_only_inputs()) {
     warn({.finding = {.code = Code::NoUpdate,
                       .message = names_of(idle) + " gradients, but no update",
                       .cause = has_stepped ? "no optimizer holds them" : "their optimizer's step() is never called",
@@ -182,14 +247,14 @@ void judge_learning(const std::optional<Diagnosis>& stalled, bool has_stepped) {
                                            "in it; or freeze them with requires_grad_(False)"
                                          : "call step() after backward()"},
           .site = has_stepped ? learning.step : learning.backward});
-  } else if (stalled && (starved.empty() || starved[0]->passes > 0)) {
+  } else if (stalled && !is_cut_off && !has_constant_loss) {
     warn(*stalled);
   }
-  if (!starved.empty() && starved[0]->passes == 0) {
+  if (is_cut_off) {
     warn({.finding = {.code = Code::NoGradient,
                       .message = fmt::format("{} no gradient, though in the optimizer", names_of(starved)),
                       .cause = starved[0]->cut->note,
-                      .fix = "keep the result a tensor with its graph; or freeze them with requires_grad_(False)"},
+                      .fix = starved[0]->is_behind_step_function ? "pass the gradient straight through, as in x + (x.round() - x).detach()" : "keep the result a tensor with its graph; or freeze them with requires_grad_(False)"},
           .site = starved[0]->cut->site});
   }
 }

@@ -10,7 +10,7 @@
 namespace candor::guard {
 namespace {
 
-constexpr int64_t kUnclearedSteps = 3;
+constexpr int64_t kWitnesses = 3;
 constexpr int64_t kStalledSteps = 8;
 constexpr int64_t kCleared = INT32_MIN;
 
@@ -20,6 +20,41 @@ bool is_all_zero(const at::Tensor& tensor) { return !tensor.any().item<bool>(); 
 
 at::Tensor checksum_of(const at::Tensor& tensor) {
   return tensor.is_floating_point() ? tensor.abs().sum(at::kDouble) : tensor.abs().sum();
+}
+
+bool GradientWitness::is_last_steps(const at::Tensor& gradient) const {
+  if (!gradient.defined() || !gradient_.is(gradient) || !is_plain(gradient)) return false;
+  if (gradient.storage().unsafeGetStorageImpl() != memory_) return false;
+  const Record* writer = tape().find(tape().writer_of(memory_));
+  return writer == nullptr || writer->id <= last_step_ || !writer->operation->overwrites;
+}
+
+void GradientWitness::before_backward() {
+  if (passes_on_old_gradient_ < 0) return;
+  const at::Tensor parameter = parameter_.lock();
+  const bool is_old = parameter.defined() && is_last_steps(parameter.grad()) && !is_all_zero(parameter.grad());
+  passes_on_old_gradient_ = is_old ? passes_on_old_gradient_ + 1 : kCleared;
+}
+
+int64_t GradientWitness::before_step() {
+  const at::Tensor parameter = parameter_.lock();
+  if (!parameter.defined() || !is_plain(parameter.grad())) return uncleared_steps_ = passes_on_old_gradient_ = 0;
+  const at::Tensor& gradient = parameter.grad();
+  uncleared_steps_ = passes_on_old_gradient_ > 0 && is_last_steps(gradient) ? uncleared_steps_ + 1 : 0;
+  gradient_ = WeakTensor(gradient);
+  memory_ = gradient.storage().unsafeGetStorageImpl();
+  last_step_ = tape().last();
+  passes_on_old_gradient_ = 0;
+  return uncleared_steps_;
+}
+
+void warn_of_uncleared(const Site& site, const std::string& fix, const at::Tensor& parameter) {
+  warn({.finding = {.code = Code::GradientsNotCleared,
+                    .message = "this step applies the gradients of earlier steps again",
+                    .cause = fmt::format("backward adds to .grad, and nothing cleared it in {} steps", kUnclearedSteps),
+                    .fix = fix},
+        .site = site,
+        .parameter = parameter.defined() ? parameter.storage().unsafeGetStorageImpl() : nullptr});
 }
 
 OptimizerLog::OptimizerLog(const std::vector<at::Tensor>& parameters) {
@@ -43,11 +78,8 @@ bool OptimizerLog::has_parameter(int64_t elements, int64_t version) const {
 }
 
 void OptimizerLog::before_backward() {
-  if (passes_on_old_gradient_ < 0 || thread_ != std::this_thread::get_id()) return;
-  const at::Tensor witness = witness_.lock();
-  const bool is_old =
-      witness.defined() && is_plain(witness.grad()) && gradient_.is(witness.grad()) && !is_all_zero(witness.grad());
-  passes_on_old_gradient_ = is_old ? passes_on_old_gradient_ + 1 : kCleared;
+  if (thread_ != std::this_thread::get_id()) return;
+  for (GradientWitness& witness : witnesses_) witness.before_backward();
 }
 
 void OptimizerLog::before_step(const std::vector<at::Tensor>& parameters, const Site& site, int64_t optimizer,
@@ -61,25 +93,21 @@ void OptimizerLog::before_step(const std::vector<at::Tensor>& parameters, const 
 }
 
 void OptimizerLog::check_cleared(const std::vector<at::Tensor>& parameters) {
-  at::Tensor witness = witness_.lock();
-  const bool is_carried = passes_on_old_gradient_ > 0 && witness.defined() && gradient_.is(witness.grad());
-  uncleared_steps_ = is_carried ? uncleared_steps_ + 1 : 0;
-  if (!witness.defined() || !witness.grad().defined()) {
-    // The last is the nearest to the loss, and the least likely to have a gradient of zero.
-    const auto last = std::find_if(parameters.rbegin(), parameters.rend(),
-                                   [](const at::Tensor& parameter) { return is_plain(parameter.grad()); });
-    if (last == parameters.rend()) return;
-    witness = *last;
-    witness_ = WeakTensor(witness);
+  if (witnesses_.empty()) {
+    std::vector<at::Tensor> trained;
+    std::ranges::copy_if(parameters, std::back_inserter(trained), [](const at::Tensor& one) { return is_plain(one.grad()); });
+    if (trained.empty()) return;
+    for (int64_t i = 0; i < kWitnesses; ++i) witnesses_.emplace_back(trained[i * (trained.size() - 1) / (kWitnesses - 1)]);
   }
-  gradient_ = WeakTensor(witness.grad());
-  passes_on_old_gradient_ = 0;
-  if (uncleared_steps_ != kUnclearedSteps) return;
-  warn({.finding = {.code = Code::GradientsNotCleared,
-                    .message = "this step applies the gradients of earlier steps again",
-                    .cause = fmt::format("backward adds to .grad, and nothing cleared it in {} steps", kUnclearedSteps),
-                    .fix = "call the optimizer's zero_grad() once for each step()"},
-        .site = site_});
+  at::Tensor uncleared;
+  bool is_any_cleared = false;
+  for (GradientWitness& witness : witnesses_) {
+    const int64_t steps = witness.before_step();
+    if (steps == kUnclearedSteps) uncleared = witness.parameter();
+    is_any_cleared |= steps == 0;
+  }
+  if (!uncleared.defined()) return;
+  warn_of_uncleared(site_, "call the optimizer's zero_grad() once for each step()", is_any_cleared ? uncleared : at::Tensor());
 }
 
 void OptimizerLog::check_progress(const std::vector<at::Tensor>& parameters, int64_t optimizer) {

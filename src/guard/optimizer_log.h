@@ -25,6 +25,30 @@ class WeakTensor {
 // A number that changes when a tensor's values do.
 at::Tensor checksum_of(const at::Tensor& tensor);
 
+// Follows one parameter's gradient from step to step.
+class GradientWitness {
+ public:
+  explicit GradientWitness(const at::Tensor& parameter) : parameter_(parameter) {}
+
+  void before_backward();
+  // The steps in a row, with this one, whose gradient was added to that of the step before.
+  int64_t before_step();
+  [[nodiscard]] at::Tensor parameter() const { return parameter_.lock(); }
+
+ private:
+  [[nodiscard]] bool is_last_steps(const at::Tensor& gradient) const;
+
+  WeakTensor parameter_, gradient_;
+  const c10::StorageImpl* memory_ = nullptr;
+  RecordId last_step_ = 0;
+  int64_t passes_on_old_gradient_ = 0;  // since the last step; negative once it was cleared
+  int64_t uncleared_steps_ = 0;
+};
+
+inline constexpr int64_t kUnclearedSteps = 3;
+// `parameter` is given if others' gradients are cleared.
+void warn_of_uncleared(const Site& site, const std::string& fix, const at::Tensor& parameter = {});
+
 // Whether one optimizer's gradients are cleared between its steps, and whether its steps change anything.
 class OptimizerLog {
  public:
@@ -50,11 +74,8 @@ class OptimizerLog {
   std::optional<Diagnosis> stalled_;
   int64_t steps_ = 0;
   Site site_;
+  std::vector<GradientWitness> witnesses_;  // a few parameters stand for all
   std::thread::id thread_;  // any other would read the gradients while this one writes them
-  // One parameter stands for all, with the gradient that it had at the last step.
-  WeakTensor witness_, gradient_;
-  int64_t passes_on_old_gradient_ = 0;  // since the last step; negative once it was cleared
-  int64_t uncleared_steps_ = 0;
 };
 
 }  // namespace candor::guard

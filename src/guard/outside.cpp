@@ -20,7 +20,17 @@ std::optional<std::string> extra_prefix(const Words& longer, const Words& shorte
 }  // namespace
 
 std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Site& site) {
-  const auto& [missing, unexpected, loaded] = checkpoint;
+  const auto& [missing, unexpected, loaded, is_models_own] = checkpoint;
+  // Libraries load shard by shard, and some of those loads are empty.
+  const bool is_empty = loaded == 0 && unexpected.empty() && !missing.empty();
+  if ((is_empty || is_models_own) && site.library.file == nullptr) {
+    return Diagnosis{.finding = {.code = Code::WeightsMismatch,
+                                 .message = is_empty ? "load_state_dict() is given no keys, so nothing is loaded"
+                                                     : "load_state_dict() is given the model's own tensors, so nothing changes",
+                                 .fix = is_empty ? "check the filter on the checkpoint's keys: they may have a prefix"
+                                                 : "if a checkpoint's keys were filtered, check them for a prefix; to keep the best weights, deepcopy the state_dict()"},
+                     .site = site};
+  }
   if (missing.empty() || unexpected.empty() || std::ssize(missing) <= loaded || std::ssize(unexpected) <= loaded) {
     return std::nullopt;
   }

@@ -15,6 +15,7 @@ namespace {
 
 struct Published {
   std::set<std::string> keys;
+  std::set<Code> warnings;
 };
 
 Origin origin_of(const Line& line) {
@@ -43,8 +44,8 @@ void name_samples(const Diagnosis& diagnosis, Finding& finding) {
     elements.push_back(fmt::format("[{}]", fmt::join(parts, ", ")));
   }
   // The answer is a remark on the first sample, its file, and then all the names.
-  const Words answer = diagnosis.sample_length > 0 ? ask("samples_of_length", {std::to_string(diagnosis.sample_length)})
-                                                   : ask("samples", elements);
+  Words answer = diagnosis.sample_length > 0 ? ask("samples_of_length", {std::to_string(diagnosis.sample_length)}) : Words();
+  if (answer.empty()) answer = ask("samples", elements);
   if (!answer.empty() && !answer[0].empty()) finding.related.push_back({.note = answer[0]});
   if (answer.size() < 3) return;
   finding.where.sample = answer[2];
@@ -97,7 +98,10 @@ Words fields_of(const Diagnosis& diagnosis, Severity severity) {
   return fields;
 }
 
+bool has_warned(Code code) { return lasting<Published>().warnings.contains(code); }
+
 void warn(const Diagnosis& diagnosis) {
+  lasting<Published>().warnings.insert(diagnosis.finding.code);
   publish_once(key_of(diagnosis), diagnosis, settings.is_strict ? Severity::Error : Severity::Warning);
   if (settings.is_strict) throw Stop("candor --strict stops the program: " + diagnosis.finding.message);
 }

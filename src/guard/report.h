@@ -36,6 +36,7 @@ Words fields_of(const Diagnosis& diagnosis, Severity severity);
 // Each publishes once for a code and a line. Under --strict, `warn` gives an error and throws Stop.
 void warn(const Diagnosis& diagnosis);
 void note_limit(const std::string& message, const std::string& fix);
+bool has_warned(Code code);
 
 std::string number_text(double value);
 // " at [3, 0]", and nothing for a scalar.

@@ -43,7 +43,7 @@ const Record* joining_record(RecordId iteration_start, RecordId previous_start) 
 
 Diagnosis describe_retention(const std::deque<Sampled>& graphs) {
   const Record* join = joining_record(graphs.back().record, graphs[graphs.size() - 2].record);
-  const Record* last = tape().find_latest([](const Record& record) { return record.is_in_graph(); });
+  const Record* last = tape().find_latest([](const Record& record) { return record.is_in_graph() && !record.operation->mentions("_like"); });
   return {.finding = {.code = Code::MemoryGrowth,
                       .message = fmt::format("memory grows with every step: the graphs of the last {} are all alive",
                                              graphs.size()),
@@ -84,12 +84,14 @@ void sample_graph(const Call& call, const Record& record) {
   });
 }
 
-void check_retention(const at::Tensor& root) {
+void check_retention(const at::Tensor& root, bool fills_gradients) {
   auto& retention = lasting<Retention>();
-  const RecordId previous_backward = std::exchange(retention.last_backward, tape().last());
+  const RecordId previous_backward = retention.last_backward;
+  if (fills_gradients) retention.last_backward = tape().last();
   if (!retention.suspicion) return;
   const bool is_one_step = previous_backward < retention.graphs.front().record &&
                            std::ranges::count(graph_of(root).nodes, retention.graphs.front().node.address) > 0;
+  if (!is_one_step && !fills_gradients) return;  // an inner step of meta-learning, or a penalty on a gradient
   if (!is_one_step) report_retention();
   retention.graphs.clear();
   retention.suspicion.reset();

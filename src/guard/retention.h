@@ -10,7 +10,7 @@ void begin_iteration();
 // Takes the first node of each iteration from these operations: it lives as long as any of that graph does.
 void sample_graph(const Call& call, const Record& record);
 // Graphs that this backward pass goes through were kept for a reason.
-void check_retention(const at::Tensor& root);
+void check_retention(const at::Tensor& root, bool fills_gradients);
 void report_retention();
 
 }  // namespace candor::guard

@@ -1,19 +1,37 @@
 #include "guard/review.h"
 
-#include <ATen/ExpandUtils.h>
+
 #include <ATen/core/Reduction.h>
 #include <fmt/format.h>
 
 #include "diag/phrases.h"
-#include "guard/training.h"
+
 
 namespace candor::guard {
 namespace {
 
-// The operation that computed an operand's values, looking past copies and dropout.
-const Record* computed_by(const Operand& operand) {
+constexpr int64_t kPassesAllIgnored = 4;
+
+struct IgnoredTargets {
+  int64_t passes = 0;  // from the first on; negative once a loss was not 0
+};
+
+// On the CPU, dropout multiplies by bernoulli_().div_(1 - p).
+bool is_dropout(const Record& record) {
+  const Record* scale = record.is({"mul"}) && record.inputs.size() == 2 ? tape().find(record.inputs[1].writer) : nullptr;
+  const Record* noise = scale != nullptr && scale->is({"div"}) ? tape().find(scale->inputs[0].writer) : nullptr;
+  return record.is({"native_dropout"}) || (noise != nullptr && noise->is({"bernoulli"}));
+}
+
+// The operation that computed an operand's values, looking past copies and dropout. With `past_rearranging`, also past
+// those that select, join or average them.
+const Record* computed_by(const Operand& operand, bool past_rearranging = true) {
+  const auto passes_on = [&](const Record& record) {
+    const bool rearranges = record.is({"index", "index_select", "cat", "stack", "mean"}) || record.operation->mentions("upsample");
+    return !record.inputs.empty() && (record.is({"copy", "clone"}) || is_dropout(record) || (past_rearranging && rearranges));
+  };
   const Record* record = tape().find(operand.writer);
-  while (record != nullptr && record->is({"copy", "clone", "native_dropout"})) {
+  while (record != nullptr && passes_on(*record)) {
     record = tape().find(record->inputs.at(record->operation->overwrites ? 1 : 0).writer);
   }
   return record;
@@ -35,6 +53,9 @@ void review_axis(const Record& loss) {
   const bool takes_labels = loss.operation->mentions("nll") && scores.rank() > 1 && scores.numel() == output.numel();
   const bool is_across_classes = !takes_labels || output.strides[axis_of(*softmax)] == scores.strides[1];
   if (length > 1 && is_across_classes) return;
+  // A contrastive loss matches row i with column i, along both axes.
+  const Record* labels = tape().find(loss.inputs[1].writer);
+  if (length > 1 && length == scores.sizes[0] && labels != nullptr && labels->is({"arange"})) return;
   const bool is_single = length == 1 && (!takes_labels || scores.sizes[1] == 1);
   warn(
       {.finding = {.code = Code::SoftmaxAxis,
@@ -46,6 +67,69 @@ void review_axis(const Record& loss) {
                    .fix = is_single ? "give the model an output for each class, or use BCEWithLogitsLoss"
                                     : "pass the axis of the classes as dim"},
        .site = softmax->site});
+}
+
+// With float targets, cross_entropy is log_softmax(scores) * targets, and takes whatever lies along the axis for classes.
+void review_single_output(const Record& product) {
+  const Record* softmax = tape().find(product.inputs[0].writer);
+  if (softmax == nullptr || !softmax->is({"log_softmax"}) || product.inputs[1].requires_grad) return;
+  const Record* layer = computed_by(softmax->inputs[0], false);
+  if (layer == nullptr || !layer->is({"addmm"}) || layer->outputs.at(0).sizes[1] != 1) return;
+  const bool is_constant = length_along_dim(*softmax) == 1;
+  if (!is_constant) {
+    // A list of candidates is ranked this way too, but its targets sum to 1, or are not a batch's own labels.
+    const Record* source = computed_by(product.inputs[1], false);
+    const at::Tensor targets = product.inputs[1].revive();
+    if (source == nullptr || source->batch == 0 || source->outputs[0].rank() != 1 || !targets.defined()) return;
+    if (softmax->inputs[0].rank() != 1 || targets.sum().item<double>() < 1.5) return;
+  }
+  warn({.finding = {.code = Code::SoftmaxAxis,
+                    .message = fmt::format("the model has one output, so log_softmax runs over {}",
+                                           is_constant ? "an axis of size 1" : "the samples of the batch"),
+                    .fix = "give the model an output for each class, or use BCEWithLogitsLoss"},
+        .site = softmax->site});
+}
+
+// view() and reshape() give the axes new sizes, and leave the values where they are.
+void review_layout(const Record& softmax) {
+  const Operand& scores = softmax.inputs[0];
+  const Record* layer = tape().find(scores.writer);
+  if (layer == nullptr || !layer->is({"convolution", "addmm"}) || scores.rank() < 2) return;
+  const Operand& made = layer->outputs.at(0);
+  const int64_t classes = length_along_dim(softmax);
+  if (classes == 1 || made.sizes[1] != classes || made.numel() != scores.numel()) return;
+  for (int64_t axis = 0; axis < scores.rank(); ++axis) {
+    if (scores.sizes[axis] == classes && scores.strides[axis] == made.strides[1]) return;
+  }
+  // A heat map's softmax runs over its pixels, and a list's over its rows.
+  if (made.rank() == 2 ? made.sizes[0] == classes : made.strides[1] == classes) return;
+  warn({.finding = {.code = Code::SoftmaxAxis,
+                    .message = fmt::format("scores of {} are reshaped to {}, so log_softmax mixes those of different places",
+                                           shape_text(made.sizes), shape_text(scores.sizes)),
+                    .cause = "view() and reshape() do not move the axis of the classes",
+                    .fix = "move it with permute() or transpose()"},
+        .site = softmax.site,
+        .notes = {{layer->site, "makes the scores"}}});
+}
+
+// A sum over no targets is 0, and no NaN gives it away. One such batch is healthy; a run that begins with several is not.
+void review_ignored(const Operand& loss, RecordId start) {
+  int64_t& passes = lasting<IgnoredTargets>().passes;
+  if (passes < 0) return;
+  const at::Tensor value = loss.revive();
+  passes = value.defined() && !value.any().item<bool>() ? passes + 1 : -1;
+  if (passes != kPassesAllIgnored) return;
+  const Record* record = tape().find_latest([](const Record& one) { return one.is({"nll_loss", "nll_loss2d"}); });
+  if (record == nullptr || record->id <= start) return;
+  const at::Tensor targets = record->inputs[1].revive();
+  const Record* softmax = tape().find(record->inputs[0].writer);
+  if (!targets.defined() || targets.numel() == 0 || !targets.min().equal(targets.max())) return;
+  if (softmax != nullptr && softmax->is({"log_softmax"}) && length_along_dim(*softmax) == 1) return;
+  warn({.finding = {.code = Code::TargetsIgnored,
+                    .message = fmt::format("every target of {} is {}, and the loss has been 0 in all {} passes so far",
+                                           record->operation->name, targets.min().item<int64_t>(), passes),
+                    .fix = "check ignore_index, and the code that masks the targets"},
+        .site = record->site});
 }
 
 // kl_div is split into xlogy(target, target) - target * input.
@@ -67,22 +151,25 @@ void review_divergence(const Record& difference) {
 
 void review_activation(const Record& record) {
   if (!record.is({"softmax", "log_softmax", "binary_cross_entropy_with_logits", "nll_loss", "nll_loss2d"})) return;
-  const Record* before = computed_by(record.inputs[0]);
+  const Record* before = computed_by(record.inputs[0], !record.is({"softmax"}));
   if (before == nullptr || !before->is_in_graph()) return;
   const auto report = [&](Code code, std::string message, std::string cause, std::string fix) {
     warn({.finding = {.code = code, .message = std::move(message), .cause = std::move(cause), .fix = std::move(fix)},
           .site = before->site,
           .notes = {{record.site, "passes it to " + record.operation->name}}});
   };
-  if (record.operation->mentions("softmax")) {
+  if (record.is({"log_softmax"}) && before->is({"sigmoid"})) {
+    report(Code::SoftmaxTwice, "softmax is applied after sigmoid, so the scores stay between 0 and 1 and learning is slow",
+           "cross_entropy takes raw scores, and applies softmax itself", "remove this sigmoid from training");
+  } else if (record.operation->mentions("softmax")) {
     if (!before->is({"softmax"}) || length_along_dim(record) != length_along_dim(*before)) return;
     report(Code::SoftmaxTwice, "softmax is applied twice, so the scores stay between 0 and 1 and learning is slow",
            record.is({"softmax"}) ? "" : "cross_entropy takes raw scores, and applies softmax itself",
            "remove this softmax from training");
   } else if (record.operation->mentions("logits")) {
-    if (!before->is({"sigmoid"})) return;
-    report(Code::SoftmaxTwice, "sigmoid is applied twice, so every probability stays between 0.5 and 0.73",
-           "BCEWithLogitsLoss takes raw scores, and applies sigmoid itself", "remove this sigmoid from training");
+    if (!before->is({"sigmoid", "softmax"})) return;
+    report(Code::SoftmaxTwice, fmt::format("sigmoid is applied {}, so every probability stays between 0.5 and 0.73", before->is({"sigmoid"}) ? "twice" : "after softmax"),
+           "BCEWithLogitsLoss takes raw scores, and applies sigmoid itself", fmt::format("remove this {} from training", before->operation->name));
   } else if (record.scalar != at::Reduction::None && before->is({"softmax", "sigmoid", "addmm", "mm", "convolution"})) {
     const bool is_raw = !before->is({"softmax", "sigmoid"});
     report(Code::LogMissing,
@@ -92,63 +179,19 @@ void review_activation(const Record& record) {
   }
 }
 
-// The shape from before it was expanded.
-c10::DimVector own_shape(const Operand& operand) {
-  c10::DimVector shape;
-  for (int64_t axis = 0; axis < operand.rank(); ++axis) {
-    const bool is_expanded = operand.strides[axis] == 0 && operand.sizes[axis] > 1;
-    if (!is_expanded || !shape.empty()) shape.push_back(is_expanded ? 1 : operand.sizes[axis]);
-  }
-  return shape;
-}
-
-// Shapes that would be equal but for an axis of size 1, so that each element meets those of the other samples.
-bool is_outer(const c10::DimVector& a, const c10::DimVector& b) {
-  const auto without_ones = [](c10::DimVector shape) {
-    shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
-    return shape;
-  };
-  return a.size() != b.size() && without_ones(a) == without_ones(b) &&
-         c10::multiply_integers(at::infer_size_dimvector(a, b)) > c10::multiply_integers(a);
-}
-
-void review_broadcast(const Record& record) {
-  if (record.inputs.size() < 2 || !(record.operation->is_loss || record.is({"sub", "mul"}))) return;
-  const Operand& first = record.inputs[0];
-  const Operand& second = record.inputs[1];
-  // Two of the model's own tensors are often compared in pairs on purpose.
-  if (!record.operation->is_loss && first.requires_grad == second.requires_grad) return;
-  if (record.operation->is_loss && first.sizes != second.sizes) return;
-  const c10::DimVector a = own_shape(first);
-  const c10::DimVector b = own_shape(second);
-  if (!is_outer(a, b)) return;
-  warn(
-      {.finding = {.code = Code::LossBroadcast,
-                   .message = fmt::format("{} broadcasts shapes {} and {} to {}, so each prediction meets every target",
-                                          record.operation->name, shape_text(a), shape_text(b),
-                                          shape_text(at::infer_size_dimvector(a, b))),
-                   .fix = "give both the same shape, with squeeze(dim) or unsqueeze(dim)"},
-       .site = record.site});
-}
-
 }  // namespace
 
-void review_loss(const Operand& loss) {
-  const RecordId start = backward_pass().previous_start;
+void review_loss(const Operand& loss, RecordId start) {
+  review_ignored(loss, start);
+  review_broadcasts(loss, start);
   tape().walk_back(loss, [&](const Record& record) {
     if (record.id <= start || !record.is_in_graph()) return false;
     review_activation(record);
+    if (record.is({"log_softmax"})) review_layout(record);
+    if (record.is({"mul"}) && record.inputs.size() == 2) review_single_output(record);
     if (record.is({"nll_loss", "nll_loss2d", "binary_cross_entropy"})) review_axis(record);
     if (record.is({"sub"}) && record.inputs.size() == 2) review_divergence(record);
     return true;
-  });
-  // Only where all elements are simply summed up is a broadcast surely a mistake.
-  tape().walk_back(loss, [&](const Record& record) {
-    if (record.id <= start || !record.is_in_graph()) return false;
-    review_broadcast(record);
-    const bool sums_all = record.is({"mean", "sum"}) && record.outputs.at(0).numel() == 1;
-    return sums_all || (record.operation->is_pointwise && !record.operation->mentions("norm") &&
-                        !record.is({"where", "masked_fill"}));
   });
 }
 

@@ -151,6 +151,38 @@ std::optional<Diagnosis> explain_empty_sequence(const Symptom& symptom) {
                    .blame = blame(symptom.operands[1], empty)};
 }
 
+// torch.distributions tests its arguments in Python, and leaves a mask of the valid ones beside them.
+std::optional<Diagnosis> explain_support(const Symptom& symptom) {
+  if (!symptom.says({"within the support", "satisfy the constraint"})) return std::nullopt;
+  const auto mask = std::ranges::find(symptom.operands, at::kBool, &Operand::type);
+  const at::Tensor valid = mask == symptom.operands.end() ? at::Tensor() : mask->revive();
+  if (!valid.defined()) return std::nullopt;
+  const Code code = symptom.says({"integerinterval"}) ? Code::LabelOutOfRange : Code::ProgramFailed;
+  Diagnosis diagnosis = bare_facts(symptom, code, "keep the values inside that range");
+  const std::vector<int64_t> elements = rules::spread_of(valid.logical_not());
+  const auto values = std::ranges::find_if(symptom.operands, [&](const Operand& operand) { return operand.type != at::kBool && operand.sizes == mask->sizes; });
+  if (elements.empty()) return diagnosis;
+  diagnosis.blame = blame(values == symptom.operands.end() ? *mask : *values, elements);
+  if (const at::Tensor given = values == symptom.operands.end() ? at::Tensor() : values->revive(); given.defined()) {
+    diagnosis.finding.message += " " + number_text(given.flatten()[elements[0]].item<double>()) + position_text(mask->sizes, elements[0]);
+  }
+  return diagnosis;
+}
+
+std::optional<Diagnosis> explain_leaf_write(const Symptom& symptom) {
+  if (!symptom.says({"leaf variable that requires grad"})) return std::nullopt;
+  return bare_facts(symptom, Code::InPlaceWrite, "change parameters under torch.no_grad(), or clone() first");
+}
+
+// The larger size in "tensor a (600) must match the size of tensor b (512)": it may be one long sample's.
+int64_t larger_size_in(const std::string& text) {
+  const size_t middle = text.find(") must match the ");
+  const size_t second = text.find('(', middle);
+  const size_t first = text.rfind('(', middle);
+  if (first == std::string::npos || second == std::string::npos) return 0;
+  return std::max(std::strtol(&text[first + 1], nullptr, 10), std::strtol(&text[second + 1], nullptr, 10));
+}
+
 std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
   if (!symptom.says({"shape", "size", "dimension", "channels", "-d ", "d input", "d tensor", "too many indices",
                      "0-dim", "dim "})) {
@@ -159,6 +191,7 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
   if (symptom.says({"out of bounds"}))
     return bare_facts(symptom, Code::IndexOutOfRange, "keep the index below that size");
   Diagnosis diagnosis = bare_facts(symptom, Code::ShapeMismatch, "make the shapes agree where they are set");
+  diagnosis.sample_length = larger_size_in(symptom.text);
   if (const Words batch = ask("short_batch"); !batch.empty()) {
     diagnosis.finding.related.push_back({.note = batch[0]});
     diagnosis.finding.fix = "take the batch size from the input, or pass drop_last=True; else " + diagnosis.finding.fix;
@@ -187,7 +220,7 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 
 Diagnosis explain(const Symptom& symptom) {
   for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory,
-                                 explain_empty_sequence, explain_non_finite, explain_small_batch, explain_empty_operand,
+                                 explain_empty_sequence, explain_non_finite, explain_support, explain_leaf_write, explain_small_batch, explain_empty_operand,
                                  explain_small_input, explain_types, explain_shapes}) {
     if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;

@@ -39,6 +39,7 @@ void give_verdict() {
 }  // namespace
 
 void on_batch(int64_t batch, const std::vector<at::Tensor>& tensors) {
+  report_read_term();
   if (!at::GradMode::is_enabled()) tape().end_step();
   for (size_t leaf = 0; leaf < tensors.size(); ++leaf) {
     if (!is_plain(tensors[leaf])) continue;
@@ -59,13 +60,13 @@ void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   for (const at::Tensor& root : roots) {
     if (is_plain(root) && root.numel() == 1) check_loss(root);
   }
-  check_retention(roots[0]);
+  check_retention(roots[0], fills_gradients);
   if (!fills_gradients) return;
   for (auto& [id, log] : training.optimizers) log.before_backward();
   ++training.passes;
   if (is_reviewed) {
     --training.reviews_left;
-    if (roots[0].numel() == 1) review_loss(pass.root);
+    if (roots[0].numel() == 1) review_loss(pass.root, pass.previous_start);
     study_backward(roots[0], pass);
   }
   if (training.passes == kPassesBeforeVerdict && training.optimizers.empty()) give_verdict();
@@ -96,6 +97,7 @@ void on_step(int64_t optimizer, const std::vector<at::Tensor>& parameters, bool 
 }
 
 void on_exit(bool has_failed) {
+  report_read_term();
   report_retention();
   if (!has_failed) give_verdict();
 }
