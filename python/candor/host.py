@@ -35,6 +35,7 @@ def publish_fields(*fields: str) -> list[str]:
 
 QUESTIONS: dict[str, Callable[..., Sequence[object]]] = {
     "batch": samples.last_batch,
+    "batch_size": samples.batch_size,
     "colour": wants_colour,
     "data_set_storages": samples.data_set_storages,
     "layer": models.layer_name,

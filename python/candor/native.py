@@ -23,9 +23,9 @@ class Native:
     batch: Callable[[int, list[torch.Tensor]], None]
     backward: Callable[[list[Any], bool], None]  # the roots; whether it fills .grad
     step: Callable[[object, list[torch.Tensor], bool], None]  # whether it may skip itself; makes the thread quiet
-    # Missing keys, unexpected keys, how many were loaded, whether those are the model's own tensors; if it raised,
+    # Missing keys, unexpected keys, how many were loaded, those tensors if all are the model's own; if it raised,
     # the message and its gist.
-    checkpoint: Callable[[Words, Words, int, bool, Words], None]
+    checkpoint: Callable[[Words, Words, int, list[torch.Tensor], Words], None]
     limit: Callable[[Words], None]  # message, fix
     settle: Callable[[], None]
     exit: Callable[[bool], None]  # whether the program has failed

@@ -116,6 +116,10 @@ def last_batch() -> list[str]:
     return [f"{counts}the last batch holds a single sample"]
 
 
+def batch_size() -> list[int]:
+    return [len(batches.recent[-1].keys)] if batches.recent else []
+
+
 def short_batch() -> list[str]:
     if not batches.recent or len((batch := batches.recent[-1]).keys) >= (batch.size or 0):
         return []

@@ -62,13 +62,15 @@ def watch_steps(native: Native) -> None:
     register_optimizer_step_post_hook(after)
 
 
-def shares_memory(own: Mapping[str, torch.Tensor], state_dict: Mapping[str, Any]) -> bool:
-    def is_same(key: str) -> bool:
+def if_all_shared(own: Mapping[str, torch.Tensor], state_dict: Mapping[str, Any]) -> list[torch.Tensor]:
+    """The tensors that are to be loaded, if each is already the model's own."""
+
+    def is_shared(key: str) -> bool:
         given = state_dict[key]
-        return isinstance(given, torch.Tensor) and storage_of(given) == storage_of(own[key]) != ""
+        return type(given) is torch.Tensor and storage_of(given) == storage_of(own[key]) != ""
 
     keys = [key for key in own if key in state_dict]
-    return bool(keys) and all(map(is_same, keys))
+    return [own[key] for key in keys] if all(map(is_shared, keys)) else []
 
 
 def watch_checkpoints(native: Native) -> None:
@@ -77,17 +79,17 @@ def watch_checkpoints(native: Native) -> None:
     @functools.wraps(load)
     def load_state_dict(self: torch.nn.Module, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         own = dict(self.named_parameters(remove_duplicate=False)) | dict(self.named_buffers(remove_duplicate=False))
-        is_own = isinstance(state_dict, Mapping) and shares_memory(own, state_dict)
+        shared = if_all_shared(own, state_dict) if isinstance(state_dict, Mapping) else []
         try:
             result = load(self, state_dict, *args, **kwargs)
         except RuntimeError as error:
             missing, unexpected = [key for key in own if key not in state_dict], [k for k in state_dict if k not in own]
             gist = " ".join(str(error).splitlines()[:2][-1:]).strip()[:300]
             loaded = len(state_dict) - len(unexpected)
-            native.checkpoint(encoded(missing), encoded(unexpected), loaded, False, encoded([error, gist]))
+            native.checkpoint(encoded(missing), encoded(unexpected), loaded, [], encoded([error, gist]))
             raise
         loaded = len(state_dict) - len(result.unexpected_keys)
-        native.checkpoint(encoded(result.missing_keys), encoded(result.unexpected_keys), loaded, is_own, [])
+        native.checkpoint(encoded(result.missing_keys), encoded(result.unexpected_keys), loaded, shared, [])
         return result
 
     torch.nn.Module.load_state_dict = load_state_dict  # type: ignore[method-assign]

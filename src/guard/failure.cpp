@@ -19,9 +19,6 @@ struct Failures {
   std::optional<Diagnosis> squeezed;
   int64_t squeezed_batch = 0;
   RecordId squeezed_at = 0;
-  Operand integer;  // the last that the program read from a tensor
-  int64_t integer_value = 0;
-  Line integer_line;
 };
 
 constexpr RecordId kMostOperationsAfterSqueeze = 2000;
@@ -45,26 +42,7 @@ std::optional<Diagnosis> explain_by_squeeze(const Uncaught& exception, Code code
   return diagnosis;
 }
 
-// `scores[i, labels[i]]` and `names[label]` read the number first, and index with that.
-void explain_by_read(Diagnosis& diagnosis, const Uncaught& exception) {
-  const auto& failures = lasting<Failures>();
-  if (!exception.summary.starts_with("IndexError") || !diagnosis.blame.empty()) return;
-  if (failures.integer_line.file == nullptr || failures.integer_line != exception.site.user) return;
-  const bool is_named = exception.summary.find(fmt::format("index {} ", failures.integer_value)) != std::string::npos;
-  if (!is_named && !exception.summary.ends_with("index out of range")) return;
-  diagnosis.finding.code = Code::IndexOutOfRange;
-  diagnosis.blame = blame(failures.integer);
-  if (!is_named) diagnosis.finding.related.push_back({.note = fmt::format("this line last read {} from a tensor", failures.integer_value)});
-}
-
 }  // namespace
-
-void note_integer_read(const at::Tensor& tensor, int64_t value) {
-  auto& failures = lasting<Failures>();
-  failures.integer = tape().operand(tensor);
-  failures.integer_value = value;
-  failures.integer_line = current_site().user;
-}
 
 void remember_failure(const std::string& what, Diagnosis diagnosis) {
   lasting<Failures>().what = first_line(what);

@@ -22,7 +22,10 @@ Diagnosis diagnose(const Uncaught& exception);
 
 // A squeeze() may drop the batch axis, and the program fails some lines later.
 void note_squeeze(const at::Tensor& input);
-// The program may index with it, where no kernel is involved.
-void note_integer_read(const at::Tensor& tensor, int64_t value);
+
+// Python may fail over a number or a truth value that it has read from a tensor, where no kernel is involved.
+void note_read(const at::Tensor& tensor, const c10::IValue& value);
+// Adds the sample that such a value came from.
+void explain_by_read(Diagnosis& diagnosis, const Uncaught& exception);
 
 }  // namespace candor::guard

@@ -111,7 +111,7 @@ void look_at_view(const Call& call, c10::ArrayRef<c10::IValue> results) {
 
 void look_at_read(const Call& call, const c10::IValue& number) {
   const Gil gil;
-  if (number.isInt()) note_integer_read(call.arguments[0].toTensor(), number.toInt());
+  note_read(call.arguments[0].toTensor(), number);
   settle_deferred();  // the program has just waited for the device anyway
   check_read(call.arguments[0].toTensor());
 }

@@ -141,9 +141,21 @@ class Follower {
         return follow(input, *source, picks_row ? Trace{.leaf = source->first[0], .rows = input.sizes[0]} : row);
       }
     }
+    if (!at::isFloatingType(output.type) && enter_moved(record, output, region, row)) return;
     for (const Operand& input : std::span(record.inputs).subspan(record.operation->overwrites ? 1 : 0)) {
       follow(input, region_in_input(record, input, output, region), row);
     }
+  }
+
+  // A label that is only moved belongs to the sample that gave it, whatever chose its place. False if none did.
+  bool enter_moved(const Record& record, const Operand& output, const Region& region, const std::optional<Trace>& row) {
+    const bool keeps_places = record.is({"index_put", "index_put_impl", "masked_fill"});
+    if (!keeps_places && !record.is({"index", "index_select", "gather"})) return false;
+    const size_t known = traces.size();
+    const Operand& input = record.inputs.at(0);
+    follow(input, keeps_places && input.sizes == output.sizes ? region : region_in_input(record, input, output, region), row);
+    if (record.operation->mentions("put")) follow(record.inputs.back(), whole(record.inputs.back()), row);
+    return traces.size() > known;
   }
 
   void enter_sorted(const Record& record, const Region& region, const std::optional<Trace>& row) {

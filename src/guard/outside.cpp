@@ -17,10 +17,17 @@ std::optional<std::string> extra_prefix(const Words& longer, const Words& shorte
   return std::nullopt;
 }
 
+// Weights are often averaged in place, in the model's own state_dict(), and then loaded for form's sake.
+bool was_edited(const at::Tensor& tensor) {
+  const Record* writer = tape().find(tape().writer_of(tensor.storage().unsafeGetStorageImpl()));
+  return tensor.is_floating_point() && writer != nullptr && !writer->is({"uniform", "normal", "fill", "zero"});
+}
+
 }  // namespace
 
 std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Site& site) {
-  const auto& [missing, unexpected, loaded, is_models_own] = checkpoint;
+  const auto& [missing, unexpected, loaded, own] = checkpoint;
+  const bool is_models_own = !own.empty() && std::ranges::none_of(own, was_edited);
   // Libraries load shard by shard, and some of those loads are empty.
   const bool is_empty = loaded == 0 && unexpected.empty() && !missing.empty();
   if ((is_empty || is_models_own) && site.library.file == nullptr) {

@@ -9,7 +9,7 @@ struct Checkpoint {
   Words missing;     // keys of the model that the checkpoint lacks
   Words unexpected;  // keys of the checkpoint that the model lacks
   int64_t loaded = 0;
-  bool is_models_own = false;  // each tensor shares its memory with the one that it is loaded into
+  std::vector<at::Tensor> own;  // all its tensors, if each shares its memory with the one that it is loaded into
 };
 // Empty if it looks as intended: a new head, or a part of the model.
 std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Site& site);

@@ -77,11 +77,10 @@ void review_single_output(const Record& product) {
   if (layer == nullptr || !layer->is({"addmm"}) || layer->outputs.at(0).sizes[1] != 1) return;
   const bool is_constant = length_along_dim(*softmax) == 1;
   if (!is_constant) {
-    // A list of candidates is ranked this way too, but its targets sum to 1, or are not a batch's own labels.
-    const Record* source = computed_by(product.inputs[1], false);
+    // Candidates are ranked this way too, but their targets sum to 1, or they are all of one sample.
     const at::Tensor targets = product.inputs[1].revive();
-    if (source == nullptr || source->batch == 0 || source->outputs[0].rank() != 1 || !targets.defined()) return;
-    if (softmax->inputs[0].rank() != 1 || targets.sum().item<double>() < 1.5) return;
+    if (softmax->inputs[0].rank() != 1 || !targets.defined() || targets.sum().item<double>() < 1.5) return;
+    if (ask("batch_size") != Words{std::to_string(targets.numel())}) return;
   }
   warn({.finding = {.code = Code::SoftmaxAxis,
                     .message = fmt::format("the model has one output, so log_softmax runs over {}",
@@ -122,12 +121,9 @@ void review_ignored(const Operand& loss, RecordId start) {
   const Record* record = tape().find_latest([](const Record& one) { return one.is({"nll_loss", "nll_loss2d"}); });
   if (record == nullptr || record->id <= start) return;
   const at::Tensor targets = record->inputs[1].revive();
-  const Record* softmax = tape().find(record->inputs[0].writer);
-  if (!targets.defined() || targets.numel() == 0 || !targets.min().equal(targets.max())) return;
-  if (softmax != nullptr && softmax->is({"log_softmax"}) && length_along_dim(*softmax) == 1) return;
+  if (!targets.defined() || targets.ne(record->last_scalar).any().item<bool>()) return;
   warn({.finding = {.code = Code::TargetsIgnored,
-                    .message = fmt::format("every target of {} is {}, and the loss has been 0 in all {} passes so far",
-                                           record->operation->name, targets.min().item<int64_t>(), passes),
+                    .message = fmt::format("every target of {} is {}, which is ignored, and the loss has been 0 in all {} passes", record->operation->name, number_text(record->last_scalar), passes),
                     .fix = "check ignore_index, and the code that masks the targets"},
         .site = record->site});
 }

@@ -226,7 +226,10 @@ Diagnosis explain(const Symptom& symptom) {
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }
   Diagnosis diagnosis = bare_facts(symptom, Code::ProgramFailed, "");
-  if (!symptom.subject.empty() && !symptom.operands.empty()) diagnosis.blame = blame(symptom.operands[0]);
+  if (symptom.subject.empty() || symptom.operands.empty()) return diagnosis;
+  // This one is given a status for each matrix of the batch.
+  const at::Tensor statuses = symptom.subject == "linalg_check_errors" ? symptom.operands[0].revive() : at::Tensor();
+  diagnosis.blame = blame(symptom.operands[0], statuses.defined() ? rules::spread_of(statuses) : std::vector<int64_t>());
   return diagnosis;
 }
 

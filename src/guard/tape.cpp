@@ -75,7 +75,8 @@ void Tape::fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> res
     if (operation.schema->arguments()[i].is_out()) continue;
     for_each_tensor(argument, [&](const at::Tensor& input) { record.inputs.push_back(operand(input)); });
     const bool is_number = argument.isDouble() || argument.isInt();
-    if (is_number && !record.scalar) record.scalar = argument.toScalar().toDouble();
+    if (is_number) record.last_scalar = argument.toScalar().toDouble();
+    if (is_number && !record.scalar) record.scalar = record.last_scalar;
   }
   for_each_tensor(results, [&](const at::Tensor& output) {
     if (is_plain(output)) record.outputs.push_back(operand(output));

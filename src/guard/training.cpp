@@ -1,6 +1,9 @@
 #include "guard/training.h"
 
+#include <ATen/SequenceNumber.h>
+
 #include <map>
+#include <set>
 
 #include "guard/births.h"
 #include "guard/deferred.h"
@@ -14,8 +17,11 @@
 namespace candor::guard {
 namespace {
 
-// The graph of a loss rarely changes, so it is read in the first passes of each optimizer, and then now and again.
+// The graph of a loss rarely changes, so it is read in the first passes of each optimizer, when it has a size that it
+// never had, and else now and again.
 constexpr int64_t kFirstPassesReviewed = 12;
+constexpr int64_t kPassesReviewedAfterChange = 3;
+constexpr size_t kMostGraphSizes = 32;
 constexpr int64_t kPassesBetweenReviews = 101;  // a prime, so that losses which take turns are all seen
 constexpr int64_t kStepsBeforeVerdict = 200;
 constexpr int64_t kPassesBeforeVerdict = 2000;
@@ -24,8 +30,17 @@ struct Training {
   BackwardPass pass;
   int64_t passes = 0;
   int64_t reviews_left = kFirstPassesReviewed;
+  uint64_t nodes_made = 0;
+  std::set<uint64_t> graph_sizes;
   std::map<int64_t, OptimizerLog> optimizers;
 };
+
+void note_graph_size(Training& training) {
+  if (training.graph_sizes.size() >= kMostGraphSizes) return;
+  const uint64_t before = std::exchange(training.nodes_made, at::sequence_number::peek());
+  if (!training.graph_sizes.insert(training.nodes_made - before).second) return;
+  training.reviews_left = std::max(training.reviews_left, kPassesReviewedAfterChange);
+}
 
 void give_verdict() {
   auto& optimizers = lasting<Training>().optimizers;
@@ -54,6 +69,7 @@ void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   if (running_node() || roots.empty() || !is_plain(roots[0])) return;
   settle_deferred();
   auto& training = lasting<Training>();
+  note_graph_size(training);
   BackwardPass& pass = training.pass;
   const bool is_reviewed = training.reviews_left > 0 || (training.passes + 1) % kPassesBetweenReviews == 0;
   pass = {tape().operand(roots[0]), tape().last(), pass.start, is_reviewed ? current_site() : Site(), pass.site};
