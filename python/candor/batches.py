@@ -49,7 +49,7 @@ def leaves(value: Any, path: TreePath = ()) -> Iterator[tuple[TreePath, Any]]:
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from leaves(item, (*path, str(key)))
-    elif hasattr(value, "to") and hasattr(value, "__dict__") or hasattr(value, "__dataclass_fields__"):
+    elif (hasattr(value, "to") and hasattr(value, "__dict__")) or hasattr(value, "__dataclass_fields__"):
         yield from leaves(getattr(value, "__dict__", {}), (*path, "."))
     else:
         yield path, value

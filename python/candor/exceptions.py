@@ -9,7 +9,7 @@ import re
 import sys
 import threading
 import traceback
-from types import CodeType, FrameType, SimpleNamespace
+from types import CodeType, FrameType, SimpleNamespace, TracebackType
 from typing import Any
 
 import torch
@@ -164,6 +164,15 @@ class Endings:
 
         threading.excepthook = excepthook
 
+    def watch_prompt(self) -> None:
+        earlier = sys.excepthook
+
+        def excepthook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+            earlier(kind, error, trace)
+            self.report(error)
+
+        sys.excepthook = excepthook
+
     def watch_processes(self) -> None:
         base: Any = multiprocessing.process.BaseProcess
         bootstrap = base._bootstrap
@@ -198,5 +207,4 @@ def watch_exceptions(native: Native) -> None:
     if shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
         shell.events.register("post_run_cell", lambda result: endings.finish(getattr(result, "error_in_exec", None)))
     elif hasattr(sys, "ps1"):
-        earlier = sys.excepthook
-        sys.excepthook = lambda kind, error, trace: (earlier(kind, error, trace), endings.report(error))
+        endings.watch_prompt()

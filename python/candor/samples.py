@@ -30,7 +30,9 @@ def file_of(dataset: Any, key: Any) -> str:
     held = list(getattr(dataset, "__dict__", {}).values())
     folders = ["", *(value for value in held if isinstance(value, str | os.PathLike))]
     for table in held:
-        is_column = isinstance(table, list | tuple) or (hasattr(table, "iloc") or hasattr(table, "flat")) and table.ndim
+        is_column = isinstance(table, list | tuple) or (
+            (hasattr(table, "iloc") or hasattr(table, "flat")) and table.ndim
+        )
         if not is_column or len(table) != len(dataset):
             continue
         row = table.iloc[key] if hasattr(table, "iloc") else table[key]
@@ -109,7 +111,7 @@ def last_batch() -> list[str]:
     """Why the last batch holds one sample, if it does."""
     if not batches.recent or len((batch := batches.recent[-1]).keys) != 1:
         return []
-    if batch.size in (None, 1):
+    if batch.size is None or batch.size == 1:
         return ["each batch holds one sample"]
     total = len(batch.dataset) if hasattr(batch.dataset, "__len__") else 0
     counts = f"{total} samples in batches of {batch.size} leave one: " if total % batch.size == 1 else ""

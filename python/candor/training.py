@@ -23,7 +23,7 @@ def watch_backward(native: Native) -> None:
             native.backward(list(roots), bool(kwargs.get("accumulate_grad")))
         return run_backward(roots, *args, **kwargs)
 
-    torch.autograd._engine_run_backward = backward  # type: ignore[attr-defined]
+    torch.autograd._engine_run_backward = backward  # type: ignore[attr-defined, assignment]
 
 
 def watch_steps(native: Native) -> None:

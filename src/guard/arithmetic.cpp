@@ -159,7 +159,8 @@ Diagnosis made_by_gradient(const Record& record, Flaw flaw) {
     // The gradient has the shape of the result or of the input, and its elements stand for theirs.
     const Operand& gradient = record.outputs.at(0);
     const Operand twin = forward->outputs[0].sizes == gradient.sizes ? result_of(*forward, 0) : forward->inputs[0];
-    const auto elements = twin.sizes == gradient.sizes ? flawed_elements(gradient.revive(), flaw) : std::vector<int64_t>();
+    const auto elements =
+        twin.sizes == gradient.sizes ? flawed_elements(gradient.revive(), flaw) : std::vector<int64_t>();
     if (!elements.empty()) diagnosis.blame = blame(twin, elements);
   }
   if (forward != nullptr && forward->is({"sqrt", "pow", "std", "log", "div", "acos", "asin", "atan2", "rsqrt"}) &&

@@ -103,7 +103,9 @@ class Search {
     if (source.birth) diagnosis.notes.push_back({source.birth->diagnosis.site, "puts in the Inf"});
     if (is_incomplete_)
       diagnosis.finding.related.push_back({.note = "it may have begun earlier, in an output that was not scanned"});
-    return {std::make_shared<Birth>(Birth{.diagnosis = std::move(diagnosis), .is_from_loss_scaling = scales_loss(record)}), flaw};
+    return {
+        std::make_shared<Birth>(Birth{.diagnosis = std::move(diagnosis), .is_from_loss_scaling = scales_loss(record)}),
+        flaw};
   }
 
   Flawed in_operand(const Operand& operand, const Site& site, std::optional<Flaw> flaw = std::nullopt) {
@@ -296,7 +298,8 @@ void check_loss(const at::Tensor& loss) {
   if (lasting<Taints>().are_weights_lost) return;
   const Site site = current_site();
   const Flawed found = Search().in_operand(tape().operand(loss), site);
-  if (found.birth && !found.birth->is_from_loss_scaling) report_birth(*found.birth, site, "is where the loss is " + number_text(value));
+  if (found.birth && !found.birth->is_from_loss_scaling)
+    report_birth(*found.birth, site, "is where the loss is " + number_text(value));
 }
 
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start) {

@@ -32,12 +32,13 @@ bool warn_if_outer(const Record& record) {
   const c10::DimVector a = own_shape(record.inputs[0]);
   const c10::DimVector b = own_shape(record.inputs[1]);
   if (!is_outer(a, b)) return false;
-  warn({.finding = {.code = Code::LossBroadcast,
-                    .message = fmt::format("{} broadcasts shapes {} and {} to {}, so each prediction meets every target",
-                                           record.operation->name, shape_text(a), shape_text(b),
-                                           shape_text(at::infer_size_dimvector(a, b))),
-                    .fix = "give both the same shape, with squeeze(dim) or unsqueeze(dim)"},
-        .site = record.site});
+  warn(
+      {.finding = {.code = Code::LossBroadcast,
+                   .message = fmt::format("{} broadcasts shapes {} and {} to {}, so each prediction meets every target",
+                                          record.operation->name, shape_text(a), shape_text(b),
+                                          shape_text(at::infer_size_dimvector(a, b))),
+                   .fix = "give both the same shape, with squeeze(dim) or unsqueeze(dim)"},
+       .site = record.site});
   return true;
 }
 
@@ -72,7 +73,8 @@ void review_broadcasts(const Operand& loss, RecordId start) {
     if (record.id <= start || !record.is_in_graph()) return false;
     review_pair(record, start);
     const bool selects = record.is({"where", "masked_fill", "exp", "sigmoid", "tanh"});
-    return record.is({"mean", "sum"}) || (record.operation->is_pointwise && !record.operation->mentions("norm") && !selects);
+    return record.is({"mean", "sum"}) ||
+           (record.operation->is_pointwise && !record.operation->mentions("norm") && !selects);
   });
 }
 

@@ -57,7 +57,8 @@ void enter_step(Arguments arguments) {
 
 void enter_checkpoint(Arguments arguments) {
   on_event([&] {
-    const Checkpoint checkpoint{words_of(arguments[0]), words_of(arguments[1]), PyLong_AsLong(arguments[2]), tensors_of(arguments[3])};
+    const Checkpoint checkpoint{words_of(arguments[0]), words_of(arguments[1]), PyLong_AsLong(arguments[2]),
+                                tensors_of(arguments[3])};
     const Words refusal = words_of(arguments[4]);
     const Site site = current_site();
     const auto found = check_checkpoint(checkpoint, site);

@@ -81,7 +81,8 @@ void follow_starved() {
 
 void look_up_suspects(bool again) {
   follow_starved();
-  const bool is_any_idle = std::ranges::any_of(lasting<Learning>().parameters, [](const auto& entry) { return entry.second.lacks_update(); });
+  const bool is_any_idle = std::ranges::any_of(lasting<Learning>().parameters,
+                                               [](const auto& entry) { return entry.second.lacks_update(); });
   std::vector<Parameter*> suspects;
   Words storages;
   for (auto& [key, parameter] : lasting<Learning>().parameters) {
@@ -119,11 +120,13 @@ void find_cuts(const BackwardPass& pass) {
     }
   };
   // A rebuilt scalar is usually a constant, unless nothing at all is being trained.
-  const bool is_any_trained = std::ranges::any_of(lasting<Learning>().parameters, [](const auto& entry) { return entry.second.is_trained(); });
+  const bool is_any_trained =
+      std::ranges::any_of(lasting<Learning>().parameters, [](const auto& entry) { return entry.second.is_trained(); });
   RecordId last_from_python = 0;
   tape().walk_back(pass.root, [&](const Record& record) {
     if (record.id <= pass.previous_start) return false;
-    if (record.operation->is_view && at::isFloatingType(record.outputs.at(0).type) && (record.outputs[0].numel() > 1 || !is_any_trained)) {
+    if (record.operation->is_view && at::isFloatingType(record.outputs.at(0).type) &&
+        (record.outputs[0].numel() > 1 || !is_any_trained)) {
       last_from_python = std::max(last_from_python, record.id);
     }
     mark(record, record.has_grad_mode
@@ -159,7 +162,8 @@ void find_step_functions(const std::vector<Parameter*>& newcomers, const Backwar
     const auto found = behind.find(parameter->storage);
     if (found == behind.end()) continue;
     parameter->is_behind_step_function = true;
-    parameter->cut = {found->second->site, fmt::format("the gradient of {} is 0 everywhere", found->second->operation->name)};
+    parameter->cut = {found->second->site,
+                      fmt::format("the gradient of {} is 0 everywhere", found->second->operation->name)};
   }
 }
 
@@ -221,7 +225,8 @@ void study_step(const std::vector<at::Tensor>& parameters, const Site& site, int
     Parameter& parameter = entry_for(tensor);
     ++parameter.steps;
     if (parameter.has_had_gradient || !tensor.grad().defined()) continue;
-    parameter.has_had_gradient = !parameter.is_behind_step_function || !is_plain(tensor.grad()) || tensor.grad().any().item<bool>();
+    parameter.has_had_gradient =
+        !parameter.is_behind_step_function || !is_plain(tensor.grad()) || tensor.grad().any().item<bool>();
   }
   const bool is_due = step > 1 && std::has_single_bit(static_cast<uint64_t>(step));
   follow_outsiders(is_due);
@@ -251,11 +256,14 @@ void judge_learning(const std::optional<Diagnosis>& stalled, bool has_stepped) {
     warn(*stalled);
   }
   if (is_cut_off) {
-    warn({.finding = {.code = Code::NoGradient,
-                      .message = fmt::format("{} no gradient, though in the optimizer", names_of(starved)),
-                      .cause = starved[0]->cut->note,
-                      .fix = starved[0]->is_behind_step_function ? "pass the gradient straight through, as in x + (x.round() - x).detach()" : "keep the result a tensor with its graph; or freeze them with requires_grad_(False)"},
-          .site = starved[0]->cut->site});
+    warn(
+        {.finding = {.code = Code::NoGradient,
+                     .message = fmt::format("{} no gradient, though in the optimizer", names_of(starved)),
+                     .cause = starved[0]->cut->note,
+                     .fix = starved[0]->is_behind_step_function
+                                ? "pass the gradient straight through, as in x + (x.round() - x).detach()"
+                                : "keep the result a tensor with its graph; or freeze them with requires_grad_(False)"},
+         .site = starved[0]->cut->site});
   }
 }
 

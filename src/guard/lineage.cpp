@@ -153,7 +153,8 @@ class Follower {
     if (!keeps_places && !record.is({"index", "index_select", "gather"})) return false;
     const size_t known = traces.size();
     const Operand& input = record.inputs.at(0);
-    follow(input, keeps_places && input.sizes == output.sizes ? region : region_in_input(record, input, output, region), row);
+    follow(input, keeps_places && input.sizes == output.sizes ? region : region_in_input(record, input, output, region),
+           row);
     if (record.operation->mentions("put")) follow(record.inputs.back(), whole(record.inputs.back()), row);
     return traces.size() > known;
   }

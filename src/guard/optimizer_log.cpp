@@ -95,9 +95,11 @@ void OptimizerLog::before_step(const std::vector<at::Tensor>& parameters, const 
 void OptimizerLog::check_cleared(const std::vector<at::Tensor>& parameters) {
   if (witnesses_.empty()) {
     std::vector<at::Tensor> trained;
-    std::ranges::copy_if(parameters, std::back_inserter(trained), [](const at::Tensor& one) { return is_plain(one.grad()); });
+    std::ranges::copy_if(parameters, std::back_inserter(trained),
+                         [](const at::Tensor& one) { return is_plain(one.grad()); });
     if (trained.empty()) return;
-    for (int64_t i = 0; i < kWitnesses; ++i) witnesses_.emplace_back(trained[i * (trained.size() - 1) / (kWitnesses - 1)]);
+    for (int64_t i = 0; i < kWitnesses; ++i)
+      witnesses_.emplace_back(trained[i * (trained.size() - 1) / (kWitnesses - 1)]);
   }
   at::Tensor uncleared;
   bool is_any_cleared = false;
@@ -107,7 +109,8 @@ void OptimizerLog::check_cleared(const std::vector<at::Tensor>& parameters) {
     is_any_cleared |= steps == 0;
   }
   if (!uncleared.defined()) return;
-  warn_of_uncleared(site_, "call the optimizer's zero_grad() once for each step()", is_any_cleared ? uncleared : at::Tensor());
+  warn_of_uncleared(site_, "call the optimizer's zero_grad() once for each step()",
+                    is_any_cleared ? uncleared : at::Tensor());
 }
 
 void OptimizerLog::check_progress(const std::vector<at::Tensor>& parameters, int64_t optimizer) {

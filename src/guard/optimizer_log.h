@@ -75,7 +75,7 @@ class OptimizerLog {
   int64_t steps_ = 0;
   Site site_;
   std::vector<GradientWitness> witnesses_;  // a few parameters stand for all
-  std::thread::id thread_;  // any other would read the gradients while this one writes them
+  std::thread::id thread_;                  // any other would read the gradients while this one writes them
 };
 
 }  // namespace candor::guard

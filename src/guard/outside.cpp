@@ -20,6 +20,9 @@ std::optional<std::string> extra_prefix(const Words& longer, const Words& shorte
 // Weights are often averaged in place, in the model's own state_dict(), and then loaded for form's sake.
 bool was_edited(const at::Tensor& tensor) {
   const Record* writer = tape().find(tape().writer_of(tensor.storage().unsafeGetStorageImpl()));
+  while (writer != nullptr && writer->is({"copy"}) && writer->inputs.back().key() == writer->inputs[0].key()) {
+    writer = tape().find(writer->inputs[0].writer);  // that was the load itself
+  }
   return tensor.is_floating_point() && writer != nullptr && !writer->is({"uniform", "normal", "fill", "zero"});
 }
 
@@ -31,12 +34,14 @@ std::optional<Diagnosis> check_checkpoint(const Checkpoint& checkpoint, const Si
   // Libraries load shard by shard, and some of those loads are empty.
   const bool is_empty = loaded == 0 && unexpected.empty() && !missing.empty();
   if ((is_empty || is_models_own) && site.library.file == nullptr) {
-    return Diagnosis{.finding = {.code = Code::WeightsMismatch,
-                                 .message = is_empty ? "load_state_dict() is given no keys, so nothing is loaded"
-                                                     : "load_state_dict() is given the model's own tensors, so nothing changes",
-                                 .fix = is_empty ? "check the filter on the checkpoint's keys: they may have a prefix"
-                                                 : "if a checkpoint's keys were filtered, check them for a prefix; to keep the best weights, deepcopy the state_dict()"},
-                     .site = site};
+    return Diagnosis{
+        .finding = {.code = Code::WeightsMismatch,
+                    .message = is_empty ? "load_state_dict() is given no keys, so nothing is loaded"
+                                        : "load_state_dict() is given the model's own tensors, so nothing changes",
+                    .fix = is_empty ? "check the filter on the checkpoint's keys: they may have a prefix"
+                                    : "if a checkpoint's keys were filtered, check them for a prefix; to keep the best "
+                                      "weights, deepcopy the state_dict()"},
+        .site = site};
   }
   if (missing.empty() || unexpected.empty() || std::ssize(missing) <= loaded || std::ssize(unexpected) <= loaded) {
     return std::nullopt;

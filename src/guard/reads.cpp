@@ -24,7 +24,8 @@ const Line& innermost_line(const Site& site) { return site.library.file != nullp
 bool is_just_before(const Read& read, const Site& failure, int most_lines) {
   const Line& from = innermost_line(read.site);
   const Line& to = innermost_line(failure);
-  return from.file != nullptr && from.file == to.file && from.number <= to.number && to.number - from.number <= most_lines;
+  return from.file != nullptr && from.file == to.file && from.number <= to.number &&
+         to.number - from.number <= most_lines;
 }
 
 // The elements that decided an any() or an all(), if their mask is still there.
@@ -54,8 +55,10 @@ void explain_by_read(Diagnosis& diagnosis, const Uncaught& exception) {
     diagnosis.blame = blame(integer.operand);
     if (is_named) return;
     diagnosis.finding.related.push_back({.note = fmt::format("this line last read {} from a tensor", integer.value)});
-  } else if (diagnosis.finding.code == Code::ProgramFailed && is_just_before(truth, exception.site, kMostLinesFromTestToRaise)) {
-    if (summary.starts_with("AssertionError") || summary.starts_with("ValueError")) diagnosis.blame = blame_for_test(truth);
+  } else if (diagnosis.finding.code == Code::ProgramFailed &&
+             is_just_before(truth, exception.site, kMostLinesFromTestToRaise)) {
+    if (summary.starts_with("AssertionError") || summary.starts_with("ValueError"))
+      diagnosis.blame = blame_for_test(truth);
   }
 }
 

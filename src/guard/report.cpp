@@ -44,7 +44,8 @@ void name_samples(const Diagnosis& diagnosis, Finding& finding) {
     elements.push_back(fmt::format("[{}]", fmt::join(parts, ", ")));
   }
   // The answer is a remark on the first sample, its file, and then all the names.
-  Words answer = diagnosis.sample_length > 0 ? ask("samples_of_length", {std::to_string(diagnosis.sample_length)}) : Words();
+  Words answer =
+      diagnosis.sample_length > 0 ? ask("samples_of_length", {std::to_string(diagnosis.sample_length)}) : Words();
   if (answer.empty()) answer = ask("samples", elements);
   if (!answer.empty() && !answer[0].empty()) finding.related.push_back({.note = answer[0]});
   if (answer.size() < 3) return;

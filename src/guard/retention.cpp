@@ -43,7 +43,8 @@ const Record* joining_record(RecordId iteration_start, RecordId previous_start) 
 
 Diagnosis describe_retention(const std::deque<Sampled>& graphs) {
   const Record* join = joining_record(graphs.back().record, graphs[graphs.size() - 2].record);
-  const Record* last = tape().find_latest([](const Record& record) { return record.is_in_graph() && !record.operation->mentions("_like"); });
+  const Record* last = tape().find_latest(
+      [](const Record& record) { return record.is_in_graph() && !record.operation->mentions("_like"); });
   return {.finding = {.code = Code::MemoryGrowth,
                       .message = fmt::format("memory grows with every step: the graphs of the last {} are all alive",
                                              graphs.size()),

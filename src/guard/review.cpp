@@ -1,11 +1,9 @@
 #include "guard/review.h"
 
-
 #include <ATen/core/Reduction.h>
 #include <fmt/format.h>
 
 #include "diag/phrases.h"
-
 
 namespace candor::guard {
 namespace {
@@ -18,7 +16,8 @@ struct IgnoredTargets {
 
 // On the CPU, dropout multiplies by bernoulli_().div_(1 - p).
 bool is_dropout(const Record& record) {
-  const Record* scale = record.is({"mul"}) && record.inputs.size() == 2 ? tape().find(record.inputs[1].writer) : nullptr;
+  const Record* scale =
+      record.is({"mul"}) && record.inputs.size() == 2 ? tape().find(record.inputs[1].writer) : nullptr;
   const Record* noise = scale != nullptr && scale->is({"div"}) ? tape().find(scale->inputs[0].writer) : nullptr;
   return record.is({"native_dropout"}) || (noise != nullptr && noise->is({"bernoulli"}));
 }
@@ -27,8 +26,10 @@ bool is_dropout(const Record& record) {
 // those that select, join or average them.
 const Record* computed_by(const Operand& operand, bool past_rearranging = true) {
   const auto passes_on = [&](const Record& record) {
-    const bool rearranges = record.is({"index", "index_select", "cat", "stack", "mean"}) || record.operation->mentions("upsample");
-    return !record.inputs.empty() && (record.is({"copy", "clone"}) || is_dropout(record) || (past_rearranging && rearranges));
+    const bool rearranges =
+        record.is({"index", "index_select", "cat", "stack", "mean"}) || record.operation->mentions("upsample");
+    return !record.inputs.empty() &&
+           (record.is({"copy", "clone"}) || is_dropout(record) || (past_rearranging && rearranges));
   };
   const Record* record = tape().find(operand.writer);
   while (record != nullptr && passes_on(*record)) {
@@ -69,7 +70,8 @@ void review_axis(const Record& loss) {
        .site = softmax->site});
 }
 
-// With float targets, cross_entropy is log_softmax(scores) * targets, and takes whatever lies along the axis for classes.
+// With float targets, cross_entropy is log_softmax(scores) * targets, and takes whatever lies along the axis for
+// classes.
 void review_single_output(const Record& product) {
   const Record* softmax = tape().find(product.inputs[0].writer);
   if (softmax == nullptr || !softmax->is({"log_softmax"}) || product.inputs[1].requires_grad) return;
@@ -103,15 +105,17 @@ void review_layout(const Record& softmax) {
   // A heat map's softmax runs over its pixels, and a list's over its rows.
   if (made.rank() == 2 ? made.sizes[0] == classes : made.strides[1] == classes) return;
   warn({.finding = {.code = Code::SoftmaxAxis,
-                    .message = fmt::format("scores of {} are reshaped to {}, so log_softmax mixes those of different places",
-                                           shape_text(made.sizes), shape_text(scores.sizes)),
+                    .message =
+                        fmt::format("scores of {} are reshaped to {}, so log_softmax mixes those of different places",
+                                    shape_text(made.sizes), shape_text(scores.sizes)),
                     .cause = "view() and reshape() do not move the axis of the classes",
                     .fix = "move it with permute() or transpose()"},
         .site = softmax.site,
         .notes = {{layer->site, "makes the scores"}}});
 }
 
-// A sum over no targets is 0, and no NaN gives it away. One such batch is healthy; a run that begins with several is not.
+// A sum over no targets is 0, and no NaN gives it away. One such batch is healthy; a run that begins with several is
+// not.
 void review_ignored(const Operand& loss, RecordId start) {
   int64_t& passes = lasting<IgnoredTargets>().passes;
   if (passes < 0) return;
@@ -123,7 +127,9 @@ void review_ignored(const Operand& loss, RecordId start) {
   const at::Tensor targets = record->inputs[1].revive();
   if (!targets.defined() || targets.ne(record->last_scalar).any().item<bool>()) return;
   warn({.finding = {.code = Code::TargetsIgnored,
-                    .message = fmt::format("every target of {} is {}, which is ignored, and the loss has been 0 in all {} passes", record->operation->name, number_text(record->last_scalar), passes),
+                    .message = fmt::format(
+                        "every target of {} is {}, which is ignored, and the loss has been 0 in all {} passes",
+                        record->operation->name, number_text(record->last_scalar), passes),
                     .fix = "check ignore_index, and the code that masks the targets"},
         .site = record->site});
 }
@@ -155,7 +161,8 @@ void review_activation(const Record& record) {
           .notes = {{record.site, "passes it to " + record.operation->name}}});
   };
   if (record.is({"log_softmax"}) && before->is({"sigmoid"})) {
-    report(Code::SoftmaxTwice, "softmax is applied after sigmoid, so the scores stay between 0 and 1 and learning is slow",
+    report(Code::SoftmaxTwice,
+           "softmax is applied after sigmoid, so the scores stay between 0 and 1 and learning is slow",
            "cross_entropy takes raw scores, and applies softmax itself", "remove this sigmoid from training");
   } else if (record.operation->mentions("softmax")) {
     if (!before->is({"softmax"}) || length_along_dim(record) != length_along_dim(*before)) return;
@@ -164,8 +171,11 @@ void review_activation(const Record& record) {
            "remove this softmax from training");
   } else if (record.operation->mentions("logits")) {
     if (!before->is({"sigmoid", "softmax"})) return;
-    report(Code::SoftmaxTwice, fmt::format("sigmoid is applied {}, so every probability stays between 0.5 and 0.73", before->is({"sigmoid"}) ? "twice" : "after softmax"),
-           "BCEWithLogitsLoss takes raw scores, and applies sigmoid itself", fmt::format("remove this {} from training", before->operation->name));
+    report(Code::SoftmaxTwice,
+           fmt::format("sigmoid is applied {}, so every probability stays between 0.5 and 0.73",
+                       before->is({"sigmoid"}) ? "twice" : "after softmax"),
+           "BCEWithLogitsLoss takes raw scores, and applies sigmoid itself",
+           fmt::format("remove this {} from training", before->operation->name));
   } else if (record.scalar != at::Reduction::None && before->is({"softmax", "sigmoid", "addmm", "mm", "convolution"})) {
     const bool is_raw = !before->is({"softmax", "sigmoid"});
     report(Code::LogMissing,

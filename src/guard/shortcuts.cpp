@@ -42,6 +42,7 @@ template <class Op, class Result, class... Arguments>
 struct Shortcut<Op, Result(Arguments...)> {
   static inline const LongWay* long_way = nullptr;
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the dispatcher demands the operator's exact signature
   static Result call(c10::DispatchKeySet keys, Arguments... arguments) {
     ThreadState& thread = this_thread;
     if (thread.depth > 0 || thread.is_quiet) return Op::redispatch(keys & kBelowHook, arguments...);

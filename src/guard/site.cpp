@@ -64,7 +64,8 @@ int64_t self_of(PyObject* frame) {
                        ? PyFrame_GetVar(frame, name)
                        : PyObject_GetItem(Owned(PyObject_GetAttrString(frame, "f_locals")).get(), name));
   if (!self) PyErr_Clear();
-  return reinterpret_cast<intptr_t>(self.get());
+  const auto identity = reinterpret_cast<intptr_t>(self.get());  // the frame keeps the module alive
+  return identity;
 }
 
 // Takes in the next frame outwards, and says whether the site is complete. Line 0 is the one that is running.

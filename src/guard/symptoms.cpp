@@ -160,11 +160,14 @@ std::optional<Diagnosis> explain_support(const Symptom& symptom) {
   const Code code = symptom.says({"integerinterval"}) ? Code::LabelOutOfRange : Code::ProgramFailed;
   Diagnosis diagnosis = bare_facts(symptom, code, "keep the values inside that range");
   const std::vector<int64_t> elements = rules::spread_of(valid.logical_not());
-  const auto values = std::ranges::find_if(symptom.operands, [&](const Operand& operand) { return operand.type != at::kBool && operand.sizes == mask->sizes; });
+  const auto values = std::ranges::find_if(symptom.operands, [&](const Operand& operand) {
+    return operand.type != at::kBool && operand.sizes == mask->sizes;
+  });
   if (elements.empty()) return diagnosis;
   diagnosis.blame = blame(values == symptom.operands.end() ? *mask : *values, elements);
   if (const at::Tensor given = values == symptom.operands.end() ? at::Tensor() : values->revive(); given.defined()) {
-    diagnosis.finding.message += " " + number_text(given.flatten()[elements[0]].item<double>()) + position_text(mask->sizes, elements[0]);
+    diagnosis.finding.message +=
+        " " + number_text(given.flatten()[elements[0]].item<double>()) + position_text(mask->sizes, elements[0]);
   }
   return diagnosis;
 }
@@ -219,9 +222,10 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 }  // namespace
 
 Diagnosis explain(const Symptom& symptom) {
-  for (const auto explanation : {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory,
-                                 explain_empty_sequence, explain_non_finite, explain_support, explain_leaf_write, explain_small_batch, explain_empty_operand,
-                                 explain_small_input, explain_types, explain_shapes}) {
+  for (const auto explanation :
+       {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory, explain_empty_sequence,
+        explain_non_finite, explain_support, explain_leaf_write, explain_small_batch, explain_empty_operand,
+        explain_small_input, explain_types, explain_shapes}) {
     if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }
@@ -229,7 +233,8 @@ Diagnosis explain(const Symptom& symptom) {
   if (symptom.subject.empty() || symptom.operands.empty()) return diagnosis;
   // This one is given a status for each matrix of the batch.
   const at::Tensor statuses = symptom.subject == "linalg_check_errors" ? symptom.operands[0].revive() : at::Tensor();
-  diagnosis.blame = blame(symptom.operands[0], statuses.defined() ? rules::spread_of(statuses) : std::vector<int64_t>());
+  diagnosis.blame =
+      blame(symptom.operands[0], statuses.defined() ? rules::spread_of(statuses) : std::vector<int64_t>());
   return diagnosis;
 }
 

@@ -43,7 +43,7 @@ struct Record {
   std::vector<Operand> inputs, outputs;
   std::optional<int64_t> dim;    // the first axis that it works along, from the end if negative
   std::optional<double> scalar;  // its first scalar argument
-  double last_scalar = 0;  // of nll_loss, its ignore_index
+  double last_scalar = 0;        // of nll_loss, its ignore_index
   int64_t batch = 0, leaf = 0;   // for a DataLoader's tensor: which batch, and which of its tensors
   int64_t last_batch = 0;        // the one that was loaded before it
   int64_t version = -1;          // of the tensor that it changed in place, before the change

@@ -43,7 +43,8 @@ twins(
 )
 twins(
     "probability-out-of-range",
-    "T = torch.zeros(64, 3)\nT[9] = {}\nfit(model, batches(X, T), lambda x, t: F.binary_cross_entropy_with_logits(model(x), t))",
+    "T = torch.zeros(64, 3)\nT[9] = {}\n"
+    "fit(model, batches(X, T), lambda x, t: F.binary_cross_entropy_with_logits(model(x), t))",
     "255",
     "1",
 )

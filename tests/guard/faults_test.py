@@ -68,6 +68,23 @@ fault("target of 2", "probability-out-of-range", """
     fit(model, batches(X, T), lambda x, y: F.binary_cross_entropy(model(x).sigmoid(), y))  # here
     """, "9", ["target 2"])  # fmt: skip
 fault("sampling from scores", "probability-out-of-range", "torch.multinomial(model(X), 1)  # here", says=["negative"])
+fault("an action that a distribution lacks", "label-out-of-range", """
+    Y[41] = 3
+    fit(model, batches(X, Y), lambda x, y: torch.distributions.Categorical(logits=model(x)).log_prob(y).sum())  # here
+    """, "41", ["values: 3"])  # fmt: skip
+for name, lookup in {"a row": "model(x)[i, y[i]]", "a list": "['cat', 'dog', 'cow'][y[i]]"}.items():
+    fault(f"one label into {name}", "index-out-of-range", f"""
+    Y[41] = 7
+    for x, y in batches(X, Y):
+        for i in range(8):
+            {lookup}  # here
+    """, "41", [" 7 "])  # fmt: skip
+fault("a label that is moved by other samples' masks", "label-out-of-range", """
+    Y[41] = 7
+    for x, y in batches(X, Y):
+        y[x.sum(0)[:1].expand(8) > 99] = 0
+        F.cross_entropy(model(x), y)  # here
+    """, "41")  # fmt: skip
 
 # NaN and Inf
 fault("zero norm", "non-finite", """
@@ -157,6 +174,33 @@ fault("updates by hand", "non-finite", """
             for parameter in model.parameters():
                 parameter -= parameter.grad
     """, says=["gradient of sqrt"])  # fmt: skip
+fault("the root of one blank image", "non-finite", """
+    net, images = nn.Conv2d(1, 8, 1, bias=False), torch.rand(16, 1, 64, 64)
+    images[11] = 0
+    fit(net, batches(images), lambda x: net(x).square().sum(1).sqrt().mean())  # here
+    """, "11", ["gradient of sqrt"])  # fmt: skip
+fault("in validation, with a loss by hand", "sample-non-finite", """
+    X[20, 1] = math.nan
+    with torch.no_grad():
+        for x, y in batches(X, Y):
+            scores = model(x)  # here
+            print((scores[:, 0] - y).square().mean().item())
+    """, "20")  # fmt: skip
+fault("kept by batch norm", "sample-non-finite", """
+    norm, spoilt = nn.BatchNorm1d(6), X.clone()
+    spoilt[20, 1] = math.nan
+    with torch.no_grad():
+        for (x,) in batches(spoilt):
+            norm(x)  # here
+        print(F.cross_entropy(norm.eval()(X), Y).item())
+    """, "20")  # fmt: skip
+fault("read, and the batch skipped", "sample-non-finite", """
+    X[20, 1] = math.nan
+    for x, y in batches(X, Y):
+        scores = model(x)  # here
+        if not math.isnan(F.cross_entropy(scores, y).item()):
+            scores.sum().backward()
+    """, "20")  # fmt: skip
 
 # Crashes
 fault("squeeze, then a check in Python", "axis-squeezed", """
@@ -232,6 +276,25 @@ fault("an empty sequence", "empty-tensor", """
     for x, n in batches(X, lengths):
         nn.utils.rnn.pack_padded_sequence(x, n, batch_first=True, enforce_sorted=False)  # here
     """, "22")  # fmt: skip
+fault("a text longer than the sinusoids", "shape-mismatch", """
+    texts, waves = [torch.randn(13 if i == 41 else 3 + i % 6, 6) for i in range(64)], torch.randn(10, 6)
+    for x in DataLoader(texts, 8, shuffle=True, collate_fn=lambda batch: nn.utils.rnn.pad_sequence(batch, True)):
+        x + waves[:x.size(1)]  # here
+    """, "41", ["13", "10"])  # fmt: skip
+fault("a test in the program", "program-failed", """
+    X[41, 2] = 500
+    for (x,) in batches(X):
+        is_wild = x.abs() > 100
+        if is_wild.any():
+            raise ValueError("out of scale")  # here
+    """, "41")  # fmt: skip
+fault("one matrix with no factors", "program-failed", """
+    matrices = torch.eye(3).repeat(64, 1, 1)
+    matrices[41] *= -1
+    for (a,) in batches(matrices):
+        torch.linalg.cholesky(a)  # here
+    """, "41")  # fmt: skip
+fault("a parameter written in place", "in-place-write", "model[0].weight[0] = 0  # here")
 
 # Silent faults
 fault("one class", "softmax-axis", """
@@ -310,6 +373,81 @@ fault("validation keeps its graphs", "memory-growth", """
     for x, y in batches(X, Y, size=2):
         losses.append(F.cross_entropy(model(x), y))  # here
     """)  # fmt: skip
+for name, (code, loss, words) in {
+    "sigmoid, then softmax": ("softmax-twice", "F.cross_entropy(s.sigmoid(), y)", "after sigmoid"),
+    "softmax, then sigmoid": ("softmax-twice", "nn.BCEWithLogitsLoss()(s.softmax(1), x[:, :3] * 0)", "after softmax"),
+    "softmax, then dropout": ("softmax-twice", "F.cross_entropy(F.dropout(s.softmax(1)), y)", "twice"),
+    "softmax, then a mask": ("softmax-twice", "F.cross_entropy(s.softmax(1)[y >= 0], y)", "twice"),
+    "broadcast, by sample": ("loss-broadcast", "(s[:, :1] - y).square().mean(1).sqrt().mean()", "8x8"),
+    "broadcast, in the target": ("loss-broadcast", "F.mse_loss(s[:, :1], y + x[:, :1])", "add broadcasts"),
+    "all ignored, and summed": ("targets-ignored", "F.cross_entropy(s, y * 0 - 100, reduction='sum')", "-100"),
+    "a rounded output": ("no-gradient", "F.cross_entropy(s.round(), y)", "round is 0"),
+}.items():  # fmt: skip
+    fault(name, code, f"""
+    def loss(x, y):
+        s = model(x)
+        return {loss}  # here
+    fit(model, batches(X, Y), loss, epochs=2)
+    """, says=[words])  # fmt: skip
+fault("one output, with float labels", "softmax-axis", """
+    net = mlp(1)
+    fit(net, batches(X, Y.float()), lambda x, y: F.cross_entropy(net(x)[:, 0], y))  # here
+    """, says=["samples of the batch"])  # fmt: skip
+fault("view for permute", "softmax-axis", """
+    net = nn.Conv1d(1, 3, 1)
+    fit(net, batches(X[:, None]), lambda x: F.cross_entropy(net(x).view(-1, 3), Y[:48]))  # here
+    """, says=["8x3x6", "48x3"])  # fmt: skip
+fault("softmax twice, from the third epoch", "softmax-twice", """
+    steps = iter(range(99))
+    def scores(x):
+        return model(x).softmax(1) if next(steps) > 19 else model(x)  # here
+    fit(model, batches(X, Y), lambda x, y: F.cross_entropy(scores(x), y), 3)
+    """)  # fmt: skip
+fault("never cleared, by hand", "gradients-not-cleared", """
+    for x, y in batches(X, Y):
+        F.cross_entropy(model(x), y).backward()
+        for parameter in model.parameters():
+            parameter.data -= 0.1 * parameter.grad  # here
+    """)  # fmt: skip
+fault("cleared in part", "gradients-not-cleared", """
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for x, y in batches(X, Y):
+        model[2].zero_grad()
+        F.cross_entropy(model(x), y).backward()
+        optimizer.step()  # here
+    """, says=['"layer": "0.'])  # fmt: skip
+fault("a layer built in forward", "no-update", """
+    class Net(nn.Sequential):
+        def forward(self, x):
+            return nn.Linear(3, 3)(self[0](x))  # here
+    net = Net(model)
+    fit(net, batches(X, Y), lambda x, y: F.cross_entropy(net(x), y))
+    """, says=["made anew"])  # fmt: skip
+fault("a parameter copied by to()", "no-update", """
+    model.shift = nn.Parameter(torch.ones(3).double()).to(torch.float32)
+    fit(model, batches(X, Y), lambda x, y: F.cross_entropy(model(x) + model.shift, y))
+    """, says=["'shift'"])  # fmt: skip
+fault("unfrozen after the optimizer was built", "no-update", """
+    optimizer = torch.optim.SGD(model[2].parameters(), 0.1)
+    for is_free in (False, True):
+        model[0].requires_grad_(is_free)
+        fit(model, batches(X, Y), lambda x, y: F.cross_entropy(model(x), y), 3, optimizer)
+    """, says=["0.weight"])  # fmt: skip
+fault("a loss rebuilt from its number", "no-gradient", """
+    def loss(x, y):
+        return torch.tensor(F.cross_entropy(model(x), y).item(), requires_grad=True)  # here
+    fit(model, batches(X, Y), loss)
+    """, says=["rebuilt"])  # fmt: skip
+FILTERED = """
+    saved = nn.DataParallel(mlp()).state_dict()
+    fitting = {key: value for key, value in saved.items() if key in model.state_dict()}
+"""
+fault("every key filtered out", "weights-mismatch", FILTERED + """
+    model.load_state_dict(fitting, strict=False)  # here
+    """, says=["no keys"])  # fmt: skip
+fault("every key filtered out, and the model's own put in", "weights-mismatch", FILTERED + """
+    model.load_state_dict(model.state_dict() | fitting)  # here
+    """, says=["own tensors"])  # fmt: skip
 
 
 def check(outcome, code, sample, says):

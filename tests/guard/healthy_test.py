@@ -108,7 +108,8 @@ HEALTHY = {
     """,
     "other kinds of tensor and mode": """
     from torch.utils.flop_counter import FlopCounterMode
-    print(torch.vmap(torch.func.grad(lambda x: model(x).sum()))(X).sum(), torch.func.hessian(lambda x: x.exp().sum())(X[0]))
+    print(torch.vmap(torch.func.grad(lambda x: model(x).sum()))(X).sum())
+    print(torch.func.hessian(lambda x: x.exp().sum())(X[0]))
     print(torch.func.grad(lambda x: F.one_hot(Y[:6], 3).mul(x[:, None]).sum())(X[0]))
     print(torch.fft.fft(X).conj().mul(2).abs().sum(), mlp().to("meta")(X.to("meta")).shape)
     print(torch.nested.nested_tensor([X[:2], X[:3]], layout=torch.jagged).relu().values().sum())
@@ -158,6 +159,77 @@ HEALTHY = {
             loss.backward()
         kept.append(loss)
     print(kept)
+    """,
+    "a codebook with a moving average": """
+    model.codes = codes = nn.Parameter(torch.randn(5, 3))
+    def loss(x):
+        z = model(x)
+        nearest = torch.cdist(z, codes).argmin(1)
+        codes.data[nearest] = 0.9 * codes.data[nearest] + 0.1 * z.data
+        return F.mse_loss(z, codes[nearest].detach())
+    fit(model, batches(X), loss, epochs=2)
+    """,
+    "an input that is trained": """
+    image = X[:4].clone().requires_grad_()
+    fit(model, range(20), lambda _: model(image).square().mean(), optimizer=torch.optim.Adam([image]))
+    print(image)
+    """,
+    "meta-learning over many tasks": """
+    def after_a_step(x, y):
+        weights = dict(model.named_parameters())
+        slopes = torch.autograd.grad(F.cross_entropy(model(x), y), list(weights.values()), create_graph=True)
+        adapted = {name: weights[name] - 0.1 * slope for name, slope in zip(weights, slopes)}
+        return F.cross_entropy(torch.func.functional_call(model, adapted, x), y)
+    fit(model, range(2), lambda _: sum(after_a_step(x, y) for x, y in batches(X, Y, size=2)))
+    """,
+    "gradients copied in, and weights averaged in place": """
+    worker, optimizer = mlp(), torch.optim.SGD(model.parameters(), 0.1)
+    for x, y in batches(X, Y):
+        worker.zero_grad()
+        F.cross_entropy(worker(x), y).backward()
+        for own, other in zip(model.parameters(), worker.parameters()):
+            own.grad = other.grad.clone() if own.grad is None else own.grad.copy_(other.grad)
+        optimizer.step()
+        worker.load_state_dict(model.state_dict())
+    state = model.state_dict()
+    for key, value in mlp().state_dict().items():
+        state[key].lerp_(value, 0.5)
+    model.load_state_dict(state)
+    show(model)
+    """,
+    "kernels, contrasts and straight-through rounding": """
+    def loss(x, y):
+        s = model(x)
+        pairs, places = s @ model(x + 0.1).T, torch.arange(8)
+        contrast = F.nll_loss(pairs.log_softmax(1), places) + F.nll_loss(pairs.log_softmax(0), places)
+        return contrast - (s[:, :1] - y).square().neg().exp().mean() + (s + (s.round() - s).detach() + s.sign()).mean()
+    fit(model, batches(X, Y), loss)
+    """,
+    "ranked lists, heat maps and several digits": """
+    ranker, maps, digits = mlp(1), nn.Conv2d(1, 16, 1), mlp(12)
+    def loss(x, relevant):
+        listed = -(ranker(x)[:, 0].log_softmax(0) * relevant).sum()
+        located = F.cross_entropy(maps(x[:4, :4].reshape(1, 1, 4, 4)).view(-1, 16), Y[:16])
+        return listed + located + F.cross_entropy(digits(x).view(-1, 3, 4), Y[:32].view(8, 4))
+    fit(nn.ModuleList([ranker, maps, digits]), DataLoader([(x, torch.ones(8)) for x in X.split(8)], None), loss)
+    """,
+    "a term that is read and left out": """
+    def loss(x, y):
+        s = model(x)
+        term = F.mse_loss(s[y > 5], x[y > 5, :3])
+        return F.cross_entropy(s, y) + (0 if math.isnan(term.item()) else term)
+    fit(model, batches(X, Y), loss)
+    """,
+    "loss scaling by hand": """
+    optimizer, scale = torch.optim.SGD(model.parameters(), 0.1), 2.0**24
+    for x, y in batches(X, Y):
+        optimizer.zero_grad()
+        (F.cross_entropy(model(x), y).half() * scale).backward()
+        if all(parameter.grad.div_(scale).isfinite().all() for parameter in model.parameters()):
+            optimizer.step()
+        else:
+            scale /= 32
+    show(model)
     """,
     "a long run": """
     fit(model, batches(X, Y, size=2), lambda x, y: F.cross_entropy(model(x), y), epochs=8)

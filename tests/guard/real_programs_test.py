@@ -78,6 +78,13 @@ def test_torchvision(script):
     assert_untouched(script)
 
 
+@pytest.mark.parametrize("fault", ['["labels"] = torch.tensor([1, 3])', '["boxes"] = boxes * 0'])
+def test_a_bad_target_of_faster_rcnn_is_named_with_its_image(fault):
+    need("torchvision")
+    outcome = run(FASTER_RCNN.replace("\nloader =", f"\ndata[5][1]{fault}\nloader ="))
+    assert [finding["where"].get("sample") for finding in outcome["findings"]] == ["5"], outcome.stderr
+
+
 def test_lightning():
     need("lightning")
     assert_untouched(LIGHTNING)

@@ -19,9 +19,20 @@ WAYS = {
     "nested subsets": "loader = DataLoader(Subset(Subset(TensorDataset(X, Y), range(9, 60)), range(7, 50)), 8)" + LOSS,
     "joined sets": "loader = DataLoader(TensorDataset(X[:9], Y[:9]) + TensorDataset(X, Y), 8)" + LOSS,
     "workers out of order": "loader = batches(X, Y, num_workers=2, in_order=False)" + LOSS,
-    "persistent workers, left early": "loader = batches(X, Y, num_workers=2, persistent_workers=True)\nnext(iter(loader))" + LOSS,
-    "a sampler of batches": "loader = DataLoader(TensorDataset(X, Y), None, sampler=BatchSampler(RandomSampler(X), 8, False))" + LOSS,
+    "persistent workers, left early": """
+loader = batches(X, Y, num_workers=2, persistent_workers=True)
+next(iter(loader))""" + LOSS,
+    "a sampler of batches": """
+loader = DataLoader(TensorDataset(X, Y), None, sampler=BatchSampler(RandomSampler(X), 8, False))""" + LOSS,
     "batches loaded ahead": "loader = list(batches(X, Y))" + LOSS,
+    "a wrapper of the user's own": """
+class Noisy(Dataset):
+    def __init__(self, part): self.part = part
+    def __len__(self): return len(self.part)
+    def __getitem__(self, i):
+        x, y = self.part[i]
+        return x + torch.randn(6), y
+loader = DataLoader(Noisy(Subset(TensorDataset(X, Y), range(20, 60))), 8)""" + LOSS,
     "a stream": """
 class Stream(IterableDataset):
     def __iter__(self): return zip(X, Y)
