@@ -31,11 +31,12 @@ endif()
 
 foreach(layer diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video
               recipes/segment/samples recipes/segment recipes/chat recipes/caffe/definition recipes/caffe/data
-              recipes/caffe/layers recipes/caffe/net recipes/caffe doctor cli)
+              recipes/caffe/layers recipes/caffe/net recipes/caffe recipes/detect/samples recipes/detect
+              doctor cli)
   add_subdirectory(src/${layer})
 endforeach()
-foreach(layer diag config hub report nn engine video segment chat caffe_definition caffe_layers caffe_net caffe doctor
-              cli)
+foreach(layer diag config hub report nn engine video segment chat caffe_definition caffe_layers caffe_net caffe
+              detect_samples detect doctor cli)
   candor_cold(candor_${layer})
 endforeach()
 if(CANDOR_TESTS)

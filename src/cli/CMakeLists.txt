@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(candor_cli OBJECT ${sources})
 target_link_libraries(candor_cli PUBLIC candor_engine candor_report candor_video candor_segment candor_chat
-                                        candor_caffe candor_doctor)
+                                        candor_caffe candor_detect candor_doctor)
 candor_warnings(candor_cli)
 
 add_executable(candor)

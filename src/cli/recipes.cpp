@@ -8,13 +8,15 @@
 
 #include "recipes/caffe/recipe.h"
 #include "recipes/chat/recipe.h"
+#include "recipes/detect/recipe.h"
 #include "recipes/segment/recipe.h"
 #include "recipes/video/recipe.h"
 
 namespace candor::cli {
 
 std::span<const Recipe* const> recipes() {
-  static const std::array table = {&video::recipe(), &segment::recipe(), &chat::recipe(), &caffe::recipe()};
+  static const std::array table = {&video::recipe(), &segment::recipe(), &chat::recipe(), &caffe::recipe(),
+                                   &detect::recipe()};
   return table;
 }
 

@@ -59,7 +59,9 @@ std::string take_value(const Option& option, std::span<const std::string>& rest,
                  .fix = fmt::format("give it one: {}", option.help)});
   }
   std::vector<std::string> parts;
-  while (has_more() && (parts.empty() || option.type == Option::Type::Integers)) {
+  // A text with a `least` of two or more is a list of so many words.
+  const bool is_list = option.type == Option::Type::Integers || (option.type == Option::Type::Text && option.least > 1);
+  while (has_more() && (parts.empty() || is_list)) {
     parts.push_back(rest.front());
     rest = rest.subspan(1);
   }

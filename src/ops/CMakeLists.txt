@@ -18,5 +18,14 @@ else()
 endif()
 
 if(TARGET ops_test)
-  set_source_files_properties("${PROJECT_SOURCE_DIR}/tests/ops/sequence_test.cpp" PROPERTIES COMPILE_DEFINITIONS ${unused})
+  set(tests "${PROJECT_SOURCE_DIR}/tests")
+  set_source_files_properties("${tests}/ops/sequence_test.cpp" "${tests}/ops/boxes_test.cpp"
+                              PROPERTIES COMPILE_DEFINITIONS ${unused})
+
+  add_executable(box_kernels "${tests}/ops/box_kernels.cpp")
+  target_include_directories(box_kernels PRIVATE "${tests}")
+  target_link_libraries(box_kernels PRIVATE candor_engine)
+  set_target_properties(box_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  candor_warnings(box_kernels)
+  candor_cold(box_kernels)
 endif()

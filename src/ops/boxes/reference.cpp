@@ -40,10 +40,11 @@ Tensor reference_pooling(const Tensor& maps, const Tensor& regions, const Region
   Tensors bins;
   for (const Tensor& channels : maps.chunk(pooling.bins * pooling.bins, 1)) {
     const int64_t bin = std::ssize(bins);
-    const Tensor shares = is_of_image.unsqueeze(2).unsqueeze(3) *
-                          rows.select(1, bin / pooling.bins).unsqueeze(1).unsqueeze(3) *
-                          columns.select(1, bin % pooling.bins).unsqueeze(1).unsqueeze(2);
-    bins.push_back(shares.flatten(1).mm(channels.movedim(1, -1).flatten(0, 2)));
+    const Tensor row_shares = is_of_image.unsqueeze(2) * rows.select(1, bin / pooling.bins).unsqueeze(1);
+    const Tensor by_column = row_shares.flatten(1).mm(channels.movedim(1, -1).flatten(0, 1).flatten(1));
+    bins.push_back(
+        (by_column.unflatten(1, {maps.size(3), channels.size(1)}) * columns.select(1, bin % pooling.bins).unsqueeze(2))
+            .sum(1));
   }
   return pooling.votes ? at::stack(bins, 1).mean(1) : at::stack(bins, 1);
 }

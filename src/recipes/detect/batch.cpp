@@ -1,0 +1,123 @@
+#include "recipes/detect/batch.h"
+
+#include <ATen/ops/full.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <bit>
+
+#include "media/photo.h"
+#include "recipes/detect/anchors.h"
+#include "recipes/detect/regions.h"
+
+namespace candor::detect {
+namespace {
+
+// In RGB order. Caffe's first layer is turned round when it is read.
+constexpr std::array<float, 3> kCaffeMean = {122.7717F, 115.9465F, 102.9801F};
+constexpr std::array<float, 3> kTorchMean = {123.675F, 116.28F, 103.53F};
+constexpr std::array<float, 3> kTorchGain = {1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
+
+Tensor pixels_of(const Sample& sample, const Frame& frame, const Spec& spec, bool mirrors) {
+  const media::Photo photo = media::read_photo(sample.image, 3);
+  if (Size{photo.image.picture().width, photo.image.picture().height} != sample.size)
+    throw media::fault_at(Code::SampleUnreadable, {sample.image}, "has changed its size since it was checked", "",
+                          "run the command again");
+  const media::Image resized = media::resized_linearly(photo.image.picture(), frame.size.width, frame.size.height);
+  const media::Picture picture = resized.picture();
+  const std::array<float, 3> mean = spec.is_caffe ? kCaffeMean : kTorchMean;
+  const std::array<float, 3> gain = spec.is_caffe ? std::array{1.0F, 1.0F, 1.0F} : kTorchGain;
+  Tensor pixels = at::zeros({frame.canvas.height, frame.canvas.width, 3}, at::kFloat);
+  for (int64_t y = 0; y < picture.height; ++y) {
+    float* out = pixels.data_ptr<float>() + (y * frame.canvas.width * 3);
+    for (int64_t x = 0; x < picture.width; ++x) {
+      const uint8_t* in = picture.pixels + (y * picture.row_bytes) + (3 * (mirrors ? picture.width - 1 - x : x));
+      for (size_t c = 0; c < 3; ++c) *out++ = (static_cast<float>(in[c]) - mean[c]) * gain[c];
+    }
+  }
+  return pixels;
+}
+
+Tensor objects_tensor(std::span<const Object> objects, int64_t rows) {
+  Tensor table = at::full({rows, 6}, NAN, at::kFloat);
+  for (auto* out = table.data_ptr<float>(); const auto& object : objects) {
+    for (const double value : {object.box.x1, object.box.y1, object.box.x2, object.box.y2})
+      *out++ = static_cast<float>(value);
+    *out++ = static_cast<float>(object.label);
+    *out++ = static_cast<float>(object.kind);
+  }
+  return table;
+}
+
+Tensor anchors_tensor(std::span<const AnchorTarget> targets, int64_t rows) {
+  Tensor table = at::zeros({rows, 8}, at::kFloat);
+  table.select(1, 3).fill_(-1);
+  for (auto* out = table.data_ptr<float>(); const AnchorTarget& target : targets) {
+    for (const int64_t value : {target.row, target.column, target.anchor}) *out++ = static_cast<float>(value);
+    *out++ = target.is_object ? 1 : 0;
+    for (const double delta : target.deltas) *out++ = static_cast<float>(delta);
+  }
+  return table;
+}
+
+}  // namespace
+
+Capacity Capacity::of(const Samples& samples) {
+  size_t objects = 32;
+  size_t proposals = 0;
+  for (const Sample& sample : samples) {
+    objects = std::max(objects, sample.objects.size());
+    proposals = std::max(proposals, sample.proposals.size() / 4);
+  }
+  return {static_cast<int64_t>(std::bit_ceil(objects)), static_cast<int64_t>((proposals + 99) / 100 * 100)};
+}
+
+Tensors load_sample(const Sample& sample, const Spec& spec, int64_t scale, bool mirrors, Capacity capacity, Rng rng) {
+  const Frame frame = Frame::of(sample.size, scale, spec);
+  const auto place = [&](const Box& box) { return frame.place(mirrors ? box.mirrored(sample.size.width) : box); };
+  std::vector<Object> objects = sample.objects;
+  for (Object& object : objects) object.box = place(object.box);
+  std::vector<Box> given = sample.proposed_boxes();
+  for (Box& box : given) box = place(box);
+  const auto anchors = spec.has_rpn ? sample_anchors(objects, frame.size, spec, rng) : std::vector<AnchorTarget>();
+  const std::vector<double> sides = {1.0 * frame.size.width, 1.0 * frame.size.height, frame.zoom};
+  return {pixels_of(sample, frame, spec, mirrors), at::tensor(sides, at::kDouble),
+          objects_tensor(objects, capacity.objects), anchors_tensor(anchors, spec.anchors.count),
+          padded_boxes(given, capacity.proposals)};
+}
+
+Tensors collate_samples(const std::vector<Tensors>& samples) {
+  Shape canvas = {std::ssize(samples), 0, 0, 3};
+  for (const Tensors& sample : samples) {
+    for (const int axis : {0, 1}) canvas[axis + 1] = std::max(canvas[axis + 1], sample[kPixels].size(axis));
+  }
+  Tensors batch = {samples.size() == 1 ? samples[0][kPixels].unsqueeze(0) : at::zeros(canvas, at::kFloat)};
+  for (int64_t i = 0; samples.size() > 1 && i < std::ssize(samples); ++i) {
+    const Tensor& pixels = samples[i][kPixels];
+    batch[kPixels][i].narrow(0, 0, pixels.size(0)).narrow(1, 0, pixels.size(1)).copy_(pixels);
+  }
+  for (const Part part : {kFrame, kObjects, kAnchors, kGiven}) {
+    Tensors parts;
+    for (const Tensors& sample : samples) parts.push_back(sample[part]);
+    batch.push_back(at::stack(parts));
+  }
+  return batch;
+}
+
+Frame frame_from(const Tensor& frame) {
+  const auto* values = frame.const_data_ptr<double>();
+  return {{static_cast<int>(values[0]), static_cast<int>(values[1])}, values[2]};
+}
+
+std::vector<Object> objects_from(const Tensor& objects) {
+  std::vector<Object> found;
+  const auto rows = objects.accessor<float, 2>();
+  for (const Box& box : boxes_from(objects)) {
+    const auto row = rows[std::ssize(found)];
+    found.push_back({box, static_cast<Object::Kind>(static_cast<int>(row[5])), static_cast<int>(row[4])});
+  }
+  return found;
+}
+
+}  // namespace candor::detect

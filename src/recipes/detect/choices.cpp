@@ -1,0 +1,126 @@
+#include "recipes/detect/choices.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "diag/phrases.h"
+#include "recipes/detect/fitting.h"
+#include "recipes/detect/old_tool.h"
+#include "recipes/detect/options.h"
+
+namespace candor::detect {
+namespace {
+
+void choose_old_defaults(Config& config, Findings& findings) {
+  const bool is_stage = config.has("net-name");
+  const bool is_head = config.text("part") == "head";
+  config.choose("optimizer", "sgd");
+  config.choose("lr", 0.001);
+  config.choose("batch-size", int64_t{1});
+  if (!config.has("solver")) config.choose("accumulate", int64_t{2});
+  if (!config.typed("schedule")) config.choose("drop-steps", int64_t{is_stage && !is_head ? 60'000 : 80'000});
+  if (!config.typed("epochs")) config.choose("max-steps", int64_t{!is_stage ? 40'000 : is_head ? 120'000 : 80'000});
+  config.choose("clip", 0.0);
+  config.choose("seed", int64_t{3});
+  findings.add(
+      {.code = Code::DefaultsChosen,
+       .message = "flags that are not given take the values of py-R-FCN's own files",
+       .cause = "a flag is spelt as in its scripts",
+       .fix = "none needed; unlike them, candor fits the anchors, and holds out images unless --val-set names some"});
+}
+
+void choose_milestones(Config& config, int64_t images) {
+  constexpr int64_t kMostDrops = 10;
+  const int64_t steps = steps_per_epoch(images, config);
+  std::vector<int64_t> epochs;
+  for (int64_t drop = 1; drop <= kMostDrops; ++drop)
+    epochs.push_back(std::max<int64_t>(1, ((drop * config.integer("drop-steps")) + (steps / 2)) / steps));
+  config.choose("schedule", "step");
+  config.choose("milestones", epochs);
+}
+
+// A trained RPN is worth more than anchors that fit a little better, if it has seen the same classes.
+void choose_anchors(Spec& spec, const Data& data, const Spec* old, const Config& config, Findings& findings) {
+  const Samples& training = data.training.samples;
+  std::vector<std::string> fitted;
+  if (old != nullptr && old->has_rpn && has_same_classes(*old, spec)) {
+    spec.anchor_scales = old->anchor_scales;
+    spec.anchor_ratios = old->anchor_ratios;
+  } else {
+    fit_anchors(spec, training);
+    if (!config.has("anchor-scales"))
+      fitted.push_back(fmt::format("--anchor-scales {}", fmt::join(spec.anchor_scales, ",")));
+    if (!config.has("anchor-ratios"))
+      fitted.push_back(fmt::format("--anchor-ratios {}", fmt::join(spec.anchor_ratios, ",")));
+  }
+  if (config.has("anchor-scales")) spec.anchor_scales = numbers_of(config, "anchor-scales");
+  if (config.has("anchor-ratios")) spec.anchor_ratios = numbers_of(config, "anchor-ratios");
+  if (!config.has("min-size")) fitted.push_back(fmt::format("--min-size {:g}", spec.training.min_size));
+  if (!fitted.empty())
+    findings.add(
+        {.code = Code::DefaultsChosen, .message = fmt::format("fitted to the boxes: {}", fmt::join(fitted, " "))});
+}
+
+void choose_codings(Spec& spec, const Samples& training, const Spec* old, const Config& config) {
+  if (config.has("scale-rpn-targets") ? config.is_on("scale-rpn-targets") : spec.ohem)
+    spec.rpn_coding = Coding::usual();
+  if (config.is_on("measure-targets") && spec.has_rpn) spec.rpn_coding = measured_rpn_coding(spec, training);
+  if (config.is_on("measure-targets")) spec.head_coding = measured_head_coding(spec, training);
+  if (spec.has_head && !spec.trains_head) spec.head_coding = old->head_coding;
+}
+
+}  // namespace
+
+void choose_defaults(Config& config, int64_t images, bool on_gpu, Findings& findings) {
+  if (is_old_command(config)) choose_old_defaults(config, findings);
+  std::vector<std::string> open = {"batch-size", "epochs", "optimizer", "lr"};
+  std::erase_if(
+      open, [&](const std::string& name) { return config.has(name) || (name == "epochs" && config.has("max-steps")); });
+
+  const bool fine_tunes = config.has("pretrain-path");
+  config.choose("batch-size", int64_t{fine_tunes ? 2 : on_gpu ? 8 : 4});
+  // Small sets need more passes, to make enough updates.
+  config.choose("epochs", std::clamp<int64_t>((fine_tunes ? 3000 : 10'000) / images, fine_tunes ? 12 : 36, 100));
+  config.choose("optimizer", "adamw");
+  const bool is_sgd = config.text("optimizer") == "sgd";
+  config.choose("lr", is_sgd ? (fine_tunes ? 0.001 : 0.01) : (fine_tunes ? 2e-4 : 1e-3));
+  config.choose("weight-decay", is_sgd ? 5e-4 : config.text("optimizer") == "adamw" ? 0.01 : 0.0);
+  config.choose("clip", 10.0);
+  if (config.has("drop-steps")) choose_milestones(config, images);
+
+  if (open.empty()) return;
+  for (std::string& name : open) name = config.as_typed(name);
+  findings.add({.code = Code::DefaultsChosen,
+                .message = fmt::format("chosen to {} on {}: {}", fine_tunes ? "fine-tune" : "train from scratch",
+                                       counted(images, "image"), fmt::join(open, " "))});
+}
+
+Spec choose_spec(const Data& data, const Pretrained* start, const Config& config, Findings& findings) {
+  const Spec* old = start == nullptr ? nullptr : &start->spec;
+  const std::string part = config.text("part");
+  Spec spec{.depth = typed_depth(config).value_or(18),
+            .width = config.has("width") ? config.integer("width") : kFullWidth,
+            .has_rpn = part != "head",
+            .has_head = part != "rpn" || (old != nullptr && old->has_head),
+            .trains_head = part != "rpn",
+            .is_class_aware = config.is_on("class-aware"),
+            .classes = data.classes.plain_names(),
+            .ohem = config.is_on("ohem")};
+  if (old != nullptr) {
+    spec.depth = old->depth;
+    spec.width = old->width;
+    spec.is_caffe = old->is_caffe;
+    spec.folds_norms = true;
+    spec.scale = old->scale;
+    spec.max_size = old->max_size;
+    if (!config.typed("class-aware")) spec.is_class_aware = old->is_class_aware;
+  }
+  if (spec.ohem) spec.regions.least_overlap = 0;
+  spec.training.min_size = spec.testing.min_size = fitted_min_size(data.training.samples);
+  spec.apply_flags(config);
+  if (spec.has_rpn) choose_anchors(spec, data, old, config, findings);
+  choose_codings(spec, data.training.samples, old, config);
+  return spec;
+}
+
+}  // namespace candor::detect

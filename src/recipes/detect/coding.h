@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+
+#include "recipes/detect/samples/box.h"
+
+namespace candor::detect {
+
+using Deltas = std::array<double, 4>;
+
+// How a box is told from another: by the shift of its centre and the logarithms of its sides, each standardised.
+struct Coding {
+  Deltas mean = {0, 0, 0, 0};
+  Deltas deviation = {1, 1, 1, 1};
+
+  static Coding usual() { return {.deviation = {0.1, 0.1, 0.2, 0.2}}; }
+
+  [[nodiscard]] Deltas encode(const Box& from, const Box& to) const {
+    Deltas deltas = {(to.x1 + (to.width() / 2) - from.x1 - (from.width() / 2)) / from.width(),
+                     (to.y1 + (to.height() / 2) - from.y1 - (from.height() / 2)) / from.height(),
+                     std::log(to.width() / from.width()), std::log(to.height() / from.height())};
+    for (size_t i = 0; i < deltas.size(); ++i) deltas[i] = (deltas[i] - mean[i]) / deviation[i];
+    return deltas;
+  }
+
+  // As in py-R-FCN, whose weights expect it, the far edges come out one pixel beyond what was encoded.
+  [[nodiscard]] Box decode(const Box& from, const float* coded) const {
+    constexpr double kMostGrowth = 7;  // e^7 takes one pixel across a whole image, and keeps the box finite
+    const auto delta = [&](size_t i) { return (coded[i] * deviation[i]) + mean[i]; };
+    const double x = from.x1 + (from.width() * (0.5 + delta(0)));
+    const double y = from.y1 + (from.height() * (0.5 + delta(1)));
+    const double width = from.width() * std::exp(std::min(delta(2), kMostGrowth));
+    const double height = from.height() * std::exp(std::min(delta(3), kMostGrowth));
+    return {x - (width / 2), y - (height / 2), x + (width / 2), y + (height / 2)};
+  }
+};
+
+}  // namespace candor::detect

@@ -1,0 +1,86 @@
+#include "recipes/detect/network.h"
+
+#include <ATen/ops/cat.h>
+
+#include "ops/random.h"
+
+namespace candor::detect {
+namespace {
+
+struct NewLayer {
+  NewLayer(nn::Parameters& parameters, const std::string& name, const Shape& shape)
+      : weight(&parameters.declare({.name = name + ".weight",
+                                    .shape = shape,
+                                    .initial_value = [=](Rng rng) { return ops::random_normal(shape, 0.01, rng); }})),
+        bias(&nn::constant(parameters, name + ".bias", shape[0], 0, false)) {}
+
+  const nn::Parameter* weight;
+  const nn::Parameter* bias;
+};
+
+nn::Layer hidden_layer(nn::Parameters& parameters, const std::string& name, const Shape& shape) {
+  const NewLayer layer(parameters, name, shape);
+  return [=](const Tensor& input, const nn::StepContext& context) {
+    const ops::Site site = context.at(name);
+    const Tensor map = ops::convolution(site, input, layer.weight->value, {1, 1}, Shape(2, shape[2] / 2));
+    return context.tap(name, ops::add_bias_relu(site, map, layer.bias->value));
+  };
+}
+
+// Two 1x1 convolutions as one. `join` takes their weights or biases, with a row for each output.
+nn::Layer output_layer(const std::string& name, const NewLayer& scores, const NewLayer& deltas,
+                       Tensor (*join)(const Tensor& scores, const Tensor& deltas)) {
+  return [=](const Tensor& input, const nn::StepContext& context) {
+    const Tensor weight = join(scores.weight->value.flatten(1), deltas.weight->value.flatten(1));
+    const Tensor bias = join(scores.bias->value.unsqueeze(1), deltas.bias->value.unsqueeze(1));
+    const ops::Site site = context.at(name);
+    const Tensor map = ops::convolution(site, input, weight.unsqueeze(2).unsqueeze(3), {1, 1}, {0, 0});
+    return context.tap(name, ops::add_bias(site, map.to(at::kFloat), bias.flatten()));
+  };
+}
+
+Tensor join_by_anchor(const Tensor& scores, const Tensor& deltas) {
+  return at::cat({scores.unflatten(0, {2, -1}).transpose(0, 1), deltas.unflatten(0, {-1, 4})}, 1).flatten(0, 1);
+}
+
+// The background's deltas are never used.
+Tensor join_by_bin(const Tensor& scores, const Tensor& deltas) {
+  constexpr int64_t kCount = kBins * kBins;
+  return at::cat({scores, deltas.slice(0, 4 * kCount)}).unflatten(0, {-1, kCount}).transpose(0, 1).flatten(0, 1);
+}
+
+nn::ResNetSpec resnet_of(const Spec& spec) {
+  const Depth& depth = *std::ranges::find(kDepths, spec.depth, &Depth::layers);
+  return {.stem = {.axes = 2, .outputs = spec.width, .rounds_up = spec.is_caffe, .folds_norms = spec.folds_norms},
+          .blocks = {depth.blocks[0], depth.blocks[1], depth.blocks[2], spec.has_head ? depth.blocks[3] : 0},
+          .widths = {spec.width, 2 * spec.width, 4 * spec.width, 8 * spec.width},
+          .expansion = depth.has_bottlenecks ? 4 : 1,
+          .bottleneck = depth.has_bottlenecks,
+          .strides_first = spec.is_caffe,
+          .dilates_last_stage = true};
+}
+
+}  // namespace
+
+Network::Network(nn::Parameters& parameters, const Spec& spec) {
+  const nn::ResNetSpec body = resnet_of(spec);
+  const nn::Backbone backbone = nn::resnet(parameters, body);
+  trunk = nn::sequence({backbone.parts.begin(), backbone.parts.end() - 1});
+  if (spec.has_rpn) {
+    const int64_t width = 8 * spec.width;
+    const nn::Layer hidden = hidden_layer(parameters, "rpn_conv", {width, body.widths[2] * body.expansion, 3, 3});
+    const NewLayer scores(parameters, "rpn_cls_score", {2 * spec.anchor_count(), width, 1, 1});
+    const NewLayer deltas(parameters, "rpn_bbox_pred", {4 * spec.anchor_count(), width, 1, 1});
+    rpn = nn::sequence({hidden, output_layer("rpn", scores, deltas, join_by_anchor)});
+  }
+  if (spec.has_head) {
+    const int64_t width = 16 * spec.width;
+    const int64_t maps = kBins * kBins * (spec.class_count() + 1);
+    const nn::Layer hidden = hidden_layer(parameters, "conv_new_1", {width, backbone.channels, 1, 1});
+    const NewLayer scores(parameters, "rfcn_cls", {maps, width, 1, 1});
+    const NewLayer deltas(parameters, "rfcn_bbox", {4 * (spec.is_class_aware ? maps : 2 * kBins * kBins), width, 1, 1});
+    head = nn::sequence({backbone.parts.back(), hidden, output_layer("rfcn", scores, deltas, join_by_bin)});
+  }
+}
+
+}  // namespace candor::detect

@@ -1,0 +1,103 @@
+#include "recipes/detect/precision.h"
+
+#include <numeric>
+
+namespace candor::detect {
+
+PrecisionCurve::Verdict PrecisionCurve::by_voc(std::span<const Object> objects, const Box& box,
+                                               std::vector<bool>& is_taken) {
+  double best = 0.5;
+  std::optional<size_t> nearest;
+  bool is_in_crowd = false;
+  for (size_t k = 0; k < objects.size(); ++k) {
+    const double match = objects[k].match(box);
+    if (objects[k].kind == Object::Kind::Crowd) {
+      is_in_crowd = is_in_crowd || match > 0.5;
+    } else if (match > best) {
+      best = match;
+      nearest = k;
+    }
+  }
+  if (!nearest) return is_in_crowd ? Verdict::Neither : Verdict::False;
+  if (!objects[*nearest].is_plain()) return Verdict::Neither;
+  if (is_taken[*nearest]) return Verdict::False;
+  is_taken[*nearest] = true;
+  return Verdict::True;
+}
+
+// Unlike VOC, COCO passes over the objects that are taken, and prefers any plain one to the others.
+PrecisionCurve::Verdict PrecisionCurve::by_coco(std::span<const Object> objects, const Box& box, double least,
+                                                std::vector<bool>& is_taken) {
+  for (const bool among_plain : {true, false}) {
+    std::optional<size_t> nearest;
+    for (size_t k = 0; k < objects.size(); ++k) {
+      if (objects[k].is_plain() != among_plain || is_taken[k] || objects[k].match(box) < least) continue;
+      least = objects[k].match(box);
+      nearest = k;
+    }
+    if (!nearest) continue;
+    is_taken[*nearest] = objects[*nearest].kind != Object::Kind::Crowd;
+    return among_plain ? Verdict::True : Verdict::Neither;
+  }
+  return Verdict::False;
+}
+
+void PrecisionCurve::add_image(std::span<const Object> objects, std::span<const ScoredBox> found, int64_t rank) {
+  constexpr size_t kMostForCoco = 100;
+  objects_ += std::ranges::count_if(objects, &Object::is_plain);
+  const size_t first = entries_.size();
+  std::vector<bool> is_taken(objects.size());
+  for (const ScoredBox& each : found) {
+    entries_.push_back({rank, each.score});
+    entries_.back().verdicts.back() = by_voc(objects, each.box, is_taken);
+  }
+  for (size_t rule = 0; rule < kCocoOverlaps; ++rule) {
+    const double least = rule + 1 == kCocoOverlaps ? 0.95 : 0.5 + (static_cast<double>(rule) * ((0.95 - 0.5) / 9));
+    is_taken.assign(objects.size(), false);
+    for (size_t i = 0; i < std::min(found.size(), kMostForCoco); ++i)
+      entries_[first + i].verdicts[rule] = by_coco(objects, found[i].box, least, is_taken);
+  }
+}
+
+std::vector<double> PrecisionCurve::envelope(size_t rule) const {
+  std::vector<double> precisions;
+  double counted = 0;
+  for (const Entry& entry : entries_) {
+    counted += entry.verdicts[rule] == Verdict::Neither ? 0 : 1;
+    if (entry.verdicts[rule] == Verdict::True)
+      precisions.push_back(static_cast<double>(precisions.size() + 1) / counted);
+  }
+  for (size_t i = precisions.size(); i > 1; --i) precisions[i - 2] = std::max(precisions[i - 2], precisions[i - 1]);
+  return precisions;
+}
+
+std::optional<AveragePrecision> PrecisionCurve::average() {
+  if (objects_ == 0) return std::nullopt;
+  std::ranges::stable_sort(entries_, [](const Entry& a, const Entry& b) {
+    return a.score != b.score ? a.score > b.score : a.rank < b.rank;
+  });
+  const auto total = static_cast<double>(objects_);
+  const std::vector<double> voc = envelope(kCocoOverlaps);
+  AveragePrecision result{.area = std::accumulate(voc.begin(), voc.end(), 0.0) / total};
+  for (int64_t tenths = 0; tenths <= 10; ++tenths) {
+    const int64_t needed = std::max<int64_t>(((tenths * objects_) + 9) / 10, 1);  // in whole numbers, so 3 of 10 is 0.3
+    if (needed <= std::ssize(voc)) result.voc07 += voc[needed - 1];
+  }
+  result.voc07 /= 11;
+
+  std::array<double, kCocoOverlaps> sums{};
+  for (size_t rule = 0; rule < kCocoOverlaps; ++rule) {
+    const std::vector<double> precisions = envelope(rule);
+    // COCO's recalls are inexact, and its published figures depend on that.
+    for (size_t hundredths = 0, i = 0; hundredths <= 100; ++hundredths) {
+      while (i < precisions.size() && static_cast<double>(i + 1) / total < static_cast<double>(hundredths) * 0.01) ++i;
+      if (i < precisions.size()) sums[rule] += precisions[i];
+    }
+  }
+  result.coco = std::accumulate(sums.begin(), sums.end(), 0.0) / (101 * kCocoOverlaps);
+  result.coco_50 = sums[0] / 101;
+  result.coco_75 = sums[5] / 101;
+  return result;
+}
+
+}  // namespace candor::detect

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "recipes/detect/samples/sample.h"
+
+namespace candor::detect {
+
+struct ScoredBox {
+  Box box;
+  float score = 0;
+};
+
+struct AveragePrecision {
+  double area = 0;   // VOC from 2010 on
+  double voc07 = 0;  // at 11 recalls
+  double coco = 0;   // at 101 recalls, and overlaps from 0.5 to 0.95
+  double coco_50 = 0;
+  double coco_75 = 0;
+};
+
+// The detections of one class, image by image.
+class PrecisionCurve {
+ public:
+  // `found` is in the order of falling scores. Of equal scores, that of the lower `rank` counts first.
+  void add_image(std::span<const Object> objects, std::span<const ScoredBox> found, int64_t rank);
+
+  [[nodiscard]] int64_t objects() const { return objects_; }
+  // Nothing if there is no plain object to find.
+  [[nodiscard]] std::optional<AveragePrecision> average();
+
+ private:
+  static constexpr size_t kCocoOverlaps = 10;
+  enum class Verdict : std::uint8_t { Neither, True, False };
+
+  struct Entry {
+    int64_t rank = 0;
+    float score = 0;
+    std::array<Verdict, kCocoOverlaps + 1> verdicts{};  // VOC's is the last
+  };
+
+  static Verdict by_voc(std::span<const Object> objects, const Box& box, std::vector<bool>& is_taken);
+  static Verdict by_coco(std::span<const Object> objects, const Box& box, double least, std::vector<bool>& is_taken);
+  // After each true detection, the best precision from there on.
+  [[nodiscard]] std::vector<double> envelope(size_t rule) const;
+
+  std::vector<Entry> entries_;
+  int64_t objects_ = 0;
+};
+
+}  // namespace candor::detect

@@ -1,0 +1,52 @@
+#include "recipes/detect/samples/folders.h"
+
+#include <algorithm>
+
+#include "formats/litter.h"
+#include "formats/unicode.h"
+
+namespace candor::detect {
+
+std::vector<Path> entries_in(const Path& folder) {
+  std::error_code error;
+  std::vector<Path> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (!is_litter(entry.path().filename().string())) entries.push_back(entry.path());
+  }
+  if (error) throw_unreadable(folder, error.value());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::optional<Path> find_in(const Path& folder, const Path& relative) {
+  Path found = folder;
+  for (const Path& part : relative) {
+    std::error_code ignored;
+    if (std::filesystem::exists(found / part, ignored)) {
+      found /= part;
+      continue;
+    }
+    if (!is_folder(found)) return std::nullopt;
+    const std::vector<Path> entries = entries_in(found);
+    const auto match = std::ranges::find(entries, folded(part.string()),
+                                         [](const Path& entry) { return folded(entry.filename().string()); });
+    if (match == entries.end()) return std::nullopt;
+    found = *match;
+  }
+  return found;
+}
+
+bool has_extension(const Path& file, std::string_view extension) {
+  return folded(file.extension().string()) == extension;
+}
+
+bool is_image_name(const Path& file) {
+  return has_extension(file, ".jpg") || has_extension(file, ".jpeg") || has_extension(file, ".png");
+}
+
+bool is_folder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+}  // namespace candor::detect

@@ -1,0 +1,99 @@
+#include "recipes/detect/samples/voc.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "engine/audit.h"
+#include "engine/stop_signal.h"
+#include "formats/text_file.h"
+#include "formats/unicode.h"
+#include "recipes/detect/samples/folders.h"
+
+namespace candor::detect {
+namespace {
+
+bool is_annotation_name(const Path& file) { return has_extension(file, ".xml"); }
+
+// The files of one kind in a folder, by their stem.
+class FileIndex {
+ public:
+  FileIndex(const Path& root, const char* folder, const char* noun, bool (*is_wanted)(const Path&))
+      : folder_(find_in(root, folder).value_or(root / folder)), noun_(noun), is_wanted_(is_wanted) {}
+
+  std::vector<Sourced<std::string>> stems() {
+    std::vector<Sourced<std::string>> found;
+    for (const auto& [stem, files] : files_in(folder_))
+      found.push_back({files.front().stem().string(), {.file = files.front().string()}});
+    return found;
+  }
+
+  void require_folder() { files_in(folder_); }
+
+  // Throws Fault: sample-missing or sample-ambiguous.
+  Path file_of(const Sourced<std::string>& id) {
+    std::string spelt = id.value;
+    std::ranges::replace(spelt, '\\', '/');
+    const Path entry = spelt;
+    // Some lists give the image's whole path, and some data sets have subfolders.
+    const bool is_nested = entry.is_relative() && entry.has_parent_path() && is_folder(folder_ / entry.parent_path());
+    const auto& files = files_in(is_nested ? folder_ / entry.parent_path() : folder_);
+    auto found = files.find(normalized(entry.filename().string()));
+    if (found == files.end() && (is_image_name(entry) || is_annotation_name(entry)))
+      found = files.find(normalized(entry.stem().string()));
+    if (found == files.end()) {
+      throw Fault({.code = Code::SampleMissing,
+                   .where = id.origin,
+                   .message = fmt::format("'{}' has no {} in '{}'", id.value, noun_, folder_.string()),
+                   .fix = fmt::format("add the {}, or take the image out of the set", noun_)});
+    }
+    if (found->second.size() == 1) return found->second.front();
+    throw Fault({.code = Code::SampleAmbiguous,
+                 .where = id.origin,
+                 .message = fmt::format("both '{}' and '{}' could be the {} of '{}'", found->second[0].string(),
+                                        found->second[1].string(), noun_, id.value),
+                 .fix = "move one of them away"});
+  }
+
+ private:
+  using ByStem = std::map<std::string, std::vector<Path>>;
+
+  const ByStem& files_in(const Path& folder) {
+    const auto [known, is_new] = folders_.try_emplace(folder);
+    if (!is_new) return known->second;
+    for (const Path& file : entries_in(folder)) {
+      if (is_wanted_(file)) known->second[normalized(file.stem().string())].push_back(file);
+    }
+    return known->second;
+  }
+
+  Path folder_;
+  const char* noun_;
+  bool (*is_wanted_)(const Path&);
+  std::map<Path, ByStem> folders_;
+};
+
+}  // namespace
+
+void list_voc(const Path& root, const std::optional<Path>& list, Listing& listing, const Faults& faults) {
+  FileIndex annotations(root, "Annotations", "XML file", is_annotation_name);
+  FileIndex images(root, "JPEGImages", "JPEG or PNG file", is_image_name);
+  annotations.require_folder();
+  images.require_folder();
+  for (const Sourced<std::string>& id : list ? TextFile::read(*list).lines() : annotations.stems()) {
+    throw_if_stopped();
+    Sample sample{.name = id.value, .position = listing.listed++};
+    try {
+      sample.annotation = annotations.file_of(id).string();
+      sample.image = images.file_of(id);
+      if (is_image_name(id.value) && sample.image.stem() != id.value) sample.name = sample.image.stem().string();
+      read_voc_annotation(sample, faults);
+      listing.samples.push_back(std::move(sample));
+    } catch (const Fault& fault) {
+      const Finding finding = naming_sample(fault.finding(), id.origin.with_sample(sample.name));
+      faults.leave_out(finding.code == Code::SampleMissing ? finding.fix : finding.message, finding);
+    }
+  }
+}
+
+}  // namespace candor::detect

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <pugixml.hpp>
+
+#include "formats/encoding.h"
+#include "formats/text_file.h"
+#include "formats/unicode.h"
+#include "recipes/detect/samples/voc.h"
+
+namespace candor::detect {
+namespace {
+
+// What <?xml ... encoding="NAME"?> says, if the file starts with that in single bytes.
+std::string declared_encoding(std::string_view bytes) {
+  if (!bytes.starts_with("<?xml")) return "";
+  const std::string_view declaration = bytes.substr(0, bytes.find('>'));
+  const size_t start = declaration.find_first_of("\"'", declaration.find("encoding"));
+  if (start == std::string_view::npos) return "";
+  return std::string(declaration.substr(start + 1, declaration.find(declaration[start], start + 1) - start - 1));
+}
+
+TextFile read_xml_text(const std::string& file) {
+  const std::string bytes = read_file(file);
+  const std::string encoding = declared_encoding(bytes);
+  // Editors save as UTF-8 and leave the declaration, and other encodings almost never pass for UTF-8.
+  if (is_utf8(bytes) || encoding.empty() || folded(encoding).starts_with("utf")) {
+    TextFile text(file, bytes);
+    text.require_text();
+    return text;
+  }
+  try {
+    Findings unused;
+    return decode_text(file, bytes, Sourced<std::string>{encoding}, unused);
+  } catch (const Fault&) {
+    throw Fault({.code = Code::EncodingUnknown,
+                 .where = {.file = file, .line = 1},
+                 .message = fmt::format("'{}' can't be read as {}, the encoding that it declares", file, encoding),
+                 .fix = "save it as UTF-8"});
+  }
+}
+
+class Annotation {
+ public:
+  explicit Annotation(const std::string& file) : text_(read_xml_text(file)) {
+    const std::string_view all = text_.text();
+    const pugi::xml_parse_result parsed =
+        document_.load_buffer(all.data(), all.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!parsed) {
+      throw Fault({.code = Code::FileMalformed,
+                   .where = text_.origin_of(all.substr(std::min<size_t>(parsed.offset, all.size()), 1)),
+                   .message = fmt::format("'{}' is not XML", file),
+                   .cause = trimmed(all).empty() ? "it is empty" : folded(parsed.description()),
+                   .fix = "mend it, or save it again from the labelling tool"});
+    }
+    if (folded(root().name()) != "annotation")
+      throw malformed(root(), fmt::format("the outer element is <{}>, and not <annotation>", root().name()));
+  }
+
+  [[nodiscard]] pugi::xml_node root() const { return document_.document_element(); }
+
+  [[nodiscard]] Origin origin_of(pugi::xml_node node) const {
+    return text_.origin_of(std::string_view(text_.text()).substr(node.offset_debug(), std::strlen(node.name())));
+  }
+
+  [[nodiscard]] std::optional<Size> size() const {
+    const auto side = [&](const char* name) {
+      const pugi::xml_node node = root().child("size").child(name);
+      return text_of(node).empty() ? 0 : static_cast<int>(std::clamp(number_in(node), -1e9, 1e9));
+    };
+    const Size stated{side("width"), side("height")};
+    return stated == Size{} ? std::nullopt : std::optional(stated);  // labelling tools write 0 for "unknown"
+  }
+
+  [[nodiscard]] Object object_at(pugi::xml_node node) const {
+    const pugi::xml_node name = only_child(node, "name");
+    const pugi::xml_node box = only_child(node, "bndbox");
+    const auto edge = [&](const char* which) { return number_in(only_child(box, which)) - 1; };
+    return {.box = {edge("xmin"), edge("ymin"), edge("xmax"), edge("ymax")},
+            .kind = is_set(node.child("difficult")) ? Object::Kind::Difficult : Object::Kind::Plain,
+            .name = std::string(text_of(name)),
+            .box_spot = Spot::of(origin_of(box)),
+            .name_spot = Spot::of(origin_of(name))};
+  }
+
+ private:
+  static std::string_view text_of(pugi::xml_node node) { return trimmed(node.text().get()); }
+
+  [[nodiscard]] Fault malformed(pugi::xml_node node, std::string message) const {
+    return Fault({.code = Code::FileMalformed,
+                  .where = origin_of(node),
+                  .message = std::move(message),
+                  .fix = "write it as Pascal VOC does: `candor explain box-invalid` shows an object"});
+  }
+
+  [[nodiscard]] pugi::xml_node only_child(pugi::xml_node parent, const char* name) const {
+    const pugi::xml_node child = parent.child(name);
+    if (child.empty()) throw malformed(parent, fmt::format("<{}> has no <{}>", parent.name(), name));
+    if (const pugi::xml_node second = child.next_sibling(name); !second.empty())
+      throw malformed(second, fmt::format("<{}> has a second <{}>", parent.name(), name));
+    return child;
+  }
+
+  [[nodiscard]] double number_in(pugi::xml_node node) const {
+    const std::string_view text = text_of(node);
+    double value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error == std::errc() && end == text.end() && std::isfinite(value)) return value;
+    throw malformed(node, fmt::format("<{}> holds '{}', which is not a number", node.name(), text));
+  }
+
+  [[nodiscard]] bool is_set(pugi::xml_node node) const {
+    const std::string text = folded(text_of(node));
+    if (text == "true") return true;
+    return !text.empty() && text != "false" && text != "unspecified" && number_in(node) != 0;
+  }
+
+  TextFile text_;
+  pugi::xml_document document_;
+};
+
+}  // namespace
+
+void read_voc_annotation(Sample& sample, const Faults& faults) {
+  const Annotation annotation(sample.annotation);
+  sample.stated_size = annotation.size();
+  if (sample.stated_size) sample.size_spot = Spot::of(annotation.origin_of(annotation.root().child("size")));
+  // Some tools wrap the objects in <objects>, and to pass over those would make the image a negative.
+  for (const pugi::xml_node parent : {annotation.root(), annotation.root().child("objects")}) {
+    for (const pugi::xml_node node : parent.children()) {
+      if (folded(node.name()) != "object") continue;
+      try {
+        sample.objects.push_back(annotation.object_at(node));
+      } catch (const Fault& fault) {
+        Finding finding = fault.finding();
+        finding.where.sample = sample.name;
+        faults.leave_out(fault.finding().message, std::move(finding));
+      }
+    }
+  }
+}
+
+}  // namespace candor::detect

@@ -1,0 +1,71 @@
+#include "recipes/detect/scores.h"
+
+#include "recipes/detect/precision.h"
+
+namespace candor::detect {
+namespace {
+
+class Scoreboard final : public Collector {
+ public:
+  explicit Scoreboard(const Spec& spec)
+      : names_(spec.has_head ? spec.classes : std::vector<std::string>{"any object"}), curves_(names_.size()) {}
+
+  void add(const Sample& sample, const Answer& answer) override {
+    std::vector<std::vector<Object>> objects(curves_.size());
+    std::vector<std::vector<ScoredBox>> found(curves_.size());
+    for (const Object& object : sample.objects) {
+      objects[curves_.size() == 1 ? 0 : object.label - 1].push_back(object);
+      const auto is_on_it = [&](const Box& box) { return overlap(box, object.box) >= 0.5; };
+      proposed_ += object.is_plain() && std::ranges::any_of(answer.proposals, is_on_it) ? 1 : 0;
+    }
+    for (const Detection& detection : answer.detections)
+      found[detection.label - 1].push_back({detection.box, detection.score});
+    for (size_t i = 0; i < curves_.size(); ++i) curves_[i].add_image(objects[i], found[i], sample.coco_id.value_or(0));
+    loss_ += answer.loss;
+    ++images_;
+  }
+
+  Evaluation finish() override {
+    Evaluation evaluation;
+    std::vector<AveragePrecision> scored;
+    int64_t objects = 0;
+    for (size_t i = 0; i < curves_.size(); ++i) {
+      const std::optional<AveragePrecision> own = curves_[i].average();
+      const auto figure = [&](double AveragePrecision::* kind) { return own ? Json((*own).*kind) : Json(); };
+      evaluation.by_class.push_back({{"name", names_[i]},
+                                     {"objects", curves_[i].objects()},
+                                     {"ap", figure(&AveragePrecision::area)},
+                                     {"ap_voc07", figure(&AveragePrecision::voc07)},
+                                     {"ap_coco", figure(&AveragePrecision::coco)}});
+      if (own) scored.push_back(*own);
+      objects += curves_[i].objects();
+    }
+    if (scored.empty()) return {};
+    const auto mean = [&](double AveragePrecision::* kind) {
+      double sum = 0;
+      for (const AveragePrecision& own : scored) sum += own.*kind;
+      return sum / static_cast<double>(scored.size());
+    };
+    evaluation.metrics = {{"map", mean(&AveragePrecision::area)},
+                          {"map_voc07", mean(&AveragePrecision::voc07)},
+                          {"map_coco", mean(&AveragePrecision::coco)},
+                          {"map_coco_50", mean(&AveragePrecision::coco_50)},
+                          {"map_coco_75", mean(&AveragePrecision::coco_75)},
+                          {"proposal_recall", proposed_ / static_cast<double>(objects)},
+                          {"loss", loss_ / images_}};
+    return evaluation;
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::vector<PrecisionCurve> curves_;
+  double proposed_ = 0;
+  double loss_ = 0;
+  double images_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> scoreboard(const Spec& spec) { return std::make_unique<Scoreboard>(spec); }
+
+}  // namespace candor::detect

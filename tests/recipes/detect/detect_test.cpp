@@ -1,0 +1,134 @@
+#include <ATen/ops/zeros.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "recipes/detect/anchors.h"
+#include "recipes/detect/precision.h"
+#include "recipes/detect/regions.h"
+
+namespace candor::detect {
+namespace {
+
+using testing::ElementsAre;
+using Kind = Object::Kind;
+
+std::array<double, 4> corners(const Box& box) { return {box.x1, box.y1, box.x2, box.y2}; }
+// Squares of ten pixels that do not meet.
+Box square(int index) { return {20.0 * index, 0, (20.0 * index) + 9, 9}; }
+
+// `found` are indices of squares, the best first.
+AveragePrecision average_of(const std::vector<Object>& objects, const std::vector<int>& found) {
+  std::vector<ScoredBox> boxes;
+  boxes.reserve(found.size());
+  for (const int index : found) boxes.push_back({square(index), 1 / static_cast<float>(boxes.size() + 1)});
+  PrecisionCurve curve;
+  curve.add_image(objects, boxes, 0);
+  return curve.average().value();
+}
+
+std::vector<Object> squares(int count) {
+  std::vector<Object> objects(count);
+  for (int i = 0; i < count; ++i) objects[i].box = square(i);
+  return objects;
+}
+
+TEST(VocPrecision, OfTrueFalseRepeatedTrueTrue) {
+  // The precisions at the true ones are 1, 2/4 and 3/5, and the last lifts the second. One of four is never found.
+  const AveragePrecision result = average_of(squares(4), {0, 9, 0, 1, 2});
+  EXPECT_DOUBLE_EQ(result.area, (1 + 0.6 + 0.6) / 4);
+  EXPECT_DOUBLE_EQ(result.voc07, ((3 * 1) + (5 * 0.6)) / 11);
+}
+
+TEST(VocPrecision, ADifficultObjectCountsNeitherWay) {
+  std::vector<Object> objects = squares(3);
+  objects[1].kind = objects[2].kind = Kind::Difficult;
+  EXPECT_DOUBLE_EQ(average_of(objects, {1, 1, 0}).area, 1);
+  EXPECT_DOUBLE_EQ(average_of(objects, {1, 9, 0}).area, 0.5);
+}
+
+TEST(VocPrecision, ARecallOfExactlyThreeTenthsReachesItsPoint) {
+  EXPECT_DOUBLE_EQ(average_of(squares(10), {0, 1, 2}).voc07, 4.0 / 11);
+  EXPECT_DOUBLE_EQ(average_of(squares(10), {0, 1, 2, 3, 4, 5, 6}).voc07, 8.0 / 11);
+  EXPECT_DOUBLE_EQ(average_of(squares(10), {}).voc07, 0);
+}
+
+TEST(VocPrecision, NeedsMoreThanHalfWhereCocoNeedsHalf) {
+  const AveragePrecision result = average_of({{.box = {0, 0, 9, 19}}}, {0});
+  EXPECT_EQ(result.area, 0);
+  EXPECT_EQ(result.coco_50, 1);
+}
+
+TEST(VocPrecision, TheNearestObjectDecidesEvenIfItIsTaken) {
+  const AveragePrecision result = average_of({{.box = square(0)}, {.box = {0, 0, 9, 11}}}, {0, 0});
+  EXPECT_DOUBLE_EQ(result.area, 0.5);
+  EXPECT_EQ(result.coco_50, 1);
+}
+
+TEST(VocPrecision, AClassWithNoObjectsHasNone) {
+  PrecisionCurve curve;
+  curve.add_image({}, std::array{ScoredBox{square(0), 1}}, 0);
+  EXPECT_FALSE(curve.average());
+}
+
+TEST(Anchors, AreThoseOfThePublishedNets) {
+  const std::vector<Box> anchors = anchors_of({});
+  ASSERT_EQ(anchors.size(), 9);
+  EXPECT_THAT(corners(anchors[0]), ElementsAre(-84, -40, 99, 55));
+  EXPECT_THAT(corners(anchors[3]), ElementsAre(-56, -56, 71, 71));
+  EXPECT_THAT(corners(anchors[8]), ElementsAre(-168, -344, 183, 359));
+}
+
+TEST(Anchors, TheBestOverlapIsThatOfAFullSearch) {
+  const std::vector<Box> anchors = anchors_of({.anchor_scales = {1.3, 4}});
+  Rng rng(1);
+  for (int round = 0; round < 200; ++round) {
+    const Box box{rng.uniform(0, 60), rng.uniform(0, 40), rng.uniform(60, 119), rng.uniform(40, 79)};
+    double best = 0;
+    for (int cell = 0; cell < 100; ++cell) {
+      for (const Box& first : anchors) {
+        const Box anchor = anchor_at(first, cell / 10, cell % 10);
+        if (corners(anchor.clipped(120, 80)) == corners(anchor)) best = std::max(best, overlap(anchor, box));
+      }
+    }
+    EXPECT_NEAR(best_anchor_overlap(box, anchors, {120, 80}), best, 1e-12);
+  }
+}
+
+TEST(Anchors, AnObjectThatMeetsNoneMakesNonePositive) {
+  const auto targets = sample_anchors(std::array{Object{.box = {0, 0, 3, 3}}}, {800, 600}, {}, Rng(1));
+  EXPECT_EQ(targets.size(), 256);
+  EXPECT_EQ(std::ranges::count_if(targets, &AnchorTarget::is_object), 0);
+  EXPECT_TRUE(sample_anchors(std::array{Object{.box = {0, 0, 30, 30}}}, {1000, 40}, {}, Rng(1)).empty());
+}
+
+TEST(Anchors, ACrowdIsNoBackground) {
+  const Object crowd{.box = {0, 0, 799, 599}, .kind = Kind::Crowd};
+  EXPECT_TRUE(sample_anchors(std::array{crowd}, {800, 600}, {}, Rng(1)).empty());
+}
+
+TEST(Coding, AHugeDeltaGivesAFiniteBox) {
+  EXPECT_TRUE(std::isfinite(Coding().decode(square(0), std::array{0.0F, 0.0F, 1e30F, 1e30F}.data()).area()));
+}
+
+TEST(Regions, OfAnImageWithNoObjectsAreBackground) {
+  const std::vector regions = {square(0), square(1)};
+  EXPECT_THAT(match_regions(regions, {}, at::zeros({2, 1}, at::kFloat), {}).background, ElementsAre(0, 1));
+  EXPECT_TRUE(counted_regions(match_regions({}, {}, at::zeros({0, 1}, at::kFloat), {}), nullptr, {}, Rng(1)).empty());
+}
+
+TEST(Regions, AreSampledToTheQuotaOrByTheirLoss) {
+  RegionTargets targets;
+  std::vector<float> losses;
+  for (size_t i = 0; i < 300; ++i) {
+    (i < 100 ? targets.foreground : targets.background).push_back(i);
+    losses.push_back(-static_cast<float>(i));
+  }
+  const auto is_object = [](size_t i) { return i < 100; };
+  const std::vector<size_t> sampled = counted_regions(targets, losses.data(), {}, Rng(1));
+  EXPECT_EQ(sampled.size(), 128);
+  EXPECT_EQ(std::ranges::count_if(sampled, is_object), 32);
+  EXPECT_EQ(std::ranges::max(counted_regions(targets, losses.data(), {.ohem = true}, Rng(1))), 127);
+}
+
+}  // namespace
+}  // namespace candor::detect
