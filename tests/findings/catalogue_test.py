@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import chat_scenarios  # noqa: F401
+import detect_scenarios  # noqa: F401
 import doctor_scenarios  # noqa: F401
 import pytest
 import segment_scenarios  # noqa: F401

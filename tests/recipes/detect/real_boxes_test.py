@@ -1,0 +1,19 @@
+"""On BCCD and on twenty images of VOC2012."""
+
+import json
+
+from scenes import check
+
+
+def test_bccd_has_two_boxes_of_zero_size_and_no_other_error(shared):
+    outcome = check("--voc", shared / "detect/bccd", data="--train-set trainval --val-set test")
+    (error,) = [finding for finding in outcome["findings"] if finding["severity"] == "error"]
+    assert "zero size" in error["message"]
+    assert all(name in json.dumps(error) for name in ("BloodImage_00338", "BloodImage_00343"))
+    assert outcome["data"] == {"train": 292, "val": 72, "classes": 3, "objects": 3941}
+
+
+def test_the_parts_and_the_difficult_objects_of_voc_are_not_trained_on(shared):
+    outcome = check("--voc", shared / "detect/voc-sample", data="--no-val").succeeded()
+    assert outcome["data"] == {"train": 20, "val": 0, "classes": 12, "objects": 38}
+    assert not outcome.findings("class-similar") + outcome.findings("box-invalid")
