@@ -6,6 +6,7 @@ from pathlib import Path
 
 import caffe_scenarios  # noqa: F401
 import chat_scenarios  # noqa: F401
+import detect_scenarios  # noqa: F401
 import doctor_scenarios  # noqa: F401
 import guard_scenarios  # noqa: F401
 import pytest
