@@ -5,6 +5,11 @@ import pytest
 from clips import write_annotations, write_clips
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("CANDOR_SLOW"):
+        pytest.skip("it takes minutes, and CANDOR_SLOW is not set")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

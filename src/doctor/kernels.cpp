@@ -103,13 +103,17 @@ Json try_kernels(const Machine& machine, const Config& config, Findings& finding
     const std::string name(call.kernel->name);
     if (hangs[call.kernel->name] >= kMostHangsOfAKernel) continue;
     call.device = machine.device;
-    const ops::Verdict verdict =
-        ops::verify(call, ops::first_route(call, machine.has_native_bf16),
-                    [&](ops::Route route) { return fault_in_side_process(call, route, machine); });
     tried[name] = tried.value(name, 0) + 1;
-    if (verdict.fault == kHangs) ++hangs[call.kernel->name];
-    if (!verdict.fault.empty())
-      findings.add_grouped(ops::kind_of_fault(call, verdict), finding_for(one, verdict, machine, config));
+    // Where candor has an algorithm of its own, libtorch's still serves other shapes and other programs.
+    for (const ops::Route first : std::set{ops::first_route(call, machine.has_native_bf16),
+                                           ops::first_library_route(call, machine.has_native_bf16)}) {
+      const ops::Verdict verdict =
+          ops::verify(call, first, [&](ops::Route route) { return fault_in_side_process(call, route, machine); });
+      if (verdict.fault == kHangs) ++hangs[call.kernel->name];
+      if (verdict.fault.empty()) continue;
+      const ops::Case failed{call, first == ops::Route::Own ? "" : one.python};
+      findings.add_grouped(ops::kind_of_fault(call, verdict), finding_for(failed, verdict, machine, config));
+    }
   }
   return tried;
 }

@@ -5,6 +5,14 @@ candor_layer(ops PUBLIC candor_diag candor_torch PRIVATE hwy::hwy)
 set(unused "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 target_compile_definitions(candor_ops PRIVATE ${unused})
 
+file(GLOB fast_sources CONFIGURE_DEPENDS fast/*.cpp)
+add_library(ops_fast OBJECT ${fast_sources})
+candor_keep_vector_sources_apart(${fast_sources})
+target_link_libraries(ops_fast PRIVATE candor_diag candor_torch hwy::hwy)
+target_compile_definitions(ops_fast PRIVATE ${unused})
+candor_warnings(ops_fast)
+target_sources(candor_ops PRIVATE $<TARGET_OBJECTS:ops_fast>)
+
 target_sources(candor_ops PRIVATE boxes/front.cpp boxes/reference.cpp boxes/vector.cpp)
 set_source_files_properties(boxes/front.cpp boxes/reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
 # A product that is fused with the next subtraction would put an overlap on the other side of a threshold.

@@ -34,6 +34,10 @@ struct ConvolutionPasses {
                                     const Tensor& output_gradient, std::array<bool, 2> wanted);
 };
 
+// For the CPU. A pass that none of its methods would speed up goes to libtorch.
+extern const ConvolutionPasses kOwnConvolution;
+bool prefers_own_convolution(const Call& call, bool has_native_bf16);
+
 extern const ConvolutionPasses kLibraryConvolution;
 // One matrix product for each tap. Shares no code with libtorch's convolutions.
 extern const ConvolutionPasses kPlainConvolution;

@@ -24,6 +24,7 @@ std::string Call::description() const {
 }
 
 Tensor run_by(Route route, const Call& call, const Tensors& operands) {
+  if (route == Route::Own) return call.kernel->own(call.settings, operands);
   if (route == Route::Library) return call.kernel->library(call.settings, operands);
   Tensors widened;
   for (const Tensor& operand : operands) {

@@ -11,6 +11,7 @@ namespace candor::ops {
 
 // The ways to compute one kernel, fastest first.
 enum class Route : std::uint8_t {
+  Own,      // candor's own algorithm, at the shapes where it is the faster
   Library,  // libtorch's kernel
   Widened,  // the same in fp32, between casts
   Plain,    // elementary operations in fp32
@@ -60,6 +61,8 @@ struct Kernel {
   // Both are differentiable. In double precision, `plain` is the reference.
   Compute library = nullptr;
   Compute plain = nullptr;
+  Compute own = nullptr;
+  bool (*prefers_own)(const Call& call, bool has_native_bf16) = nullptr;
   // Makes random operands valid: variances positive, labels in range.
   void (*constrain)(Tensors& operands, Rng rng) = nullptr;
   // Replaces the comparison with `plain` on the whole operands, where that would take too long.

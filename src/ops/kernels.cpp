@@ -18,8 +18,10 @@ Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& 
       .fix = "no other route is right either: try another --device or another build of libtorch"};
   if (verdict.route) {
     finding.code = Code::KernelAvoided;
-    finding.fix = fmt::format("none needed: candor computes it {} instead, and has verified that",
-                              verdict.route == Route::Widened ? "in fp32" : "from elementary operations");
+    const char* detour = verdict.route == Route::Library   ? "with libtorch"
+                         : verdict.route == Route::Widened ? "in fp32"
+                                                           : "from elementary operations";
+    finding.fix = fmt::format("none needed: candor computes it {} instead, and has verified that", detour);
   }
   return finding;
 }

@@ -143,14 +143,19 @@ std::string fault_of(const Call& call, Route route, const std::function<void()>&
                      100 * wrong->error, 100 * tolerance(call.type()));
 }
 
-Route first_route(const Call& call, bool has_native_bf16) {
+Route first_library_route(const Call& call, bool has_native_bf16) {
   const bool emulated = call.type() == at::kBFloat16 && !has_native_bf16;
   return emulated && call.kernel->slow_in_emulated_bf16 ? Route::Widened : Route::Library;
 }
 
+Route first_route(const Call& call, bool has_native_bf16) {
+  const bool prefers_own = call.kernel->own != nullptr && call.kernel->prefers_own(call, has_native_bf16);
+  return prefers_own ? Route::Own : first_library_route(call, has_native_bf16);
+}
+
 Verdict verify(const Call& call, Route first, const std::function<std::string(Route)>& fault_of_route) {
   Verdict verdict;
-  for (const Route route : {Route::Library, Route::Widened, Route::Plain}) {
+  for (const Route route : {Route::Own, Route::Library, Route::Widened, Route::Plain}) {
     if (route < first || (route == Route::Widened && call.type() != at::kBFloat16)) continue;
     const std::string fault = fault_of_route(route);
     if (fault.empty()) {

@@ -27,6 +27,7 @@ struct Verdict {
 Verdict verify(const Call& call, Route first, const std::function<std::string(Route)>& fault_of_route);
 
 // Emulated bf16 is much slower than fp32 in some kernels.
+Route first_library_route(const Call& call, bool has_native_bf16);
 Route first_route(const Call& call, bool has_native_bf16);
 
 // |difference| / scale, and infinite if `whole_result` is not all finite.

@@ -22,7 +22,7 @@ NETS = {
 
 # Among the millions of ReLUs at 224 pixels, some input is always within rounding of zero. Each side then has its own,
 # equally right, gradient there. So the deep nets' gradients are compared on small pictures, and their outputs on both.
-SMALL = {"googlenet", "resnet50", "squeezenet"}
+SMALL = {"googlenet": 48, "resnet50": 48, "squeezenet": 48, "vdsr": 16}
 
 
 def for_training(text, pixels, outputs):
@@ -44,7 +44,8 @@ def test_shapes_memory_outputs_and_gradients_agree(caffe, shared, name):
     assert ours["shapes"] == {blob: shape for blob, shape in real["shapes"].items() if "_split_" not in blob}
 
     shape = (1, *real["shapes"]["data"][1:])
-    solver = for_training(model.read_text(), np.zeros((1, 3, 48, 48) if name in SMALL else shape), real["outputs"])
+    small = (*shape[:2], SMALL[name], SMALL[name]) if name in SMALL else shape
+    solver = for_training(model.read_text(), np.zeros(small), real["outputs"])
     caffe("choose", weights or "random")
     write_arrays("pixels.h5", pixels=np.load("pixels.npy"))
     caffe("train", "chosen.caffemodel", 1)

@@ -55,17 +55,17 @@ def start(*parts, env=None, program="candor", **options):
     return subprocess.Popen(command, env=os.environ | (env or {}), text=True, **pipes, **options)
 
 
-def finish(process, stdin=None):
+def finish(process, stdin=None, timeout=240):
     try:
-        stdout, stderr = process.communicate(stdin, timeout=240)
+        stdout, stderr = process.communicate(stdin, timeout=timeout)
     finally:
         process.kill()
     assert stdout, stderr
     return Outcome(process.returncode, json.loads(stdout), stderr)
 
 
-def candor(*parts, stdin="", **options):
-    return finish(start(*parts, stdin=subprocess.PIPE, **options), stdin)
+def candor(*parts, stdin="", timeout=240, **options):
+    return finish(start(*parts, stdin=subprocess.PIPE, **options), stdin, timeout)
 
 
 def records(run):

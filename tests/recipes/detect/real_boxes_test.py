@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+from candor_cli import candor
 from scenes import check
 
 
@@ -17,3 +19,12 @@ def test_the_parts_and_the_difficult_objects_of_voc_are_not_trained_on(shared):
     outcome = check("--voc", shared / "detect/voc-sample", data="--no-val").succeeded()
     assert outcome["data"] == {"train": 20, "val": 0, "classes": 12, "objects": 38}
     assert not outcome.findings("class-similar") + outcome.findings("box-invalid")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mining", ["", "--ohem"])
+def test_bccd_reaches_its_target(shared, work, mining):
+    flags = "--train-set trainval --val-set test --backbone resnet18 --pretrain-path hf:timm/resnet18.a1_in1k"
+    flags += f" --scale 480 --epochs 6 --skip-bad {mining} --out run"
+    outcome = candor("train detect --voc", shared / "detect/bccd", flags, timeout=3600).succeeded()
+    assert outcome["metrics"]["map"] >= 0.8
