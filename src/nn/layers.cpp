@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "ops/norm_relu.h"
 #include "ops/random.h"
 
 namespace candor::nn {
@@ -39,6 +40,11 @@ struct Norm {
         mean(&constant(parameters, name + ".running_mean", channels, 0, true)),
         variance(&constant(parameters, name + ".running_var", channels, 1, true)) {}
 
+  [[nodiscard]] ops::NormParameters values() const {
+    return {weight->value, bias->value, mean->value, variance->value};
+  }
+  [[nodiscard]] bool uses_batch(const StepContext& context) const { return context.training && !weight->is_frozen(); }
+
   const Parameter* weight;
   const Parameter* bias;
   const Parameter* mean;
@@ -64,9 +70,15 @@ Layer convolution(Parameters& parameters, const std::string& name, const Convolu
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels) {
   const Norm norm(parameters, name, channels);
   return [=](const Tensor& input, const StepContext& context) {
-    const ops::NormParameters values{norm.weight->value, norm.bias->value, norm.mean->value, norm.variance->value};
-    return context.tap(name,
-                       ops::batch_norm(context.at(name), input, values, context.training && !norm.weight->is_frozen()));
+    return context.tap(name, ops::batch_norm(context.at(name), input, norm.values(), norm.uses_batch(context)));
+  };
+}
+
+JoiningLayer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels) {
+  const Norm norm(parameters, name, channels);
+  return [=](const Tensor& input, const Tensor& residual, const StepContext& context) {
+    return context.tap(
+        name, ops::batch_norm_relu(context.at(name), input, norm.values(), norm.uses_batch(context), residual));
   };
 }
 

@@ -11,6 +11,8 @@
 namespace candor::nn {
 
 using Layer = std::function<Tensor(const Tensor& input, const StepContext& context)>;
+// One that adds a residual, which may be undefined.
+using JoiningLayer = std::function<Tensor(const Tensor& input, const Tensor& residual, const StepContext& context)>;
 
 struct ConvolutionSpec {
   int64_t inputs = 0;
@@ -28,9 +30,10 @@ const Parameter& constant(Parameters& parameters, std::string name, int64_t size
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec);
 // When frozen, it keeps its statistics too.
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels);
-// A convolution and a batch norm that must stay frozen, computed as one convolution with a bias. With `rectifies` a
-// residual, which may be undefined, is added and a ReLU follows.
-using JoiningLayer = std::function<Tensor(const Tensor& input, const Tensor& residual, const StepContext& context)>;
+// The same, and then the residual and a ReLU.
+JoiningLayer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels);
+// A convolution and a batch norm that must stay frozen, computed as one convolution with a bias. With `rectifies` the
+// residual and a ReLU follow.
 JoiningLayer folded_convolution(Parameters& parameters, const std::string& name, const std::string& norm_name,
                                 const ConvolutionSpec& spec, bool rectifies);
 Layer linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs);

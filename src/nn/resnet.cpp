@@ -59,6 +59,11 @@ ConvolutionSpec projection_of(const ResNetSpec& spec, const Block& block) {
 
 Layer shortcut(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
   if (keeps_shape(block)) return sequence({});
+  if (spec.stem.folds_norms) {
+    return [folded = folded_convolution(parameters, block.name + ".downsample.0", block.name + ".downsample.1",
+                                        projection_of(spec, block), false)](
+               const Tensor& input, const StepContext& context) { return folded(input, {}, context); };
+  }
   if (!spec.padded_shortcut) {
     return sequence({convolution(parameters, block.name + ".downsample.0", projection_of(spec, block)),
                      batch_norm(parameters, block.name + ".downsample.1", block.outputs)});
@@ -70,27 +75,32 @@ Layer shortcut(Parameters& parameters, const ResNetSpec& spec, const Block& bloc
   };
 }
 
-Layer folded_block(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
+// Each step ends in one pass that also rectifies, and the last adds the shortcut there too.
+Layer fused_block(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
   std::vector<JoiningLayer> steps;
   for (const ConvolutionSpec& step : convolutions_of(spec, block)) {
-    steps.push_back(folded_convolution(parameters, fmt::format("{}.conv{}", block.name, steps.size() + 1),
-                                       fmt::format("{}.bn{}", block.name, steps.size() + 1), step, true));
+    const std::string name = fmt::format("{}.conv{}", block.name, steps.size() + 1);
+    const std::string norm = fmt::format("{}.bn{}", block.name, steps.size() + 1);
+    if (spec.stem.folds_norms) {
+      steps.push_back(folded_convolution(parameters, name, norm, step, true));
+      continue;
+    }
+    const Layer convolve = convolution(parameters, name, step);
+    steps.emplace_back([convolve, finish = batch_norm_relu(parameters, norm, step.outputs)](
+                           const Tensor& input, const Tensor& residual, const StepContext& context) {
+      return finish(convolve(input, context), residual, context);
+    });
   }
-  JoiningLayer projection;
-  if (!keeps_shape(block)) {
-    projection = folded_convolution(parameters, block.name + ".downsample.0", block.name + ".downsample.1",
-                                    projection_of(spec, block), false);
-  }
-  return [=](const Tensor& input, const StepContext& context) {
-    const Tensor identity = projection ? projection(input, {}, context) : input;
+  return [=, identity = shortcut(parameters, spec, block)](const Tensor& input, const StepContext& context) {
     Tensor map = input;
-    for (const JoiningLayer& step : steps) map = step(map, &step == &steps.back() ? identity : Tensor(), context);
+    for (const JoiningLayer& step : steps)
+      map = step(map, &step == &steps.back() ? identity(input, context) : Tensor(), context);
     return context.tap(block.name, map);
   };
 }
 
 Layer residual_block(Parameters& parameters, const ResNetSpec& spec, const Block& block) {
-  if (spec.stem.folds_norms) return folded_block(parameters, spec, block);
+  if (!spec.pre_activation && !spec.factorised) return fused_block(parameters, spec, block);
   const Layer residual = branch(parameters, spec, block);
   const Layer identity = shortcut(parameters, spec, block);
   const Layer activation = spec.pre_activation ? sequence({}) : relu(block.name);

@@ -27,8 +27,7 @@ endif()
 
 if(TARGET ops_test)
   set(tests "${PROJECT_SOURCE_DIR}/tests")
-  set_source_files_properties("${tests}/ops/sequence_test.cpp" "${tests}/ops/boxes_test.cpp"
-                              PROPERTIES COMPILE_DEFINITIONS ${unused})
+  target_compile_definitions(ops_test PRIVATE ${unused})
 
   add_executable(box_kernels "${tests}/ops/box_kernels.cpp")
   target_include_directories(box_kernels PRIVATE "${tests}")

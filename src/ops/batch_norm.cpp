@@ -12,6 +12,7 @@ namespace candor::ops {
 namespace {
 
 constexpr double kMomentum = 0.1;
+constexpr size_t kResidual = 5;  // its place among the operands
 
 Tensor library(const Shape& settings, const Tensors& in) {
   return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kMomentum, kNormEpsilon, true);
@@ -42,12 +43,15 @@ const Kernel kBatchNorm{.name = "batch norm",
                         .cancellation_scale = 1};
 
 Tensor library_with_relu(const Shape& settings, const Tensors& in) {
-  if (!in[0].is_cpu()) return library(settings, in).relu_();
-  return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kNormEpsilon});
+  const Tensor residual = in.size() > kResidual ? in[kResidual] : Tensor();
+  if (in[0].is_cpu())
+    return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kNormEpsilon}, residual);
+  const Tensor normed = library(settings, in);
+  return (residual.defined() ? normed.add_(residual) : normed).relu_();
 }
 
 Tensor plain_with_relu(const Shape& settings, const Tensors& in) {
-  const Tensor normed = plain(settings, in);
+  const Tensor normed = in.size() > kResidual ? plain(settings, in) + in[kResidual] : plain(settings, in);
   return at::where(normed.le(0), 0, normed);
 }
 
@@ -58,18 +62,20 @@ void avoid_kink(Tensors& operands, Rng /*rng*/) {
   operands[2] = operands[2] / 10;
   operands[3] = operands[3] / 10;
   operands[4] = operands[4].abs() + 0.5;
+  if (operands.size() > kResidual) operands[kResidual].div_(10);
 }
 
-const Kernel kBatchNormRelu{.name = "batch norm with ReLU",
-                            .operand_names = kBatchNorm.operand_names,
-                            .library = library_with_relu,
-                            .plain = plain_with_relu,
-                            .constrain = avoid_kink,
-                            .channels_are_independent = true,
-                            .cancellation_scale = 1};
+const Kernel kBatchNormRelu{
+    .name = "batch norm with ReLU",
+    .operand_names = {"input", "weight", "bias", "running mean", "running variance", "residual"},
+    .library = library_with_relu,
+    .plain = plain_with_relu,
+    .constrain = avoid_kink,
+    .channels_are_independent = true,
+    .cancellation_scale = 1};
 
 Tensor normalise(const Kernel& kernel, const Site& site, const Tensor& input, const NormParameters& norm,
-                 bool from_batch) {
+                 bool from_batch, const Tensor& residual) {
   if (from_batch && input.numel() == input.size(1)) {
     throw Fault({.code = Code::BatchTooSmall,
                  .where = {.layer = site.layer},
@@ -77,19 +83,20 @@ Tensor normalise(const Kernel& kernel, const Site& site, const Tensor& input, co
                  .cause = "the batch holds one sample, and its map has shrunk to one position",
                  .fix = "pass --batch-size 2 or more, or use a larger input"});
   }
-  return site.kernels.run(kernel, {from_batch ? 1 : 0},
-                          {channels_last(input), norm.weight, norm.bias, norm.running_mean, norm.running_var},
-                          site.layer);
+  Tensors operands = {channels_last(input), norm.weight, norm.bias, norm.running_mean, norm.running_var};
+  if (residual.defined()) operands.push_back(channels_last(residual.to(input.scalar_type())));
+  return site.kernels.run(kernel, {from_batch ? 1 : 0}, operands, site.layer);
 }
 
 }  // namespace
 
 Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
-  return normalise(kBatchNorm, site, input, norm, from_batch);
+  return normalise(kBatchNorm, site, input, norm, from_batch, {});
 }
 
-Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
-  return normalise(kBatchNormRelu, site, input, norm, from_batch);
+Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch,
+                       const Tensor& residual) {
+  return normalise(kBatchNormRelu, site, input, norm, from_batch, residual);
 }
 
 }  // namespace candor::ops

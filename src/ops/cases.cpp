@@ -55,7 +55,7 @@ class Table final : private VerdictStore {
       const NormParameters norm{exact(channels), exact(channels), exact(channels).detach(), exact(channels).detach()};
       add(fmt::format("F.batch_norm(x[0], x[3], x[4].abs() + 0.5, x[1], x[2], {})", from_batch ? "True" : "False"),
           [&] { batch_norm(site_, map(shape), norm, from_batch); });
-      if (axes == 2) add("", [&] { batch_norm_relu(site_, map(shape), norm, from_batch); });
+      add("", [&] { batch_norm_relu(site_, map(shape), norm, from_batch, axes == 3 ? map(shape) : Tensor()); });
     }
     add("x[0].clone().relu_()", [&] { relu(site_, map(shape)); });
     add("", [&] { add_bias_relu(site_, map(shape), exact(channels), axes == 2 ? map(shape) : Tensor()); });
@@ -152,6 +152,9 @@ void add_awkward(Table& table) {
   table.convolution({2, 256, 7, 9}, 512, {3, 3}, {1, 1});
   table.convolution({8, 32, 80, 80}, 2, {1, 1}, {1, 1});
   table.convolution({1, 64, 19, 25}, 64, {3, 3}, {1, 1}, 1, 2);
+  table.convolution({1, 3, 6, 32, 32}, 64, {7, 7, 7}, {1, 2, 2});
+  table.convolution({2, 32, 3, 17, 18}, 1, {3, 3, 3}, {1, 1, 1});
+  table.convolution({4, 20, 12, 12}, 50, {5, 5}, {1, 1});
   table.convolution({0, 8, 5, 5}, 8, {3, 3}, {1, 1});
   for (const Shape& shape : std::vector<Shape>{{8, 2, 80, 80}, {3, 1, 1, 1}, {1, 33, 2, 17}, {0, 3, 4, 4}}) {
     table.on_map(shape);

@@ -28,9 +28,8 @@ struct Convolution : torch::autograd::Function<Convolution> {
     const Tensors saved = context->get_saved_variables();
     const auto geometry = ConvolutionGeometry::unpack(context->saved_data["settings"].toIntVector());
     const auto [input_gradient, weight_gradient] =
-        passes(context)
-            .backward(geometry, saved[0], saved[1], channels_last(gradients[0]),
-                      {context->needs_input_grad(0), context->needs_input_grad(1)});
+        passes(context).backward(geometry, saved[0], saved[1], channels_last(gradients[0]),
+                                 {context->needs_input_grad(0), context->needs_input_grad(1)});
     return {input_gradient, weight_gradient, {}, {}};
   }
 };
@@ -44,8 +43,8 @@ const Kernel kConvolution{.name = "convolution",
                           .operand_names = {"input", "weight"},
                           .library = convolve<Route::Library>,
                           .plain = convolve<Route::Plain>,
-.own = convolve<Route::Own>,
-.prefers_own = prefers_own_convolution,
+                          .own = convolve<Route::Own>,
+                          .prefers_own = prefers_own_convolution,
                           .compare = compare_convolution,
                           .slow_in_emulated_bf16 = true};
 

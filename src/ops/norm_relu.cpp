@@ -45,9 +45,35 @@ std::pair<Tensor, Tensor> batch_statistics(const Tensor& input) {
   return {(first + means[0]).to(at::kFloat), (means[1] - means[0].square()).clamp_min(0).to(at::kFloat)};
 }
 
+// The gradients of the input, the weight and the bias. `passed` gives that of each normed value, and `first_passed`
+// does so for the first of the two passes.
+template <class FirstPassed, class Passed>
+Tensors norm_gradients(const Tensor& input, const Tensor& rows, bool from_batch, const FirstPassed& first_passed,
+                       const Passed& passed) {
+  const ChannelMap affine(input, rows);
+  const Tensor sums =
+      channel_sums(input, [=]<class T>(T element, int64_t offset, int64_t c, float& sum, float& moment) {
+        const float value = first_passed(element, offset, c);
+        sum += value;
+        moment += value * affine.template centred<T>(offset, c);
+      }).to(at::kFloat);
+
+  // Through the batch's statistics, each pixel takes a share of every other's gradient.
+  const double share = from_batch ? static_cast<double>(input.size(1)) / static_cast<double>(input.numel()) : 0;
+  const Tensor by_mean = sums[0] * share;
+  const Tensor by_variance = sums[1] * rows[3].square() * share;
+  const Tensor to_input =
+      map_like(input, [=, level = by_mean.const_data_ptr<float>(),
+                       slope = by_variance.const_data_ptr<float>()]<class T>(T element, int64_t offset, int64_t c) {
+        return affine.scale[c] *
+               (passed(element, offset, c) - level[c] - (slope[c] * affine.template centred<T>(offset, c)));
+      });
+  return {to_input, sums[1] * rows[3], sums[0].clone()};
+}
+
 struct NormRelu : torch::autograd::Function<NormRelu> {
   static Tensor forward(AutogradContext* context, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                        const NormParameters& norm, const NormRule& rule) {
+                        const std::optional<Tensor>& residual, const NormParameters& norm, const NormRule& rule) {
     const auto [mean, variance] =
         rule.from_batch ? batch_statistics(input) : std::pair(norm.running_mean, norm.running_var);
     if (rule.from_batch) {
@@ -57,50 +83,60 @@ struct NormRelu : torch::autograd::Function<NormRelu> {
     }
     const Tensor inverse_deviation = (variance + rule.epsilon).rsqrt();
     const Tensor rows = at::stack({mean, weight * inverse_deviation, bias, inverse_deviation});
-    context->save_for_backward({input});
     context->saved_data["rows"] = rows;
     context->saved_data["from batch"] = rule.from_batch;
-    return map_like(input, [affine = ChannelMap(input, rows)]<class T>(T, int64_t offset, int64_t c) {
-      const float value = affine.template normed<T>(offset, c);
+    const ChannelMap affine(input, rows);
+    if (!residual) {
+      context->save_for_backward({input});
+      return map_like(input, [=]<class T>(T, int64_t offset, int64_t c) {
+        const float value = affine.template normed<T>(offset, c);
+        return zero_if(value < 0, value);
+      });
+    }
+    Tensor output = map_like(input, [=, other = Elements(*residual)]<class T>(T, int64_t offset, int64_t c) {
+      const float value = affine.template normed<T>(offset, c) + load(other.template from<T>(offset)[c]);
       return zero_if(value < 0, value);
     });
+    context->save_for_backward({input, output});
+    return output;
   }
 
   static Tensors backward(AutogradContext* context, const Tensors& gradients) {
-    const Tensor input = context->get_saved_variables()[0];
+    const Tensors saved = context->get_saved_variables();
     const Tensor rows = context->saved_data["rows"].toTensor();
+    const bool from_batch = context->saved_data["from batch"].toBool();
     const Tensor gradient = channels_last(gradients[0]);
-    const ChannelMap affine(input, rows);
-    const auto passed = [affine, all = Elements(gradient)]<class T>(T, int64_t offset, int64_t c) {
-      return zero_if(affine.template normed<T>(offset, c) <= 0, load(all.template from<T>(offset)[c]));
-    };
-    const Tensor sums =
-        channel_sums(input, [=]<class T>(T element, int64_t offset, int64_t c, float& sum, float& moment) {
-          const float value = passed(element, offset, c);
-          sum += value;
-          moment += value * affine.template centred<T>(offset, c);
-        }).to(at::kFloat);
-
-    // Through the batch's statistics, each pixel takes a share of every other's gradient.
-    const double share = context->saved_data["from batch"].toBool()
-                             ? static_cast<double>(input.size(1)) / static_cast<double>(input.numel())
-                             : 0;
-    const Tensor by_mean = sums[0] * share;
-    const Tensor by_variance = sums[1] * rows[3].square() * share;
-    const Tensor to_input =
-        map_like(input, [=, level = by_mean.const_data_ptr<float>(),
-                         slope = by_variance.const_data_ptr<float>()]<class T>(T element, int64_t offset, int64_t c) {
-          return affine.scale[c] *
-                 (passed(element, offset, c) - level[c] - (slope[c] * affine.template centred<T>(offset, c)));
-        });
-    return {to_input, sums[1] * rows[3], sums[0].clone(), {}, {}};
+    const Elements given(gradient);
+    Tensors found;
+    if (saved.size() == 1) {
+      const auto passed = [given, affine = ChannelMap(saved[0], rows)]<class T>(T, int64_t offset, int64_t c) {
+        return zero_if(affine.template normed<T>(offset, c) <= 0, load(given.template from<T>(offset)[c]));
+      };
+      found = norm_gradients(saved[0], rows, from_batch, passed, passed);
+    } else {
+      const Tensor to_residual = at::empty_like(gradient);
+      const Elements kept(to_residual);
+      found = norm_gradients(
+          saved[0], rows, from_batch,
+          [given, kept, output = Elements(saved[1])]<class T>(T, int64_t offset, int64_t c) {
+            const float value =
+                zero_if(load(output.template from<T>(offset)[c]) <= 0, load(given.template from<T>(offset)[c]));
+            store(value, kept.template from<T>(offset)[c]);
+            return value;
+          },
+          [kept]<class T>(T, int64_t offset, int64_t c) { return load(kept.template from<T>(offset)[c]); });
+      found.push_back(to_residual);
+    }
+    found.resize(6);
+    return found;
   }
 };
 
 }  // namespace
 
-Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, const NormRule& rule) {
-  return NormRelu::apply(input, norm.weight, norm.bias, norm, rule);
+Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, const NormRule& rule, const Tensor& residual) {
+  return NormRelu::apply(input, norm.weight, norm.bias, residual.defined() ? std::optional(residual) : std::nullopt,
+                         norm, rule);
 }
 
 }  // namespace candor::ops

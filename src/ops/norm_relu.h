@@ -4,8 +4,10 @@
 
 namespace candor::ops {
 
-// relu(batch_norm(...)). On the CPU it crosses memory about half as often as the two do.
-Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch);
+// relu(batch_norm(...) + residual), where the residual may be undefined. On the CPU it crosses memory about half as
+// often as its parts do.
+Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch,
+                       const Tensor& residual = {});
 
 struct NormRule {
   bool from_batch = true;
@@ -13,7 +15,7 @@ struct NormRule {
   double epsilon = 0;
 };
 
-// That kernel for the CPU. `input` has its channels last. Its results do not depend on the number of threads.
-Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, const NormRule& rule);
+// That kernel for the CPU. The maps have their channels last. Its results do not depend on the number of threads.
+Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, const NormRule& rule, const Tensor& residual);
 
 }  // namespace candor::ops

@@ -25,7 +25,7 @@ void run(const Path& in, const Path& out) {
   weights::WeightFile results;
   const auto record = [&](const std::string& name, const std::function<Tensor()>& work) {
     results.tensors.push_back(stored_form({name, work()}));
-    verified.kernels.verify_pending();
+    TORCH_CHECK(verified.kernels.verify_pending(), "the kernel for ", name, " is wrong");
     double best = INFINITY;
     for (int round = 0; round < setting("rounds"); ++round) {
       const Stopwatch watch;
@@ -37,7 +37,8 @@ void run(const Path& in, const Path& out) {
   };
 
   const auto pool = [&](const Tensor& maps, bool votes) {
-    return ops::pool_regions(site, maps, tensors.at("regions"), {std::llround(setting("bins")), setting("scale"), votes});
+    return ops::pool_regions(site, maps, tensors.at("regions"),
+                             {std::llround(setting("bins")), setting("scale"), votes});
   };
   record("bins", [&] { return pool(tensors.at("maps"), false); });
   record("votes", [&] { return pool(tensors.at("maps"), true); });

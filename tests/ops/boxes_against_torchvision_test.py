@@ -13,7 +13,9 @@ def test_pooling_suppression_and_overlaps(device):
     torch.manual_seed(0)
     maps = torch.randn(2, 5 * 16, 20, 24, requires_grad=True)
     corners = 16 * torch.randint(8, (60, 2))
-    regions = torch.cat([torch.randint(2, (60, 1)), corners, corners + 16 * torch.randint(1, 12, (60, 2)) - 1], 1).float()
+    regions = torch.cat(
+        [torch.randint(2, (60, 1)), corners, corners + 16 * torch.randint(1, 12, (60, 2)) - 1], 1
+    ).float()
     corners = torch.randint(200, (1500, 2))
     boxes = torch.cat([corners, corners + torch.randint(80, (1500, 2))], 1).float()
     gradient = torch.randn(60, 5)

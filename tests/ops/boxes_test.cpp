@@ -83,9 +83,11 @@ TEST(RegionPooling, BothPassesMatchTheReference) {
   Rng rng(1);
   for (int round = 0; round < 40; ++round) {
     const auto up_to = [&](int most) { return 1 + static_cast<int>(rng.below(most)); };
-    const PoolingShape shape{up_to(3), up_to(7), up_to(7), up_to(4), up_to(35), round % 8 == 0 ? 0 : up_to(40),
-                             rng.coin() ? 1.0 / 16 : 0.5, rng.coin()};
-    const Tensor maps = random_normal({shape.images, shape.bins * shape.bins * shape.depth, shape.height, shape.width}, 1, rng.fork(1));
+    const PoolingShape shape{
+        up_to(3),  up_to(7), up_to(7), up_to(4), up_to(35), round % 8 == 0 ? 0 : up_to(40), rng.coin() ? 1.0 / 16 : 0.5,
+        rng.coin()};
+    const Tensor maps =
+        random_normal({shape.images, shape.bins * shape.bins * shape.depth, shape.height, shape.width}, 1, rng.fork(1));
     const Tensor images = random_uniform({shape.regions, 1}, -0.2, shape.images + 0.2, rng.fork(2)).floor();
     const Tensor regions = at::cat({images, awkward_boxes(shape.regions, std::llround(7 / shape.scale), rng)}, 1);
     const Tensor exact = maps.to(at::kDouble).requires_grad_();
@@ -108,7 +110,9 @@ TEST(RegionPooling, HasTheGradientOfFiniteDifferences) {
   Rng rng(2);
   const Tensor regions = at::cat({at::full({9, 1}, 0, at::kFloat), awkward_boxes(9, 8, rng)}, 1);
   for (const bool votes : {true, false}) {
-    const auto pool = [&](const Tensor& maps) { return pool_regions({verified.kernels, ""}, maps, regions, {2, 0.5, votes}); };
+    const auto pool = [&](const Tensor& maps) {
+      return pool_regions({verified.kernels, ""}, maps, regions, {2, 0.5, votes});
+    };
     const Tensor maps = random_normal({1, 8, 4, 5}, 1, rng).requires_grad_();
     const Tensor weights = random_normal(pool(maps).sizes().vec(), 1, rng.fork(1));
     pool(maps).backward(weights);

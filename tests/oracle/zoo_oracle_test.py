@@ -5,7 +5,16 @@ import re
 import h5py
 import numpy as np
 import pytest
-from caffe_files import hdf5_layer, learnt_copy, probe, read_caffemodel, read_history, relative_error, write_arrays, write_solver
+from caffe_files import (
+    hdf5_layer,
+    learnt_copy,
+    probe,
+    read_caffemodel,
+    read_history,
+    relative_error,
+    write_arrays,
+    write_solver,
+)
 from candor_cli import candor
 
 # A net to deploy, and its weights where they are at hand.

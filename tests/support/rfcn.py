@@ -131,7 +131,9 @@ def detect(regions, class_maps, box_maps, zoom, width, height):
     found = []
     for label in range(1, scores.shape[1]):
         boxes = decode(regions / zoom, deltas[:, min(label, deltas.shape[1] - 1)], width, height)
-        found += [(scores[i, label].item(), label, boxes[i].tolist()) for i in ops.nms(grown(boxes), scores[:, label], 0.3)]
+        found += [
+            (scores[i, label].item(), label, boxes[i].tolist()) for i in ops.nms(grown(boxes), scores[:, label], 0.3)
+        ]
     return sorted(found, reverse=True)
 
 
@@ -153,7 +155,9 @@ def hard_losses(regions, class_maps, box_maps, truths, labels, count):
     best, nearest = ops.box_iou(grown(regions), grown(truths)).max(1)
     labels = torch.where(best >= 0.5, labels[nearest], 0)
     deltas = vote(box_maps, regions).unflatten(1, (-1, 4))
-    errors = (deltas[range(len(labels)), labels.clamp(max=deltas.shape[1] - 1)] - encode(regions, truths[nearest])) / DEVIATIONS
+    errors = (
+        deltas[range(len(labels)), labels.clamp(max=deltas.shape[1] - 1)] - encode(regions, truths[nearest])
+    ) / DEVIATIONS
     of_class = F.cross_entropy(vote(class_maps, regions), labels, reduction="none")
     of_box = F.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none").sum(1) * (labels > 0)
     hardest = (of_class + of_box).topk(count).indices

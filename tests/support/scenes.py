@@ -11,7 +11,9 @@ from PIL import Image
 WIDTH, HEIGHT = 64, 48
 SETS = "--voc voc --train-set train --val-set val"
 # One shape of kernels for nearly all tests, since each new one has to be verified.
-SMALL = "--width 2 --scale 48 --batch-size 1 --anchor-scales 1,1.5 --anchor-ratios 1 --rpn-candidates 40 --rpn-proposals 8"
+SMALL = (
+    "--width 2 --scale 48 --batch-size 1 --anchor-scales 1,1.5 --anchor-ratios 1 --rpn-candidates 40 --rpn-proposals 8"
+)
 COLOURS = {"cat": (230, 120, 40), "dog": (60, 110, 220)}
 TRAIN, VAL = ["s0", "s1", "s2", "s3"], ["s4", "s5"]
 

@@ -56,9 +56,9 @@ def test_options_reach_cmake_and_only_a_new_environment_resets_them(machine):
 def test_both_suites_run_and_either_fails_the_run(machine, failing, status):
     if failing:
         machine.add_program(machine.template / "bin" / failing, "exit 3")
-    assert machine.dev("test").returncode == status
+    assert machine.dev("test", CANDOR_JOBS="3").returncode == status
     assert machine.calls("ctest")
-    assert machine.calls("python") == ["python -m pytest tests"]
+    assert machine.calls("python") == ["python -m pytest tests --numprocesses 3 --dist worksteal"]
 
 
 def test_jobs_can_be_set_but_not_to_nonsense(machine):
@@ -75,4 +75,4 @@ def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
     subprocess.run(["bash", ".ci/run"], cwd=machine.checkout, env=machine.variables, check=True)
     steps = [call.split()[1] for call in machine.calls("dev")]
     assert steps[0] == "build"
-    assert sorted(steps[1:]) == ["exec"] * (3 if shared else 0) + ["lint", "test"]
+    assert sorted(steps[1:]) == ["exec"] * (6 if shared else 0) + ["lint", "test"]

@@ -1,4 +1,5 @@
-// Picks a method for each pass of a convolution on the CPU, from its shapes alone, so that a resumed run picks the same.
+// Picks a method for each pass of a convolution on the CPU, from its shapes alone, so that a resumed run picks the
+// same.
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 #include <hwy/targets.h>
@@ -31,7 +32,9 @@ class Plan {
       : window_(geometry.window), weight_(weight.vec()), type_(type) {
     if ((input.size() != 4 && input.size() != 5) || geometry.groups != 1) return;
     output_ = window_.positions(input);
-    if (input[0] * c10::multiply_integers(output_) < kLeastPositions && input[1] * weight[0] < kLeastPositions * kLeastPositions) return;
+    if (input[0] * c10::multiply_integers(output_) < kLeastPositions &&
+        input[1] * weight[0] < kLeastPositions * kLeastPositions)
+      return;
     output_.insert(output_.begin(), {input[0], weight[0]});
     for (size_t axis = 0; axis < window_.size.size(); ++axis) {
       if (window_.padding[axis] >= window_.span(axis) || input[0] * input[1] * weight[0] == 0) return;
@@ -62,7 +65,8 @@ class Plan {
   }
 
   // It is the convolution of the output's gradient with the weights flipped and transposed.
-  [[nodiscard]] Tensor winograd_input_gradient(const Tensor& input, const Tensor& weight, const Tensor& gradient) const {
+  [[nodiscard]] Tensor winograd_input_gradient(const Tensor& input, const Tensor& weight,
+                                               const Tensor& gradient) const {
     const Tensor taps = taps_of(weight);
     const Filter filter = filter_of(taps);
     Tensor result = at::empty(input.sizes(), input.options(), layout_for_rank(input.dim()));
@@ -75,7 +79,8 @@ class Plan {
 
   [[nodiscard]] Tensor winograd_weight_gradient(const Tensor& input, const Tensor& gradient) const {
     const Problem& problem = *problem_;
-    Tensor taps = at::empty({weight_[0], problem.time_taps, problem.side, problem.side, problem.input.channels}, at::kFloat);
+    Tensor taps =
+        at::empty({weight_[0], problem.time_taps, problem.side, problem.side, problem.input.channels}, at::kFloat);
     fast::winograd_weight_gradient(problem, tiled(input), gradient, taps);
     if (phases_) taps = phases_->scatter_weight(taps);
     return (weight_.size() == 4 ? taps.squeeze(1) : taps).movedim(-1, 1).to(type_);
@@ -105,9 +110,12 @@ class Plan {
     const size_t x = size.size() - 1;
     const size_t y = x - 1;
     const bool has_time = size.size() == 3;
-    if (size[y] != size[x] || stride[y] != stride[x] || dilation[y] != dilation[x] || (has_time && dilation[0] > 1)) return;
+    if (size[y] != size[x] || stride[y] != stride[x] || dilation[y] != dilation[x] || (has_time && dilation[0] > 1))
+      return;
     Problem problem{input[0], extent_of(input), extent_of(output_), size[x], dilation[x], padding[y], padding[x]};
-    if (has_time) std::tie(problem.time_taps, problem.time_stride, problem.time_padding) = std::tuple(size[0], stride[0], padding[0]);
+    if (has_time)
+      std::tie(problem.time_taps, problem.time_stride, problem.time_padding) =
+          std::tuple(size[0], stride[0], padding[0]);
     if (stride[x] > 1) {
       const int64_t channels = input[1] * stride[x] * stride[x];
       if (dilation[x] > 1 || channels > kMostPhaseChannels || size[x] <= 2 * stride[x]) return;
@@ -176,7 +184,8 @@ std::array<Tensor, 2> own_backward(const ConvolutionGeometry& geometry, const Te
   } else if (wanted[1] && forward == Method::Winograd) {
     found[1] = plan.winograd_weight_gradient(input, gradient);
   }
-  if (wanted[0] && backward == Method::Thin) found[0] = thin_convolve(plan.reversed_window(), gradient, flipped_and_transposed(weight));
+  if (wanted[0] && backward == Method::Thin)
+    found[0] = thin_convolve(plan.reversed_window(), gradient, flipped_and_transposed(weight));
   if (wanted[0] && backward == Method::Winograd) found[0] = plan.winograd_input_gradient(input, weight, gradient);
 
   const std::array<bool, 2> left = {wanted[0] && !found[0].defined(), wanted[1] && !found[1].defined()};
@@ -193,7 +202,8 @@ bool prefers_own_convolution(const Call& call, bool has_native_bf16) {
   // Processors that Highway gives this target have AMX, whose bf16 products nothing in fp32 can match.
   static const bool has_matrix_unit = (hwy::SupportedTargets() & HWY_AVX3_SPR) != 0;
   if (!call.device.is_cpu() || (call.type() != at::kFloat && (!has_native_bf16 || has_matrix_unit))) return false;
-  const Plan plan(ConvolutionGeometry::unpack(call.settings), call.operands[0].shape, call.operands[1].shape, call.type());
+  const Plan plan(ConvolutionGeometry::unpack(call.settings), call.operands[0].shape, call.operands[1].shape,
+                  call.type());
   return plan.forward() != Method::Library || plan.backward() != Method::Library;
 }
 

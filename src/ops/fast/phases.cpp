@@ -11,7 +11,8 @@ Tensor Phases::gather_map(const Tensor& map, const Extent& blocks) const {
   const int64_t height = map.size(-2);
   const int64_t channels = map.size(1);
   const int64_t run = stride * channels;  // a block's row
-  const Span inside = Span{left_padding * channels, (left_padding + map.size(-1)) * channels}.within({0, blocks.width * run});
+  const Span inside =
+      Span{left_padding * channels, (left_padding + map.size(-1)) * channels}.within({0, blocks.width * run});
   Tensor gathered = at::empty({map.size(0) * blocks.frames * blocks.height, blocks.width, blocks.channels}, at::kFloat);
   at::parallel_for(0, gathered.size(0), 16, [&](int64_t first, int64_t end) {
     std::vector<float> padded(blocks.width * run);

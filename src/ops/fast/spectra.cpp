@@ -2,8 +2,6 @@
 
 namespace candor::ops::fast {
 
-int64_t tune(const char* name, int64_t value) { const char* text = getenv(name); return text ? atoi(text) : value; }
-
 InputSpectra::InputSpectra(const Problem& problem, int64_t most_tiles, bool zeroes_padding)
     : problem_(problem), frames_{0, problem.input.frames}, zeroes_padding_(zeroes_padding) {
   if (zeroes_padding) {
@@ -33,7 +31,7 @@ void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, int64_
 }
 
 bool keeps_input_whole(const Problem& problem, const Tiling& tiling) {
-  return tiling.count() * problem.input.frames * tune("WHOLE", 10) < 10 * problem.live_taps().size() * problem.output.channels;
+  return tiling.count() * problem.input.frames < problem.live_taps().size() * problem.output.channels;
 }
 
 int64_t tiles_at_once(const Problem& problem, int64_t rows) {

@@ -17,7 +17,8 @@ class InputSpectra {
   void fill(const Tiling& tiling, Squares& input, Span tiles, int64_t place, float* memory) const;
 
   [[nodiscard]] int64_t offset(int64_t point, int64_t output_frame, int64_t depth) const {
-    return (point * point_stride) + ((problem_.first_frame(output_frame) - frames_.begin) * problem_.input.channels) + depth;
+    return (point * point_stride) + ((problem_.first_frame(output_frame) - frames_.begin) * problem_.input.channels) +
+           depth;
   }
 
   int64_t tile_stride;
@@ -47,7 +48,5 @@ bool keeps_input_whole(const Problem& problem, const Tiling& tiling);
 
 // The tiles that are worked on together where the weights are kept whole.
 int64_t tiles_at_once(const Problem& problem, int64_t rows);
-
-int64_t tune(const char* name, int64_t value);
 
 }  // namespace candor::ops::fast

@@ -60,8 +60,10 @@ struct Corner {
 
 class Tiling {
  public:
-  explicit Tiling(const Problem& problem) : rows_(starts(problem, problem.output.height)),
-        columns_(starts(problem, problem.output.width)), count_(problem.batch * std::ssize(rows_) * std::ssize(columns_)) {}
+  explicit Tiling(const Problem& problem)
+      : rows_(starts(problem, problem.output.height)),
+        columns_(starts(problem, problem.output.width)),
+        count_(problem.batch * std::ssize(rows_) * std::ssize(columns_)) {}
 
   [[nodiscard]] int64_t count() const { return count_; }
 

@@ -7,10 +7,10 @@ namespace candor::ops::fast {
 namespace {
 
 // Output channels whose sums are finished together.
-const int64_t kBlockOutputs = tune("KB", 64);
+constexpr int64_t kBlockOutputs = 64;
 // A panel of the weights this deep stays in the first cache.
-const int64_t kBlockDepths = tune("JB", 256);
-const int64_t kRowsAtOnce = tune("ROWS", 24);
+constexpr int64_t kBlockDepths = 256;
+constexpr int64_t kRowsAtOnce = 48;
 constexpr int64_t kPackedDepths = 16;
 
 // The transformed weights of some output channels at some depths, as [point][panel][depth][column].
@@ -30,9 +30,10 @@ struct WeightSpectra {
     const int64_t stride = point_stride();
     for_each_tap(problem, depths, [&](int64_t tap, Span inputs) {
       for (int64_t input = inputs.begin; input < inputs.end; input += kPackedDepths) {
-        Lines lines{filter.first + (tap * filter.time_stride) + (first * filter.output_stride) + (input * filter.input_stride),
-                    std::min(width, outputs.end - first), std::min(kPackedDepths, inputs.end - input),
-                    filter.output_stride, filter.input_stride};
+        Lines lines{
+            filter.first + (tap * filter.time_stride) + (first * filter.output_stride) + (input * filter.input_stride),
+            std::min(width, outputs.end - first), std::min(kPackedDepths, inputs.end - input), filter.output_stride,
+            filter.input_stride};
         Square<const float> square{};
         for (int64_t pixel = 0; pixel < problem.side * problem.side; ++pixel, lines.values += filter.pixel_stride) {
           uint32_t* const words = packed.data() + (pixel * kPackedDepths * width);
@@ -55,7 +56,9 @@ class TileSums {
   static int64_t pitch(const Problem& problem) {
     return rounded_up(std::min(kBlockOutputs, problem.output.channels), panel_width());
   }
-  static int64_t tile_floats(const Problem& problem) { return odd_lines(problem.output.frames * kPoints * pitch(problem)); }
+  static int64_t tile_floats(const Problem& problem) {
+    return odd_lines(problem.output.frames * kPoints * pitch(problem));
+  }
 
   // The first of a block's depths starts the sums afresh.
   void add(const InputSpectra& layout, const float* spectra, int64_t tiles, const WeightSpectra& weights) const {
@@ -69,7 +72,7 @@ class TileSums {
                          .rows = tiles,
                          .adds = weights.depths.begin > depths_of(problem_, problem_.live_taps()).begin};
     const int64_t frames = problem_.output.frames;
-    const int64_t share = rounded_up(parts_in(panel_floats, frames), kLineFloats) * tune_ahead;
+    const int64_t share = rounded_up(parts_in(panel_floats, frames), kLineFloats);
     for (int64_t point = 0; point < kPoints; ++point) {
       const float* panel = weights.memory + (point * point_stride);
       for (int64_t column = 0; column < weights.outputs.size(); column += width, panel += panel_floats) {
@@ -100,7 +103,6 @@ class TileSums {
   }
 
  private:
-  int64_t tune_ahead = tune("AHEAD", 1);
   const Problem& problem_;
   Squares output_;
   float* memory_;
@@ -116,13 +118,15 @@ void convolve_keeping_weights(const Problem& problem, const Tiling& tiling, cons
   std::vector<WeightSpectra> blocks;
   int64_t floats = 0;
   for (const Span outputs : pieces_of({0, problem.output.channels}, kBlockOutputs, width)) {
-    for (const Span depths : depth_blocks(problem)) floats += kPoints * blocks.emplace_back(outputs, depths).point_stride();
+    for (const Span depths : depth_blocks(problem))
+      floats += kPoints * blocks.emplace_back(outputs, depths).point_stride();
   }
   const Scratch weight_memory(1, floats);
   std::vector<std::pair<const WeightSpectra*, int64_t>> panels;
   for (float* next = weight_memory[0]; WeightSpectra& block : blocks) {
     block.memory = std::exchange(next, next + (kPoints * block.point_stride()));
-    for (int64_t first = block.outputs.begin; first < block.outputs.end; first += width) panels.emplace_back(&block, first);
+    for (int64_t first = block.outputs.begin; first < block.outputs.end; first += width)
+      panels.emplace_back(&block, first);
   }
   share_work(workers_for(std::ssize(panels)), std::ssize(panels), 1, [&](int64_t, Span own) {
     for (int64_t i = own.begin; i < own.end; ++i) panels[i].first->fill_panel(problem, filter, panels[i].second);
@@ -164,7 +168,8 @@ void convolve_keeping_input(const Problem& problem, const Tiling& tiling, const 
     for (const Span outputs : pieces_of(own, kBlockOutputs, width)) {
       for (const Span depths : depth_blocks(problem)) {
         const WeightSpectra block{outputs, depths, weight_memory[worker]};
-        for (int64_t first = outputs.begin; first < outputs.end; first += width) block.fill_panel(problem, filter, first);
+        for (int64_t first = outputs.begin; first < outputs.end; first += width)
+          block.fill_panel(problem, filter, first);
         sums.add(layout, spectra[0], tiling.count(), block);
       }
       sums.finish(tiling, {0, tiling.count()}, outputs);
@@ -176,7 +181,8 @@ void convolve_keeping_input(const Problem& problem, const Tiling& tiling, const 
 
 void winograd_convolve(const Problem& problem, const Tensor& input, const Filter& filter, const Tensor& output) {
   const Tiling tiling(problem);
-  (keeps_input_whole(problem, tiling) ? convolve_keeping_input : convolve_keeping_weights)(problem, tiling, input, filter, output);
+  (keeps_input_whole(problem, tiling) ? convolve_keeping_input : convolve_keeping_weights)(problem, tiling, input,
+                                                                                           filter, output);
 }
 
 double winograd_gain(const Problem& problem) {
@@ -187,7 +193,8 @@ double winograd_gain(const Problem& problem) {
   double depths = 0;
   for (int64_t frame = 0; frame < frames; ++frame) depths += depths_of(problem, problem.live_taps(frame)).size();
   const double columns = rounded_up(outputs, kLineFloats);
-  const double map_channels = (problem.input.frames * rounded_up(problem.input.channels, kLineFloats)) + (frames * columns);
+  const double map_channels =
+      (problem.input.frames * rounded_up(problem.input.channels, kLineFloats)) + (frames * columns);
   const double cost = (Tiling(problem).count() * ((depths * columns) + (kForMaps * map_channels))) +
                       (kForWeights * depths_of(problem, problem.live_taps()).size() * columns);
   return problem.batch * height * width * problem.side * problem.side * depths * outputs / (kPoints * cost);

@@ -6,9 +6,9 @@
 namespace candor::ops::fast {
 namespace {
 
-const int64_t kGradientOutputs = tune("GKB", 48);
-const int64_t kGradientDepths = tune("GJB", 128);
-const int64_t kGradientRows = tune("GROWS", 48);
+constexpr int64_t kGradientOutputs = 48;
+constexpr int64_t kGradientDepths = 128;
+constexpr int64_t kGradientRows = 96;
 
 // The transformed gradient of a run of tiles, for some output channels, as [point][tile][frame][channel].
 struct OutputSpectra {
@@ -22,7 +22,8 @@ struct OutputSpectra {
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, memory += tile_stride) {
       gradient.move_to(tiling[tile], outputs);
       for (int64_t frame = 0; frame < problem.output.frames; ++frame)
-        evaluate(problem.tile_side(), gradient.read(frame), outputs.size(), {memory + (frame * frame_stride), point_stride});
+        evaluate(problem.tile_side(), gradient.read(frame), outputs.size(),
+                 {memory + (frame * frame_stride), point_stride});
     }
   }
 
@@ -35,7 +36,10 @@ struct OutputSpectra {
 // A block of the result, as [point][output channel][depth].
 struct GradientSums {
   GradientSums(Span some_outputs, Span some_depths, float* place)
-      : outputs(some_outputs), depths(some_depths), memory(place), row(row_floats(depths.size())),
+      : outputs(some_outputs),
+        depths(some_depths),
+        memory(place),
+        row(row_floats(depths.size())),
         point_stride(odd_lines(outputs.size() * row)) {}
 
   // With room for a vector that starts at the last depth.
@@ -49,20 +53,20 @@ struct GradientSums {
     std::vector<PanelProduct> products;
     for (int64_t depth = depths.begin; depth < depths.end; depth += width) {
       const Span frames = frames_seeing(problem, Span{depth, depth + width}.within(depths));
-      PanelProduct& product = products.emplace_back(PanelProduct{
-          .left = gradient_memory + (frames.begin * gradients.frame_stride),
-          .left_row = 1,
-          .left_run = gradients.frame_stride,
-          .left_step = gradients.tile_stride,
-          .right = input_memory + inputs.offset(0, frames.begin, depth),
-          .right_run = problem.time_stride * problem.input.channels,
-          .right_step = inputs.tile_stride,
-          .sums = memory + depth - depths.begin,
-          .sums_row = row,
-          .rows = outputs.size(),
-          .runs = frames.size(),
-          .steps = tiles,
-          .adds = adds});
+      PanelProduct& product =
+          products.emplace_back(PanelProduct{.left = gradient_memory + (frames.begin * gradients.frame_stride),
+                                             .left_row = 1,
+                                             .left_run = gradients.frame_stride,
+                                             .left_step = gradients.tile_stride,
+                                             .right = input_memory + inputs.offset(0, frames.begin, depth),
+                                             .right_run = problem.time_stride * problem.input.channels,
+                                             .right_step = inputs.tile_stride,
+                                             .sums = memory + depth - depths.begin,
+                                             .sums_row = row,
+                                             .rows = outputs.size(),
+                                             .runs = frames.size(),
+                                             .steps = tiles,
+                                             .adds = adds});
       if (product.runs <= product.steps) continue;
       std::swap(product.runs, product.steps);
       std::swap(product.left_run, product.left_step);
@@ -101,7 +105,9 @@ struct GradientSums {
 
   // The output frames at which any of `some` depths sees the input.
   static Span frames_seeing(const Problem& problem, Span some) {
-    const auto sees = [&](int64_t frame) { return depths_of(problem, problem.live_taps(frame)).within(some).size() > 0; };
+    const auto sees = [&](int64_t frame) {
+      return depths_of(problem, problem.live_taps(frame)).within(some).size() > 0;
+    };
     Span frames{0, problem.output.frames};
     while (frames.size() > 0 && !sees(frames.begin)) ++frames.begin;
     while (frames.size() > 0 && !sees(frames.end - 1)) --frames.end;
@@ -152,7 +158,8 @@ struct GradientTask {
       for (const Span tiles : pieces_of(own, most_tiles, 1)) {
         inputs.fill(tiling, of_input, tiles, 0, input_memory[worker]);
         gradients.fill(tiling, of_output, tiles, outputs, gradient_memory[worker]);
-        sums.add(inputs, input_memory[worker], gradients, gradient_memory[worker], tiles.size(), tiles.begin > own.begin);
+        sums.add(inputs, input_memory[worker], gradients, gradient_memory[worker], tiles.size(),
+                 tiles.begin > own.begin);
       }
     });
     const GradientSums total(outputs, depths(), sum_memory[0]);

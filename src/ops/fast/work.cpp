@@ -6,7 +6,9 @@
 namespace candor::ops::fast {
 
 Scratch::Scratch(int64_t shares, int64_t floats)
-    : floats_(odd_lines(floats)), memory_(at::empty({shares * floats_}, at::kFloat)), first_(memory_.data_ptr<float>()) {}
+    : floats_(odd_lines(floats)),
+      memory_(at::empty({shares * floats_}, at::kFloat)),
+      first_(memory_.data_ptr<float>()) {}
 
 int64_t workers_for(int64_t items) { return std::clamp<int64_t>(items, 1, at::get_num_threads()); }
 

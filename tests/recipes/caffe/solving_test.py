@@ -86,7 +86,9 @@ def test_sighup_takes_a_snapshot_and_sigint_stops_with_one():
 
 
 def test_a_net_that_blows_up_stops_with_its_layer():
-    outcome = candor("train caffe", write_small_net(('"ReLU"', '"Exp"'), settings="base_lr: 900 max_iter: 20"), "--out run")
+    outcome = candor(
+        "train caffe", write_small_net(('"ReLU"', '"Exp"'), settings="base_lr: 900 max_iter: 20"), "--out run"
+    )
     assert outcome.status == 1
     assert outcome.finding("non-finite")["where"]["layer"]
 

@@ -127,7 +127,9 @@ def test_sets_are_joined_chosen_or_held_out():
     write_voc("kit/VOC2012", trainval=TRAIN[2:])
     for data in ("--train-set voc_2007_trainval+voc_2012_trainval", "--train-set voc_0712_trainval"):
         assert check(data=f"--voc kit --val-set voc_2007_test {data}").succeeded()["data"] == WHOLE
-    assert "voc_2012_test" in check(data="--voc kit/VOC2007 --train-set voc_2012_test").finding("file-missing")["message"]
+    assert (
+        "voc_2012_test" in check(data="--voc kit/VOC2007 --train-set voc_2012_test").finding("file-missing")["message"]
+    )
     assert check(data="--voc voc").succeeded()["data"] == WHOLE
     assert "'val' and 'train'" in check(data="--voc voc --train-set trian").finding("file-missing")["fix"]
     shutil.rmtree("voc/ImageSets")
@@ -178,7 +180,9 @@ def test_each_lack_of_proposals_is_named():
     lists = [true_boxes(name) for name in TRAIN]
     assert "3 images" in check("--proposals", write_proposals(lists[:3])).finding("no-proposals")["message"]
     assert "to train on" in check("--part head").finding("no-proposals")["message"]
-    assert "to validate on" in check("--part head --proposals", write_proposals(lists)).finding("no-proposals")["message"]
+    assert (
+        "to validate on" in check("--part head --proposals", write_proposals(lists)).finding("no-proposals")["message"]
+    )
     lists[1] = np.zeros((0, 4))
     assert set(said(check("--proposals", write_proposals(lists)).succeeded(), "no-proposals")) == {"s1"}
     lists[1] = true_boxes("s1") * 10

@@ -2,12 +2,12 @@
 
 import json
 import pickle
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
+import tomllib
 import torch
 from candor_cli import candor, steps
 from PIL import Image
@@ -49,7 +49,9 @@ def test_coco_scores_agree_with_pycocotools(run):
     write_coco("val.json", "images", names, roughen)
     picture("s10").save("images/s16.png")  # for equal scores in two images
     # More than COCO's 100 detections of a class in an image.
-    many = [np.r_[true_boxes(name), (true_boxes(name) + draw.uniform(-7, 7, (60, 2, 4))).reshape(-1, 4)] for name in names]
+    many = [
+        np.r_[true_boxes(name), (true_boxes(name) + draw.uniform(-7, 7, (60, 2, 4))).reshape(-1, 4)] for name in names
+    ]
     many[6] = many[0]
     for flags in ("", f"--nms 1 --val-proposals {write_proposals(many)}"):
         metrics = candor("eval", run, "--coco val.json --out scored", flags).succeeded()["metrics"]

@@ -52,7 +52,9 @@ def test_a_caffemodel_detects_and_trains_as_in_its_own_net(rgb, depth, is_class_
     truths, regions = torch.tensor(true_boxes("s0")), rfcn.propose(ANCHORS, scores, deltas, 64, 48, 12, 10).detach()
     losses = rfcn.rpn_losses(ANCHORS, scores, deltas, truths, 64, 48)
     losses += rfcn.hard_losses(regions, *maps, truths, torch.tensor([1, 2]), 6)
-    one_step = "--ohem --regions 6 --no-flip --no-val --max-steps 1 --optimizer sgd --lr 0.1 --clip 0 --schedule constant"
+    one_step = (
+        "--ohem --regions 6 --no-flip --no-val --max-steps 1 --optimizer sgd --lr 0.1 --clip 0 --schedule constant"
+    )
     candor("train detect --voc voc --train-set train --weights rfcn.caffemodel --out run", FLAGS, one_step).succeeded()
     ours = [steps("run")[0][name] for name in ("rpn_class_loss", "rpn_box_loss", "class_loss", "box_loss")]
     assert ours == pytest.approx([loss.item() for loss in losses], rel=1e-3)
@@ -72,7 +74,9 @@ def test_torchvisions_backbone_keeps_its_strides_and_its_pixel_scale(rgb):
     for index, count in enumerate([3, 4, 6, 3]):
         stage = net._make_layer(resnet.Bottleneck, 2 << index, count, 2 if index else 1, dilate=index == 3)
         setattr(net, f"layer{index + 1}", stage)
-    x = (rgb / 255 - torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)) / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+    x = (rgb / 255 - torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)) / torch.tensor([0.229, 0.224, 0.225]).view(
+        3, 1, 1
+    )
     trunk = torch.nn.Sequential(*list(net.children())[:7])
     with torch.no_grad():
         for _ in range(40):
