@@ -1,5 +1,6 @@
 """What the race trains: generated files and flags for candor, and the same model and shapes for PyTorch."""
 
+import contextlib
 import importlib
 import random
 import subprocess
@@ -93,8 +94,61 @@ def chat_peer(device: str) -> Peer:
     return Peer(torch.optim.Adam(model.parameters(), fused=True), loss)
 
 
+# The outputs of each of the super-resolution net's 3x3x3 convolutions, and its padding in depth.
+VOLUME_LAYERS = [(64, 1), (32, 0), (1, 0)]
+
+
+def write_volumes(folder: Path) -> None:
+    files = reference("caffe_files")
+    with contextlib.chdir(folder):
+        net = files.hdf5_layer("volumes", 30, map0=torch.rand(600, 1, 5, 33, 33), sharp=torch.rand(600, 1, 1, 33, 33))
+        for index, (outputs, padding) in enumerate(VOLUME_LAYERS, 1):
+            window = f"num_output: {outputs} kernel_size: 3 pad: {padding} pad: 1 pad: 1"
+            fillers = 'weight_filler { type: "gaussian" std: 0.01 } bias_filler { value: 0.5 }'
+            top = f"map{index}"
+            net += files.layer("Convolution", f"map{index - 1}", top, f"convolution_param {{ {window} {fillers} }}")
+            net += files.layer("ReLU", top, top, name=f"relu{index}")
+        net += files.layer("EuclideanLoss", f"{top} sharp", "loss")
+        files.write_solver(net, 'type: "Adam" momentum: 0.9 base_lr: 0.0001 max_iter: 1000')
+
+
+def caffe_peer(device: str) -> Peer:
+    model = torch.nn.Sequential()
+    for inputs, (outputs, padding) in zip((1, 64, 32), VOLUME_LAYERS, strict=True):
+        model.extend([torch.nn.Conv3d(inputs, outputs, 3, padding=(padding, 1, 1)), torch.nn.ReLU(True)])
+    model.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    blurred, sharp = (torch.rand(30, 1, depth, 33, 33, device=device) for depth in (5, 1))
+    return Peer(torch.optim.Adam(model.parameters(), 1e-4, fused=True), lambda: F.mse_loss(model(blurred), sharp))
+
+
+def photo(size: tuple[int, int]) -> Image.Image:
+    """Smooth with some grain, so that its JPEG is about as large as a photograph's."""
+    coarse = Image.merge("RGB", [Image.effect_noise((size[0] // 8, size[1] // 8), 60) for _ in range(3)])
+    return Image.blend(coarse.resize(size, Image.Resampling.BICUBIC), Image.effect_noise(size, 30).convert("RGB"), 0.15)
+
+
+def write_photos(folder: Path) -> None:
+    for part in ("Annotations", "JPEGImages"):
+        (folder / "voc" / part).mkdir(parents=True)
+    for index in range(24):
+        photo((640, 480)).save(folder / f"voc/JPEGImages/{index}.jpg", quality=90)
+        objects = [(f"class{i % 3}", 1 + 40 * i, 1 + 9 * index, 96 + 40 * i, 96 + 9 * index) for i in range(12)]
+        (folder / f"voc/Annotations/{index}.xml").write_text(reference("scenes").annotation(objects, (640, 480)))
+
+
+def detect_peer(device: str) -> Peer:
+    model = reference("rfcn_peer").RFcn(3).to(device, memory_format=torch.channels_last)
+    image = torch.randn(1, 3, 600, 800, device=device).contiguous(memory_format=torch.channels_last)
+    truths = torch.tensor([[50.0 * i, 100, 50 * i + 120, 220] for i in range(12)], device=device)
+    return Peer(torch.optim.AdamW(model.parameters(), 1e-4, fused=True), lambda: model(image, truths))
+
+
 WORKLOADS = {
     "video": Workload("--video-path clips --model-depth 18 --optimizer sgd", 8, 6, write_clips, video_peer),
+    "caffe": Workload("--solver solver.prototxt", 30, 40, write_volumes, caffe_peer),
+    "detect": Workload(
+        "--voc voc --pretrain-path hf:timm/resnet50.a1_in1k --scale 600", 1, 6, write_photos, detect_peer
+    ),
     "segment": Workload("--data scans --size 112x144 --optimizer sgd", 8, 12, write_scans, segment_peer),
     "chat": Workload("--corpus pairs.tsv --hidden-size 1000", 10, 60, write_pairs, chat_peer),
 }

@@ -58,10 +58,11 @@ std::string profile_rows(const Json& profile) {
     text += fmt::format("{:>11.3f} {:>11.3f}  {}\n", 1e3 * layer.at("forward").get<double>(),
                         1e3 * layer.at("backward").get<double>(), printable(layer.at("name").get<std::string>()));
   }
-  return text +
-         fmt::format("{:>11.3f} {:>11.3f}  in all; the update takes {:.3f} ms, and the wait for data {:.3f} ms\n",
-                     1e3 * forward, 1e3 * backward, 1e3 * profile.at("update").get<double>(),
-                     1e3 * profile.at("data").get<double>());
+  return text + fmt::format(
+                    "{:>11.3f} {:>11.3f}  in all; the checks take {:.3f} ms, the update {:.3f} ms, and the wait for "
+                    "data {:.3f} ms\n",
+                    1e3 * forward, 1e3 * backward, 1e3 * profile.at("checks").get<double>(),
+                    1e3 * profile.at("update").get<double>(), 1e3 * profile.at("data").get<double>());
 }
 
 std::string memory_text(const Json& memory) {

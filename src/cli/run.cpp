@@ -34,7 +34,8 @@ void run_guarded(Words words, Console& /*console*/) {
       "-S",
       "-c",
       "import sys; sys.path.insert(0, sys.argv.pop(1)); from candor.launch import main; sys.exit(main())",
-      package};
+      package,
+      "run"};
   line.insert(line.end(), words.begin(), words.end());
   for (const std::string& python : pythons) {
     line.front() = python;

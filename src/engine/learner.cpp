@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diag/progress.h"
 #include "engine/audit.h"
 #include "engine/non_finite.h"
 
@@ -87,6 +88,7 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
     }
   }
 
+  const Stopwatch watch;
   const Tensor norms = optimizer_.gradient_norms();
   Tensors figures = {norms.norm(), norms.eq(0).sum(at::kFloat)};
   for (const auto& [name, sum] : sums) figures.push_back(sum);
@@ -98,7 +100,8 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
                     .gradient_scale = first_count / count,
                     .is_finite = std::ranges::all_of(values, [](double value) { return std::isfinite(value); }),
                     .gradients = norms.numel(),
-                    .zero_gradients = static_cast<int64_t>(values[1])};
+                    .zero_gradients = static_cast<int64_t>(values[1]),
+                    .check_seconds = watch.seconds()};
   for (size_t i = 2; const auto& [name, sum] : sums) result.tallies[name] = values[i++] / count;
   result.loss = result.tallies.extract("loss").mapped();
   return result;

@@ -16,6 +16,7 @@ struct StepResult {
   std::map<std::string, double> tallies;
   int64_t gradients = 0;  // parameters that have one
   int64_t zero_gradients = 0;
+  double check_seconds = 0;  // on a GPU, with the wait for the passes
 };
 
 // A model and its optimizer: the one training step, which the rehearsal and the trainer both take.

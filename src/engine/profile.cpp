@@ -43,8 +43,8 @@ class LayerClock {
     });
   }
 
-  void end_backward() {
-    const double seconds = lap();
+  void end_backward(double other_seconds = 0) {
+    const double seconds = lap() - other_seconds;
     if (running_ != nullptr) running_->backward += seconds;
   }
 
@@ -69,14 +69,16 @@ Json profile_steps(const Recipe& recipe, const Job& job, const Request& request,
 
   LayerClock clock(request.machine.device);
   double data = 0;
+  double checks = 0;
   double update = 0;
   while (loader.has_more()) {
     throw_if_stopped();
     const Batch batch = loader.next();
     data += clock.lap();
-    learner.find_gradients({&batch, 1}, Rng(0),
-                           [&](const std::string& name, const Tensor& output) { clock.see(name, output); });
-    clock.end_backward();
+    const StepResult result = learner.find_gradients(
+        {&batch, 1}, Rng(0), [&](const std::string& name, const Tensor& output) { clock.see(name, output); });
+    clock.end_backward(result.check_seconds);
+    checks += result.check_seconds;
     learner.optimizer().update(0, 1);
     update += clock.lap();
   }
@@ -84,7 +86,7 @@ Json profile_steps(const Recipe& recipe, const Job& job, const Request& request,
   Json layers = Json::array();
   for (const auto& [name, forward, backward] : clock.layers)
     layers.push_back({{"name", name}, {"forward", forward / count}, {"backward", backward / count}});
-  return {{"layers", layers}, {"data", data / count}, {"update", update / count}};
+  return {{"layers", layers}, {"data", data / count}, {"checks", checks / count}, {"update", update / count}};
 }
 
 }  // namespace candor

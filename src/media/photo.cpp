@@ -1,7 +1,6 @@
 #include "media/photo.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "media/input_file.h"
@@ -65,22 +64,6 @@ Image upright(const Picture& stored, uint32_t orientation) {
   return image;
 }
 
-// The two pixels between which a new one lies, with weights in 2048ths.
-struct Neighbours {
-  int first = 0;
-  int second = 0;
-  int first_weight = 0;
-  int second_weight = 0;
-};
-
-Neighbours neighbours_of(int index, int old_size, int new_size) {
-  const auto place = static_cast<float>(((index + 0.5) * old_size / new_size) - 0.5);
-  const float floor = std::floor(place);
-  const auto weight = static_cast<int>(std::lrint((place - floor) * 2048));
-  const auto inside = [&](float position) { return std::clamp(static_cast<int>(position), 0, old_size - 1); };
-  return {inside(floor), inside(floor + 1), 2048 - weight, weight};
-}
-
 }  // namespace
 
 Photo decode_photo(std::string_view bytes, const Place& place, int channels) {
@@ -104,35 +87,6 @@ Photo read_photo(const Path& file, int channels) {
   const InputFile input(file);
   if (input.size() > kMostImageBytes) throw fault_at(Code::SampleUnreadable, {file}, "is too large", "");
   return decode_photo(input.bytes_at(0, input.size()), {file}, channels);
-}
-
-Image resized_linearly(const Picture& picture, int width, int height) {
-  const int channels = picture.channels;
-  std::vector<Neighbours> columns;
-  for (int x = 0; x < width; ++x) {
-    const Neighbours near = neighbours_of(x, picture.width, width);
-    for (int c = 0; c < channels; ++c)
-      columns.push_back(
-          {(near.first * channels) + c, (near.second * channels) + c, near.first_weight, near.second_weight});
-  }
-  Image image;
-  image.reshape(width, height, channels);
-  for (int y = 0; y < height; ++y) {
-    const Neighbours rows = neighbours_of(y, picture.height, height);
-    const uint8_t* upper = picture.pixels + (rows.first * picture.row_bytes);
-    const uint8_t* lower = picture.pixels + (rows.second * picture.row_bytes);
-    uint8_t* out = image.row(y);
-    for (const Neighbours& column : columns) {
-      // Bits are dropped where OpenCV drops them, so that the pixels are equal to its own.
-      const auto part = [&](const uint8_t* row, int weight) {
-        return weight *
-                   (((row[column.first] * column.first_weight) + (row[column.second] * column.second_weight)) >> 4) >>
-               16;
-      };
-      *out++ = static_cast<uint8_t>((part(upper, rows.first_weight) + part(lower, rows.second_weight) + 2) >> 2);
-    }
-  }
-  return image;
 }
 
 }  // namespace candor::media

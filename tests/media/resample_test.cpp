@@ -7,6 +7,8 @@
 #include <random>
 #include <vector>
 
+#include "media/photo.h"
+
 namespace candor::media {
 namespace {
 
@@ -63,6 +65,35 @@ TEST(Resample, RoundsTheBruteForceResult) {
       ASSERT_NEAR(out[i],
                   reference(picture, region, width, height, mirror ? width - 1 - x : x, y, i % picture.channels), 0.56)
           << "trial " << trial << ", at " << x << ", " << y;
+    }
+  }
+}
+
+TEST(ResizedLinearly, InterpolatesBetweenTheFourNearestPixels) {
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
+  const auto side = [&] { return 1 + static_cast<int>(random() % 70); };
+  for (int trial = 0; trial < 60; ++trial) {
+    Picture picture{.width = side(), .height = side(), .channels = trial % 2 == 0 ? 3 : 1};
+    picture.row_bytes = picture.width * picture.channels;
+    const std::vector<uint8_t> bytes = noise_for(picture, random);
+    const Image image = resized_linearly(picture, side(), side());
+    const Picture out = image.picture();
+    const auto place = [](int i, int from, int to) {
+      return std::clamp(((i + 0.5) * from / to) - 0.5, 0.0, from - 1.0);
+    };
+    for (int i = 0; i < out.height * out.width * out.channels; ++i) {
+      const int row = i / (out.width * out.channels);
+      const int within = i % (out.width * out.channels);
+      const double y = place(row, picture.height, out.height);
+      const double x = place(within / out.channels, picture.width, out.width);
+      const auto at = [&](double v, double u) {
+        return 1.0 * bytes[(std::lround(v) * picture.row_bytes) + (std::lround(u) * out.channels) + (i % out.channels)];
+      };
+      const auto along = [&](double v) {
+        return std::lerp(at(v, std::floor(x)), at(v, std::ceil(x)), x - std::floor(x));
+      };
+      ASSERT_NEAR(out.pixels[(row * out.row_bytes) + within],
+                  std::lerp(along(std::floor(y)), along(std::ceil(y)), y - std::floor(y)), 1);
     }
   }
 }

@@ -115,8 +115,7 @@ TEST(Verification, EveryElementOfAConvolutionCounts) {
   Rng rng(4);
   for (int round = 0; round < 60; ++round) {
     const RandomConvolution shapes(rng);
-    Call call{.settings = shapes.geometry.window.packed()};
-    call.settings.push_back(shapes.geometry.groups);
+    const Call call{.settings = shapes.geometry.packed()};
     Trial trial{.operands = {leaf(shapes.input, rng).detach(), leaf(shapes.weight, rng).detach()}};
     trial.output = kLibraryConvolution.forward(shapes.geometry, trial.operands[0], trial.operands[1]);
     trial.output_gradient = leaf(trial.output.sizes().vec(), rng).detach();

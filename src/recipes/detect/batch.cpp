@@ -1,5 +1,6 @@
 #include "recipes/detect/batch.h"
 
+#include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
@@ -28,14 +29,22 @@ Tensor pixels_of(const Sample& sample, const Frame& frame, const Spec& spec, boo
   const media::Picture picture = resized.picture();
   const std::array<float, 3> mean = spec.is_caffe ? kCaffeMean : kTorchMean;
   const std::array<float, 3> gain = spec.is_caffe ? std::array{1.0F, 1.0F, 1.0F} : kTorchGain;
-  Tensor pixels = at::zeros({frame.canvas.height, frame.canvas.width, 3}, at::kFloat);
-  for (int64_t y = 0; y < picture.height; ++y) {
-    float* out = pixels.data_ptr<float>() + (y * frame.canvas.width * 3);
-    for (int64_t x = 0; x < picture.width; ++x) {
-      const uint8_t* in = picture.pixels + (y * picture.row_bytes) + (3 * (mirrors ? picture.width - 1 - x : x));
-      for (size_t c = 0; c < 3; ++c) *out++ = (static_cast<float>(in[c]) - mean[c]) * gain[c];
-    }
+  std::array<std::array<float, 256>, 3> values{};
+  for (size_t c = 0; c < 3; ++c) {
+    for (int level = 0; level < 256; ++level) values[c][level] = (static_cast<float>(level) - mean[c]) * gain[c];
   }
+  Tensor pixels = at::empty({frame.canvas.height, frame.canvas.width, 3}, at::kFloat);
+  float* out = pixels.data_ptr<float>();
+  for (int64_t y = 0; y < picture.height; ++y) {
+    const uint8_t* in = picture.pixels + (y * picture.row_bytes) + (mirrors ? 3 * (picture.width - 1) : 0);
+    for (int64_t x = 0; x < picture.width; ++x, in += mirrors ? -3 : 3) {
+      *out++ = values[0][in[0]];
+      *out++ = values[1][in[1]];
+      *out++ = values[2][in[2]];
+    }
+    out = std::fill_n(out, 3 * (frame.canvas.width - picture.width), 0.0F);
+  }
+  std::fill(out, pixels.data_ptr<float>() + pixels.numel(), 0.0F);
   return pixels;
 }
 
@@ -92,9 +101,10 @@ Tensors collate_samples(const std::vector<Tensors>& samples) {
   for (const Tensors& sample : samples) {
     for (const int axis : {0, 1}) canvas[axis + 1] = std::max(canvas[axis + 1], sample[kPixels].size(axis));
   }
-  Tensors batch = {samples.size() == 1 ? samples[0][kPixels].unsqueeze(0) : at::zeros(canvas, at::kFloat)};
+  Tensors batch = {samples.size() == 1 ? samples[0][kPixels].unsqueeze(0) : at::empty(canvas, at::kFloat)};
   for (int64_t i = 0; samples.size() > 1 && i < std::ssize(samples); ++i) {
     const Tensor& pixels = samples[i][kPixels];
+    if (pixels.sizes() != batch[kPixels][i].sizes()) batch[kPixels][i].zero_();
     batch[kPixels][i].narrow(0, 0, pixels.size(0)).narrow(1, 0, pixels.size(1)).copy_(pixels);
   }
   for (const Part part : {kFrame, kObjects, kAnchors, kGiven}) {
