@@ -112,6 +112,8 @@ def test_a_command_that_lacks_something_ends_with_status_2_and_a_fix(recipe, wor
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_docs_name_only_flags_that_exist(recipe):
     known = set(re.findall(r"--[\w-]+", subprocess.check_output(["candor", "train", recipe, "--help"], text=True)))
+    if recipe == "caffe":
+        known.add("--val-fraction")  # it is taken, with a note that it has no effect, and so is not in the help
     for page in (ROOT / "docs/training.md", ROOT / f"docs/{recipe}.md"):
         current = page.read_text().split("## Coming from")[0]
         assert set(re.findall(r"--[a-z][\w-]+", current)) <= known | {"--help", "--top-k"}, page

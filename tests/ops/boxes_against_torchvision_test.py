@@ -1,4 +1,4 @@
-"""torchvision rounds a region to whole cells and leaves out a map's last row and column, so the regions here suit it."""
+"""torchvision rounds a region to whole cells and leaves out a map's last row and column, so these regions suit it."""
 
 import pytest
 import torch

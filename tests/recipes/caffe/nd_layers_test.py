@@ -53,7 +53,7 @@ def compare(cases):
         assert outcome["shapes"][f"y{index}"] == list(y.shape), settings
         (y.flatten() * start[f"y{index}_probe"][0].detach()).sum().backward()
         expected = [y.detach(), x.grad, *(blob.grad for blob in blobs)]
-        actual = gradients[f"y{index}_probe"] + gradients[f"x{index}"] + gradients.get(f"y{index}", [])
+        actual = gradients[f"y{index}_probe"] + gradients[f"x{index}_zeros"] + gradients.get(f"y{index}", [])
         for pair in zip(actual, expected, strict=True):
             assert relative_error(*pair) < 1e-4, (kind, settings)
 

@@ -146,12 +146,13 @@ def test_uneven_accumulated_batches_make_the_update_of_one_batch():
 @pytest.mark.usefixtures("work")
 @pytest.mark.parametrize("name", ["resnet-18-A", "densenet-121"])
 def test_a_file_of_2018_is_read_with_its_own_pixel_scale(name):
-    clips, shape = write_batch(16, 40)
+    # With a last map of one pixel, statistics of four clips magnify rounding until PyTorch's own fp32 is 2e-4 off.
+    clips, shape = write_batch(16, 64)
     inputs = as_input(clips, ACTIVITYNET_2018)
     model = settle_statistics(reference_model(**MODELS[name]), inputs)
     save_as_2018(model, "weights.pth", epoch=201)
     with torch.no_grad():
-        assert distance(predicted("video --weights weights.pth", shape)[0], model(inputs)) < 1e-4
+        assert distance(predicted("video --weights weights.pth", shape)[0], model.double()(inputs.double())) < 1e-4
 
 
 @pytest.mark.usefixtures("work")
