@@ -48,6 +48,7 @@ std::optional<double> score_of_guess(const Target& target, const Demand& demand,
     return (tally.squares - (tally.sum * tally.sum / tally.count)) / tally.count * static_cast<double>(demand.count) /
            2;
   std::vector<double> shares;
+  shares.reserve(tally.classes.size());
   for (const auto& [label, count] : tally.classes) shares.push_back(static_cast<double>(count) / tally.count);
   std::ranges::sort(shares, std::greater());
   double score = 0;

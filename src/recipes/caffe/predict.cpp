@@ -29,6 +29,7 @@ std::vector<size_t> wanted_values(const Net& net, const Config& config) {
   std::vector<size_t> wanted;
   for (const std::string& name : listed_in(config, "blobs")) {
     std::vector<std::string> names;
+    names.reserve(net.values.size());
     for (const Value& value : net.values) names.push_back(value.name);
     if (!net.find(name))
       throw Fault({.code = Code::BlobUnknown,

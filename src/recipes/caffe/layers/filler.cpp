@@ -56,7 +56,7 @@ Filler filler_from(const Fields& fields) {
     if (deviation <= 0) fields.refuse("std", "std is not positive", "make it so, or use a constant filler");
     filler.fill = [=, mean = fields.number("mean", 0), sparse = fields.integer("sparse", -1)](const Shape& shape,
                                                                                               Rng rng) {
-      const Tensor values = ops::random_normal(shape, deviation, rng) + mean;
+      Tensor values = ops::random_normal(shape, deviation, rng) + mean;
       if (sparse < 0 || shape.empty()) return values;
       return values * ops::random_uniform(shape, 0, static_cast<double>(shape[0]), rng.fork("sparse")).lt(sparse);
     };

@@ -47,6 +47,7 @@ class NetBuilder {
 
   [[nodiscard]] Finding unknown_blob(const Node& node, const Sourced<std::string>& bottom) const {
     std::vector<std::string> names;
+    names.reserve(net_.values.size());
     for (const Value& value : net_.values) names.push_back(value.name);
     Finding finding{.code = Code::BlobUnknown,
                     .where = bottom.origin,

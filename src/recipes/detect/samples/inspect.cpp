@@ -68,7 +68,8 @@ bool check_box(const Object& object, const Sample& sample, const Faults& faults)
   if (least_side < 0) return refuse("is inverted", "write the left and top edges first");
   if (least_side == 0) return refuse("has zero size", "remove the object, or draw its box again");
   const auto [width, height] = sample.size;
-  if (box.x2 + 1 <= 1 && box.y2 + 1 <= 1 && !(sample.coco_id && box.area() == 1))
+  const bool is_one_whole_pixel = sample.coco_id && box.area() == 1;
+  if (box.x2 + 1 <= 1 && box.y2 + 1 <= 1 && !is_one_whole_pixel)
     return refuse("lies within the first pixel", "if those are shares of the image, multiply them by its size");
 
   const Box frame{-slack, -slack, width - 1.0, height - 1.0};
