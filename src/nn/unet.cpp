@@ -64,9 +64,8 @@ Layer upsampling(Parameters& parameters, const std::string& name, int64_t output
   const Parameter* bias = &constant(parameters, name + ".bias", outputs, 0, false);
   return [=](const Tensor& input, const StepContext& context) {
     const ops::Site site = context.at(name);
-    return ops::relu(
-        site,
-        context.tap(name, ops::add_bias(site, ops::transposed_convolution(site, input, weight->value), bias->value)));
+    const Tensor enlarged = ops::transposed_convolution(site, input, weight->value);
+    return context.tap(name, ops::add_bias_relu(site, enlarged, bias->value));
   };
 }
 

@@ -4,6 +4,8 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/zeros.h>
 
+#include <hwy/targets.h>
+
 #include <bit>
 
 #include "ops/tensor.h"
@@ -31,6 +33,24 @@ inline float zero_if(bool condition, float value) {
 
 inline int64_t blocks_in(const Tensor& map) { return ((map.numel() / map.size(1)) + kBlockPixels - 1) / kBlockPixels; }
 
+#if HWY_ARCH_X86_64
+// All that `loop` calls is compiled into this, and so for these instructions.
+template <class Loop>
+[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const Loop& loop) {
+  loop();
+}
+#endif
+
+// No product is fused with a sum, so the result is the same on every processor.
+template <class Loop>
+void with_wide_vectors(const Loop& loop) {
+#if HWY_ARCH_X86_64
+  static const bool has_avx2 = (hwy::SupportedTargets() & HWY_AVX2) != 0;
+  if (has_avx2) return with_avx2(loop);
+#endif
+  loop();
+}
+
 // Calls `visit(element, block, offset)` for each pixel, where `element` is a float, or a bf16's bits.
 template <class Visit>
 inline void for_each_pixel(const Tensor& map, const Visit& visit) {
@@ -39,11 +59,14 @@ inline void for_each_pixel(const Tensor& map, const Visit& visit) {
   const int64_t block_size = kBlockPixels * channels;
   const bool is_bf16 = map.scalar_type() == at::kBFloat16;
   at::parallel_for(0, blocks_in(map), 1, [&](int64_t first, int64_t end) {
+    with_wide_vectors([=] {
+    const Visit local = visit;  // a copy, which the stores cannot alias
     for (int64_t block = first; block < end; ++block) {
       for (int64_t offset = block * block_size; offset < std::min(size, (block + 1) * block_size); offset += channels) {
-        is_bf16 ? visit(uint16_t{0}, block, offset) : visit(0.0F, block, offset);
+        is_bf16 ? local(uint16_t{0}, block, offset) : local(0.0F, block, offset);
       }
     }
+    });
   });
 }
 

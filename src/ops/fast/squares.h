@@ -5,7 +5,7 @@
 
 namespace candor::ops::fast {
 
-// Shows the transforms a square of a map's pixels as whole vectors of fp32, with zeros beyond the map's edges.
+// Shows the transforms a square of a map's pixels as whole vectors, with zeros beyond the map's edges.
 // Where the map does not have them so, they pass through a buffer. One for each thread.
 class Squares {
  public:
@@ -15,31 +15,30 @@ class Squares {
   // Chooses the square for the calls below.
   void move_to(const Corner& corner, Span channels);
 
-  const Square<const float>& read(int64_t frame);
+  const Square& read(int64_t frame);
   // What is put there reaches the map at the next commit().
-  const Square<float>& write(int64_t frame);
+  const Square& write(int64_t frame);
   void commit(int64_t frame);
-
-  // Asks for memory that read() or write() will soon want.
-  void prefetch(int64_t frame) const;
 
  private:
   [[nodiscard]] float* buffer_of(int64_t pixel) { return buffer_.data() + (pixel * pitch_); }
+  [[nodiscard]] std::byte* place_of(int64_t pixel, int64_t frame) const {
+    return values_ + offsets_[pixel] + (frame * frame_bytes_);
+  }
 
-  void* values_;
-  bool is_bf16_;
+  std::byte* values_;
+  int64_t value_bytes_;
   Extent extent_;
-  int64_t frame_size_;
+  int64_t frame_bytes_;
   int64_t side_;
   int64_t gap_;
   int64_t vector_;
   int64_t pitch_;
   std::vector<float> buffer_;  // a place for each pixel, and one that stays zero
-  int64_t count_ = 0;
+  int64_t chosen_bytes_ = 0;   // of each pixel
   bool is_direct_ = false;
-  std::array<int64_t, kPoints> offsets_{};  // in frame 0; negative beyond the edges
-  Square<const float> sources_{};
-  Square<float> targets_{};
+  std::array<int64_t, kPoints> offsets_{};  // in bytes, in frame 0; negative beyond the edges
+  Square square_;
 };
 
 }  // namespace candor::ops::fast

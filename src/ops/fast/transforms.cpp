@@ -105,6 +105,13 @@ struct Moments {
   }
 };
 
+constexpr hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> kHalves;
+
+HWY_INLINE Floats load(const float* values) { return hn::LoadU(kFloats, values); }
+HWY_INLINE Floats load(const hwy::bfloat16_t* values) { return hn::PromoteTo(kFloats, hn::LoadU(kHalves, values)); }
+HWY_INLINE void store(Floats value, float* place) { hn::StoreU(value, kFloats, place); }
+HWY_INLINE void store(Floats value, hwy::bfloat16_t* place) { hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place); }
+
 // Down the columns, and then along the rows. `from(i)` and `to(i)` give the address of each value's first channel.
 template <class Transform, class From, class To>
 HWY_NOINLINE void transform(const From from, int64_t count, const To to) {
@@ -113,12 +120,12 @@ HWY_NOINLINE void transform(const From from, int64_t count, const To to) {
   for (int64_t channel = 0; channel < count; channel += kLanes) {
     Floats half[kOut * kIn];
     for (int x = 0; x < kIn; ++x) {
-      Transform::line([&](int y) { return hn::LoadU(kFloats, from((y * kIn) + x) + channel); },
+      Transform::line([&](int y) { return load(from((y * kIn) + x) + channel); },
                       [&](int y, Floats value) { half[(y * kIn) + x] = value; });
     }
     for (int y = 0; y < kOut; ++y) {
       Transform::line([&](int x) { return half[(y * kIn) + x]; },
-                      [&](int x, Floats value) { hn::StoreU(value, kFloats, to((y * kOut) + x) + channel); });
+                      [&](int x, Floats value) { store(value, to((y * kOut) + x) + channel); });
     }
   }
 }
@@ -128,8 +135,13 @@ auto addresses(Points points) {
 }
 
 template <class T>
-auto addresses(const Square<T>& pixels) {
-  return [all = pixels.data()](int i) { return all[i]; };
+auto addresses(const Square& square) {
+  return [all = square.pixels.data()](int i) { return static_cast<T*>(all[i]); };
+}
+
+template <class Use>
+void with_addresses(const Square& square, const Use& use) {
+  square.is_bf16 ? use(addresses<hwy::bfloat16_t>(square)) : use(addresses<float>(square));
 }
 
 template <template <int> class Transform, class From, class To>
@@ -140,16 +152,16 @@ void transform_by_side(int64_t side, const From from, int64_t count, const To to
   if (side == 5) transform<Transform<5>>(from, count, to);
 }
 
-void spread_square(const Square<const float>& pixels, int64_t count, Points points) {
-  transform<Spread>(addresses(pixels), count, addresses(points));
+void spread_square(const Square& square, int64_t count, Points points) {
+  with_addresses(square, [&](auto pixels) { transform<Spread>(pixels, count, addresses(points)); });
 }
 
-void evaluate_square(int64_t side, const Square<const float>& pixels, int64_t count, Points points) {
-  transform_by_side<Evaluate>(side, addresses(pixels), count, addresses(points));
+void evaluate_square(int64_t side, const Square& square, int64_t count, Points points) {
+  with_addresses(square, [&](auto pixels) { transform_by_side<Evaluate>(side, pixels, count, addresses(points)); });
 }
 
-void moments_of_square(int64_t side, Points points, int64_t count, const Square<float>& pixels) {
-  transform_by_side<Moments>(side, addresses(points), count, addresses(pixels));
+void moments_of_square(int64_t side, Points points, int64_t count, const Square& square) {
+  with_addresses(square, [&](auto pixels) { transform_by_side<Moments>(side, addresses(points), count, pixels); });
 }
 
 }  // namespace
@@ -163,16 +175,16 @@ HWY_EXPORT(spread_square);
 HWY_EXPORT(evaluate_square);
 HWY_EXPORT(moments_of_square);
 
-void spread(const Square<const float>& pixels, int64_t count, Points points) {
-  HWY_DYNAMIC_DISPATCH(spread_square)(pixels, count, points);
+void spread(const Square& square, int64_t count, Points points) {
+  HWY_DYNAMIC_DISPATCH(spread_square)(square, count, points);
 }
 
-void evaluate(int64_t side, const Square<const float>& pixels, int64_t count, Points points) {
-  HWY_DYNAMIC_DISPATCH(evaluate_square)(side, pixels, count, points);
+void evaluate(int64_t side, const Square& square, int64_t count, Points points) {
+  HWY_DYNAMIC_DISPATCH(evaluate_square)(side, square, count, points);
 }
 
-void moments(int64_t side, Points points, int64_t count, const Square<float>& pixels) {
-  HWY_DYNAMIC_DISPATCH(moments_of_square)(side, points, count, pixels);
+void moments(int64_t side, Points points, int64_t count, const Square& square) {
+  HWY_DYNAMIC_DISPATCH(moments_of_square)(side, points, count, square);
 }
 
 }  // namespace candor::ops::fast

@@ -16,17 +16,19 @@ constexpr int64_t kSide = 6;
 constexpr int64_t kPoints = kSide * kSide;
 
 // Where the channels of each of a square's pixels are, row by row.
-template <class T>
-using Square = std::array<T*, kPoints>;
+struct Square {
+  std::array<void*, kPoints> pixels{};
+  bool is_bf16 = false;  // or else fp32
+};
 
 struct Points {
   float* first = nullptr;
   int64_t stride = 0;
 };
 
-void spread(const Square<const float>& pixels, int64_t count, Points points);
+void spread(const Square& square, int64_t count, Points points);
 // `side` is from 2 to 5.
-void evaluate(int64_t side, const Square<const float>& pixels, int64_t count, Points points);
-void moments(int64_t side, Points points, int64_t count, const Square<float>& pixels);
+void evaluate(int64_t side, const Square& square, int64_t count, Points points);
+void moments(int64_t side, Points points, int64_t count, const Square& square);
 
 }  // namespace candor::ops::fast

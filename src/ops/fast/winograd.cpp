@@ -34,11 +34,11 @@ struct WeightSpectra {
             filter.first + (tap * filter.time_stride) + (first * filter.output_stride) + (input * filter.input_stride),
             std::min(width, outputs.end - first), std::min(kPackedDepths, inputs.end - input), filter.output_stride,
             filter.input_stride};
-        Square<const float> square{};
+        Square square;
         for (int64_t pixel = 0; pixel < problem.side * problem.side; ++pixel, lines.values += filter.pixel_stride) {
           uint32_t* const words = packed.data() + (pixel * kPackedDepths * width);
           pack_panels(lines, width, false, words);
-          square[pixel] = reinterpret_cast<const float*>(words);
+          square.pixels[pixel] = words;
         }
         const int64_t depth = (tap * problem.input.channels) + input - depths.begin;
         evaluate(problem.side, square, lines.depth * width, {panel + (depth * width), stride});
