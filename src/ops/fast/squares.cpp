@@ -4,13 +4,14 @@
 
 namespace candor::ops::fast {
 
-Squares::Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap)
+Squares::Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap, int64_t advance)
     : values_(static_cast<std::byte*>(map.data_ptr())),
       value_bytes_(map.element_size()),
       extent_(extent),
       frame_bytes_(extent.height * extent.width * extent.channels * value_bytes_),
       side_(side),
       gap_(gap),
+      advance_(advance),
       vector_(panel_width() / 2),
       pitch_(odd_lines(extent.channels)),
       buffer_((kPoints + 1) * pitch_),
@@ -31,7 +32,21 @@ void Squares::move_to(const Corner& corner, Span channels) {
   }
 }
 
+// A square's rows are too many, and too short, for the processor to foresee.
+// It is inlined, or GCC would drop the calls of what it takes for a function with no effect.
+[[gnu::always_inline]] inline void Squares::prefetch_next(int64_t frame) const {
+  const int64_t ahead = advance_ * gap_ * extent_.channels * value_bytes_;
+  for (int64_t row_end = side_; row_end <= side_ * side_; row_end += side_) {
+    for (int64_t pixel = row_end - advance_; pixel < row_end; ++pixel) {
+      if (offsets_[pixel] < 0) continue;
+      const std::byte* const next = place_of(pixel, frame) + ahead;
+      for (int64_t byte = 0; byte < chosen_bytes_; byte += kLineFloats * sizeof(float)) __builtin_prefetch(next + byte, 0, 2);
+    }
+  }
+}
+
 const Square& Squares::read(int64_t frame) {
+  prefetch_next(frame);
   for (int64_t pixel = 0; pixel < side_ * side_; ++pixel) {
     if (offsets_[pixel] < 0) {
       square_.pixels[pixel] = buffer_of(kPoints);
@@ -45,6 +60,7 @@ const Square& Squares::read(int64_t frame) {
 }
 
 const Square& Squares::write(int64_t frame) {
+  prefetch_next(frame);
   for (int64_t pixel = 0; pixel < side_ * side_; ++pixel) {
     const bool is_in_place = is_direct_ && offsets_[pixel] >= 0;
     square_.pixels[pixel] = is_in_place ? static_cast<void*>(place_of(pixel, frame)) : buffer_of(pixel);

@@ -9,8 +9,16 @@ namespace candor::ops::fast {
 // Where the map does not have them so, they pass through a buffer. One for each thread.
 class Squares {
  public:
-  // `map` is fp32 or bf16, with its channels last. A square's pixels are `gap` apart.
-  Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap);
+  // `map` is fp32 or bf16, with its channels last. A square's pixels are `gap` apart, and the next square mostly lies
+  // `advance` of them to the right.
+  Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap, int64_t advance);
+
+  static Squares of_input(const Problem& problem, const Tensor& map) {
+    return {map, problem.input, kSide, problem.dilation, problem.tile_side()};
+  }
+  static Squares of_output(const Problem& problem, const Tensor& map) {
+    return {map, problem.output, problem.tile_side(), problem.dilation, problem.tile_side()};
+  }
 
   // Chooses the square for the calls below.
   void move_to(const Corner& corner, Span channels);
@@ -21,6 +29,7 @@ class Squares {
   void commit(int64_t frame);
 
  private:
+  void prefetch_next(int64_t frame) const;
   [[nodiscard]] float* buffer_of(int64_t pixel) { return buffer_.data() + (pixel * pitch_); }
   [[nodiscard]] std::byte* place_of(int64_t pixel, int64_t frame) const {
     return values_ + offsets_[pixel] + (frame * frame_bytes_);
@@ -32,6 +41,7 @@ class Squares {
   int64_t frame_bytes_;
   int64_t side_;
   int64_t gap_;
+  int64_t advance_;
   int64_t vector_;
   int64_t pitch_;
   std::vector<float> buffer_;  // a place for each pixel, and one that stays zero

@@ -51,7 +51,7 @@ struct WeightSpectra {
 class TileSums {
  public:
   TileSums(const Problem& problem, const Tensor& output, float* memory)
-      : problem_(problem), output_(output, problem.output, problem.tile_side(), problem.dilation), memory_(memory) {}
+      : problem_(problem), output_(Squares::of_output(problem, output)), memory_(memory) {}
 
   static int64_t pitch(const Problem& problem) {
     return rounded_up(std::min(kBlockOutputs, problem.output.channels), panel_width());
@@ -138,7 +138,7 @@ void convolve_keeping_weights(const Problem& problem, const Tiling& tiling, cons
   const Scratch spectra(workers, layout.floats());
   const Scratch sum_memory(workers, most_tiles * TileSums::tile_floats(problem));
   share_work(workers, tiling.count(), kPanelRows, [&](int64_t worker, Span own) {
-    Squares squares(input, problem.input, kSide, problem.dilation);
+    Squares squares = Squares::of_input(problem, input);
     TileSums sums(problem, output, sum_memory[worker]);
     for (const Span tiles : pieces_of(own, most_tiles, kPanelRows)) {
       layout.fill(tiling, squares, tiles, 0, spectra[worker]);
@@ -155,7 +155,7 @@ void convolve_keeping_input(const Problem& problem, const Tiling& tiling, const 
   const InputSpectra layout(problem, tiling.count(), false);
   const Scratch spectra(1, layout.floats());
   share_work(workers_for(tiling.count()), tiling.count(), 1, [&](int64_t, Span own) {
-    Squares squares(input, problem.input, kSide, problem.dilation);
+    Squares squares = Squares::of_input(problem, input);
     layout.fill(tiling, squares, own, own.begin, spectra[0]);
   });
 

@@ -133,12 +133,8 @@ struct GradientTask {
   [[nodiscard]] InputSpectra input_layout(int64_t most_tiles) const {
     return {problem, most_tiles, problem.input.channels % panel_width() != 0};
   }
-  [[nodiscard]] Squares input_squares() const { return {input, problem.input, kSide, problem.dilation}; }
-  [[nodiscard]] Squares output_squares() const {
-    return {output_gradient, problem.output, problem.tile_side(), problem.dilation};
-  }
   [[nodiscard]] Squares weight_squares() const {
-    return {gradient, {problem.time_taps, problem.side, problem.side, problem.input.channels}, problem.side, 1};
+    return {gradient, {problem.time_taps, problem.side, problem.side, problem.input.channels}, problem.side, 1, 0};
   }
 
   // Each thread sums the whole gradient over tiles of its own.
@@ -152,8 +148,8 @@ struct GradientTask {
     const Scratch gradient_memory(workers, kPoints * gradients.point_stride);
     const Scratch sum_memory(workers, GradientSums::floats(outputs.size(), depths().size()));
     share_work(workers, tiling.count(), 1, [&](int64_t worker, Span own) {
-      Squares of_input = input_squares();
-      Squares of_output = output_squares();
+      Squares of_input = Squares::of_input(problem, input);
+      Squares of_output = Squares::of_output(problem, output_gradient);
       const GradientSums sums(outputs, depths(), sum_memory[worker]);
       for (const Span tiles : pieces_of(own, most_tiles, 1)) {
         inputs.fill(tiling, of_input, tiles, 0, input_memory[worker]);
@@ -175,7 +171,7 @@ struct GradientTask {
     const InputSpectra inputs = input_layout(tiling.count());
     const Scratch input_memory(1, inputs.floats());
     share_work(workers_for(tiling.count()), tiling.count(), 1, [&](int64_t, Span own) {
-      Squares squares = input_squares();
+      Squares squares = Squares::of_input(problem, input);
       inputs.fill(tiling, squares, own, own.begin, input_memory[0]);
     });
     const OutputSpectra gradients(problem, tiling.count(), kGradientOutputs);
@@ -183,7 +179,7 @@ struct GradientTask {
     const Scratch gradient_memory(workers, kPoints * gradients.point_stride);
     const Scratch sum_memory(workers, GradientSums::floats(kGradientOutputs, kGradientDepths));
     share_work(workers, problem.output.channels, kLineFloats, [&](int64_t worker, Span own) {
-      Squares of_output = output_squares();
+      Squares of_output = Squares::of_output(problem, output_gradient);
       Squares weights = weight_squares();
       for (const Span outputs : pieces_of(own, kGradientOutputs, kLineFloats)) {
         gradients.fill(tiling, of_output, {0, tiling.count()}, outputs, gradient_memory[worker]);

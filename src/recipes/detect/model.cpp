@@ -1,6 +1,7 @@
 #include "recipes/detect/model.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
@@ -27,6 +28,9 @@ Tensor class_losses(const Tensor& scores, const Tensor& labels, const ops::Site&
   return ops::cross_entropy(site, scores.flatten(0, 1).contiguous(), labels.flatten()).view(labels.sizes());
 }
 
+// To [N, H, W, anchors, kAnchorOutputs].
+Tensor by_anchor(const Tensor& answers) { return answers.movedim(1, 3).unflatten(3, {-1, kAnchorOutputs}); }
+
 // One pass over a batch. Boxes are chosen on the CPU, so that a seed gives the same choice on any device.
 class Pass {
  public:
@@ -34,16 +38,13 @@ class Pass {
       : spec_(spec), batch_(batch), context_(context), count_(batch[kPixels].size(0)) {
     const Tensor features =
         network.trunk(context.tap("input", batch[kPixels].movedim(3, 1).to(context.precision)), context);
-    Tensor answers;
-    if (spec.has_rpn) {
-      answers = network.rpn(features, context).movedim(1, 3).unflatten(3, {-1, kAnchorOutputs});
-      add_rpn_losses(answers);
-    }
+    if (spec.has_rpn) add_rpn_losses(network, features);
     if (context.training && !spec.trains_head) return;
     if (batch[kGiven].size(1) > 0 || !spec.has_rpn) {
       regions = batch[kGiven].cpu();
     } else {
-      take_proposals(answers.detach().cpu().contiguous());
+      const at::NoGradGuard no_gradients;
+      take_proposals(by_anchor(network.rpn(features, context)).cpu().contiguous());
     }
     if (spec.has_head) run_head(network.head(features, context));
   }
@@ -59,10 +60,11 @@ class Pass {
   std::map<std::string, Tensor> losses;  // each [N]
 
  private:
-  void add_rpn_losses(const Tensor& answers) {
+  // Only the sampled anchors have a loss, so the backward pass need not cross the whole map.
+  void add_rpn_losses(const Network& network, const Tensor& features) {
     const Tensor keys = batch_[kAnchors].narrow(2, 0, 4).to(at::kLong);
-    const Tensor index =
-        ((keys.select(2, 0) * answers.size(2) + keys.select(2, 1)) * answers.size(3)) + keys.select(2, 2);
+    const Tensor answers = by_anchor(network.rpn_at(features, keys.narrow(2, 0, 2), context_));
+    const Tensor index = (at::arange(keys.size(1), keys.options()) * answers.size(3)) + keys.select(2, 2);
     const Tensor picked = answers.flatten(1, 3).gather(1, index.unsqueeze(2).expand({-1, -1, kAnchorOutputs}));
     const Tensor labels = keys.select(2, 3);
     const Tensor shares = labels.ge(0).to(at::kFloat) / labels.ge(0).sum(1, true).clamp_min(1);

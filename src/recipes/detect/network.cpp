@@ -1,6 +1,10 @@
 #include "recipes/detect/network.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/embedding.h>
 
 #include "ops/random.h"
 
@@ -18,13 +22,28 @@ struct NewLayer {
   const nn::Parameter* bias;
 };
 
-nn::Layer hidden_layer(nn::Parameters& parameters, const std::string& name, const Shape& shape) {
-  const NewLayer layer(parameters, name, shape);
+Tensor hidden_map(const std::string& name, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                  const nn::StepContext& context) {
+  const ops::Site site = context.at(name);
+  const Tensor map = ops::convolution(site, input, weight, {1, 1}, Shape(2, weight.size(2) / 2));
+  return context.tap(name, ops::add_bias_relu(site, map, bias));
+}
+
+nn::Layer hidden_layer(const std::string& name, const NewLayer& layer) {
   return [=](const Tensor& input, const nn::StepContext& context) {
-    const ops::Site site = context.at(name);
-    const Tensor map = ops::convolution(site, input, layer.weight->value, {1, 1}, Shape(2, shape[2] / 2));
-    return context.tap(name, ops::add_bias_relu(site, map, layer.bias->value));
+    return hidden_map(name, input, layer.weight->value, layer.bias->value, context);
   };
+}
+
+// The 3x3 window round each place, as the channels of one pixel: [N, 9 * C, 1, count].
+Tensor windows_at(const Tensor& map, const Tensor& places) {
+  const Tensor padded = at::constant_pad_nd(map.movedim(1, 3), {0, 0, 1, 1, 1, 1});
+  const Tensor steps = at::arange(3, places.options());
+  const Tensor images = at::arange(map.size(0), places.options()).unsqueeze(1);
+  const Tensor corners = (((images * padded.size(1)) + places.select(2, 0)) * padded.size(2)) + places.select(2, 1);
+  const Tensor pixels = corners.unsqueeze(2) + ((steps.unsqueeze(1) * padded.size(2)) + steps).flatten();
+  // Unlike index_select's, an embedding's gradient is summed in a fixed order on a GPU too.
+  return at::embedding(padded.flatten(0, 2), pixels).flatten(2).unsqueeze(1).movedim(3, 1);
 }
 
 // Two 1x1 convolutions as one. `join` takes their weights or biases, with a row for each output.
@@ -68,18 +87,23 @@ Network::Network(nn::Parameters& parameters, const Spec& spec) {
   trunk = nn::sequence({backbone.parts.begin(), backbone.parts.end() - 1});
   if (spec.has_rpn) {
     const int64_t width = 8 * spec.width;
-    const nn::Layer hidden = hidden_layer(parameters, "rpn_conv", {width, body.widths[2] * body.expansion, 3, 3});
+    const NewLayer hidden(parameters, "rpn_conv", {width, body.widths[2] * body.expansion, 3, 3});
     const NewLayer scores(parameters, "rpn_cls_score", {2 * spec.anchor_count(), width, 1, 1});
     const NewLayer deltas(parameters, "rpn_bbox_pred", {4 * spec.anchor_count(), width, 1, 1});
-    rpn = nn::sequence({hidden, output_layer("rpn", scores, deltas, join_by_anchor)});
+    const nn::Layer answer = output_layer("rpn", scores, deltas, join_by_anchor);
+    rpn = nn::sequence({hidden_layer("rpn_conv", hidden), answer});
+    rpn_at = [=](const Tensor& features, const Tensor& places, const nn::StepContext& context) {
+      const Tensor weight = hidden.weight->value.movedim(1, 3).reshape({width, 1, 1, -1}).movedim(3, 1);
+      return answer(hidden_map("rpn_conv", windows_at(features, places), weight, hidden.bias->value, context), context);
+    };
   }
   if (spec.has_head) {
     const int64_t width = 16 * spec.width;
     const int64_t maps = kBins * kBins * (spec.class_count() + 1);
-    const nn::Layer hidden = hidden_layer(parameters, "conv_new_1", {width, backbone.channels, 1, 1});
+    const NewLayer hidden(parameters, "conv_new_1", {width, backbone.channels, 1, 1});
     const NewLayer scores(parameters, "rfcn_cls", {maps, width, 1, 1});
     const NewLayer deltas(parameters, "rfcn_bbox", {4 * (spec.is_class_aware ? maps : 2 * kBins * kBins), width, 1, 1});
-    head = nn::sequence({backbone.parts.back(), hidden, output_layer("rfcn", scores, deltas, join_by_bin)});
+    head = nn::sequence({backbone.parts.back(), hidden_layer("conv_new_1", hidden), output_layer("rfcn", scores, deltas, join_by_bin)});
   }
 }
 
