@@ -1,4 +1,5 @@
-# Defines candor_torch, for conda's libtorch or the one in pip's wheel, and sets CANDOR_TORCH_VERSION.
+# Defines candor_torch, for conda's libtorch or the one in pip's wheel, and sets CANDOR_TORCH_VERSION and
+# CANDOR_TORCH_HAS_CUDA.
 # Torch's own TorchConfig.cmake is of no use: in a CUDA wheel it demands a CUDA toolkit, which we don't need.
 
 set(CANDOR_TORCH_ROOT "" CACHE PATH "The folder with libtorch's include/ and lib/; empty to search for it")
@@ -68,11 +69,11 @@ function(candor_use_torch_openmp root)
   endif()
 endfunction()
 
-# The CUDA kernels register themselves as their library loads. We name none of its symbols, so --as-needed drops it.
+# The CUDA kernels register themselves as their library loads. --as-needed would drop it where we name no symbol of it.
 set(CMAKE_LINK_LIBRARY_USING_always_loaded "LINKER:--push-state,--no-as-needed" "<LINK_ITEM>" "LINKER:--pop-state")
 set(CMAKE_LINK_LIBRARY_USING_always_loaded_SUPPORTED TRUE)
 
-block(PROPAGATE CANDOR_TORCH_VERSION)
+block(PROPAGATE CANDOR_TORCH_VERSION CANDOR_TORCH_HAS_CUDA)
   set(root "${CANDOR_TORCH_ROOT}")
   if(NOT root)
     candor_find_torch_root(root)
@@ -85,7 +86,9 @@ block(PROPAGATE CANDOR_TORCH_VERSION)
   target_compile_definitions(candor_torch INTERFACE _GLIBCXX_USE_CXX11_ABI=1)
   target_link_libraries(candor_torch INTERFACE "${root}/lib/libtorch_cpu.so" "${root}/lib/libc10.so")
   if(EXISTS "${root}/lib/libtorch_cuda.so")
-    target_link_libraries(candor_torch INTERFACE "$<LINK_LIBRARY:always_loaded,${root}/lib/libtorch_cuda.so>")
+    target_link_libraries(candor_torch INTERFACE "$<LINK_LIBRARY:always_loaded,${root}/lib/libtorch_cuda.so>"
+                                                 "${root}/lib/libc10_cuda.so")
+    set(CANDOR_TORCH_HAS_CUDA ON)
   endif()
   candor_use_torch_openmp("${root}")
 endblock()

@@ -11,5 +11,5 @@ venv=$PWD/build/guard-$version
 "${PYTHON:-python3}" -m venv --system-site-packages "$venv"
 export PATH=$venv/bin:$PATH CANDOR_CACHE=$venv/cache
 mapfile -t specs < <(pip_specs "$version")
-pip install --quiet "${specs[@]}" pytest setuptools --editable .
+pip install --quiet "${specs[@]}" pytest 'setuptools>=77' --editable .
 env -u CANDOR_BUILD python -m pytest --confcutdir tests/guard tests/guard "${@:2}"

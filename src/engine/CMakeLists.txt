@@ -1,3 +1,21 @@
 candor_layer(engine PUBLIC candor_config candor_nn candor_rules candor_weights
              PRIVATE candor_hub candor_report Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(candor_engine PRIVATE CANDOR_VERSION="${PROJECT_VERSION}")
+
+# Where a file can't be linked it is still compiled, so that it can't rot.
+add_library(engine_no_graph OBJECT cuda/no_graph.cpp)
+target_include_directories(engine_no_graph PRIVATE "${PROJECT_SOURCE_DIR}/src")
+if(CANDOR_NVCC)
+  add_library(engine_graph OBJECT cuda/graph.cpp)
+  target_include_directories(engine_graph PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(engine_graph SYSTEM PRIVATE "${CANDOR_CUDA_HEADERS}")
+  target_compile_definitions(engine_graph PRIVATE C10_CUDA_NO_CMAKE_CONFIGURE_FILE)
+  target_link_libraries(engine_graph PRIVATE candor_torch)
+  candor_warnings(engine_graph)
+  candor_cold(engine_graph)
+endif()
+if(CANDOR_NVCC AND CANDOR_TORCH_HAS_CUDA)
+  target_sources(candor_engine PRIVATE $<TARGET_OBJECTS:engine_graph>)
+else()
+  target_sources(candor_engine PRIVATE $<TARGET_OBJECTS:engine_no_graph>)
+endif()

@@ -6,13 +6,14 @@
 #include "engine/course.h"
 #include "engine/profile.h"
 #include "engine/rehearsal.h"
+#include "engine/replay.h"
 #include "engine/resume.h"
 
 namespace candor {
 namespace {
 
 // Flags that mean something only beside another.
-void note_unused_flags(const Config& config, const Job& job, Findings& findings) {
+void note_unused_flags(const Config& config, const Job& job, const Machine& machine, Findings& findings) {
   const auto note_unless = [&](bool applies, std::string_view name, const std::string& cause) {
     if (applies || !config.typed(name)) return;
     findings.add(no_effect(config, name, cause));
@@ -27,6 +28,8 @@ void note_unused_flags(const Config& config, const Job& job, Findings& findings)
   note_unless(schedule == "linear", "min-lr", "the schedule is " + schedule);
   note_unless(schedule == "linear", "decay-epochs", "the schedule is " + schedule);
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
+  const std::string obstacle = obstacle_to_replay(config, job, machine.device);
+  note_unless(obstacle.empty(), "cuda-graphs", obstacle);
 }
 
 void require_steps_left(const Config& config, const Job& job, const Schedule& schedule, Findings& findings) {
@@ -60,7 +63,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
                               {"threads", machine.threads},
                               {"workers", machine.workers}};
   if (!job->baseline.empty()) request.result["baseline"] = job->baseline;
-  note_unused_flags(request.config, *job, request.findings);
+  note_unused_flags(request.config, *job, machine, request.findings);
   const Schedule schedule = schedule_of(*job, request.config);
   if (resumed != nullptr) {
     compare_with_checkpoint(*resumed, *job, request);

@@ -55,32 +55,43 @@ Learner::Learner(const Recipe& recipe, const Job& job, const Config& config, Ver
       optimizer_(optimizer_spec(config, job), model_->parameters.trainable()),
       statistics_(model_->parameters.statistics()) {
   optimizer_.restore(job.optimizer_state);
+  if (config.is_on("cuda-graphs") && obstacle_to_replay(config, job, kernels.context().device).empty())
+    replay_.emplace(make_cuda_graph(), model_->parameters,
+                    [this](const Tensors& batch) { return pass(batch, 0, Rng(0), {}); });
+}
+
+Losses Learner::pass(const Tensors& batch, double count, Rng rng, const Observer& observer) {
+  nn::StepContext context = kernels_.context();
+  context.training = true;
+  context.rng = rng;
+  context.observer = observer;
+  Losses losses = model_->loss(batch, context);
+  (losses.sum / (count == 0 ? static_cast<double>(losses.count) : count)).backward();
+  losses.sum = losses.sum.detach();
+  return losses;
 }
 
 StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, const Observer& observer) {
   optimizer_.clear_gradients();
-  nn::StepContext context = kernels_.context();
-  context.training = true;
-  context.observer = observer;
+  const at::Device device = kernels_.context().device;
   // A later batch's count is not known yet, so each is scaled by the first's and the update makes up the difference.
   double first_count = 0;
   double count = 0;
   std::map<std::string, Tensor> sums;
   for (const Batch& batch : batches) {
     Tensors inputs;
-    for (const Tensor& tensor : batch.tensors)
-      inputs.push_back(tensor.to(tensor.options().device(context.device), true));
-    context.rng = rng.fork(batch.ids.front());
+    for (const Tensor& tensor : batch.tensors) inputs.push_back(tensor.to(tensor.options().device(device), true));
     Losses losses;
     try {
-      losses = model_->loss(inputs, context);
+      losses = replay_ && !observer && batches.size() == 1
+                   ? replay_->run(inputs)
+                   : pass(inputs, first_count, rng.fork(batch.ids.front()), observer);
     } catch (const RowFault& fault) {
       if (fault.row >= std::ssize(batch.ids)) throw;
       throw Fault(naming_sample(fault.finding(), dataset_.origin(batch.ids[fault.row])));
     }
     count += static_cast<double>(losses.count);
     if (first_count == 0) first_count = count;
-    (losses.sum / first_count).backward();
     losses.tallies["loss"] = losses.sum;
     for (const auto& [name, tally] : losses.tallies) {
       const Tensor value = tally.detach().to(at::kFloat);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/recipe.h"
+#include "engine/replay.h"
 #include "engine/verified_kernels.h"
 #include "nn/optimizer.h"
 
@@ -23,6 +24,8 @@ struct StepResult {
 class Learner {
  public:
   Learner(const Recipe& recipe, const Job& job, const Config& config, VerifiedKernels& kernels);
+  Learner(const Learner&) = delete;
+  Learner& operator=(const Learner&) = delete;
 
   // One update from all of `batches`, by verified kernels. If anything is not finite, it leaves the weights and the
   // statistics as they were, and throws Fault: non-finite.
@@ -35,6 +38,8 @@ class Learner {
   [[nodiscard]] nn::Optimizer& optimizer() { return optimizer_; }
 
  private:
+  // The two passes of one batch. Its sum is divided by `count` or, if that is 0, by its own.
+  Losses pass(const Tensors& batch, double count, Rng rng, const Observer& observer);
   [[noreturn]] void trace_and_throw(std::span<const Batch> batches, Rng rng, double rate);
   void undo();
 
@@ -46,6 +51,7 @@ class Learner {
   nn::Optimizer optimizer_;
   Tensors statistics_;
   Tensor statistics_before_;  // all of them, end to end
+  std::optional<ReplayedPasses> replay_;
 };
 
 // A model that is ready to run on `device`.

@@ -47,6 +47,7 @@ const OptionTable& engine_options() {
 
       {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kRunning},
       {.name = "precision", .type = Text, .help = "auto is bf16 where the device has it", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
+      {.name = "cuda-graphs", .help = "video, segment: launch a step's kernels as one graph; takes more memory", .role = kCommand},
       {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kRunning},
       {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},
       {.name = "memory-limit", .type = Size, .help = "what training may take on its device; else what is free", .role = kCommand},

@@ -86,6 +86,8 @@ struct Job {
   nn::NamedTensors optimizer_state;         // from another tool's checkpoint
   std::optional<nn::CaffeRule> caffe_rule;  // in place of PyTorch's rule for --optimizer
   std::optional<Regimen> regimen;
+  bool is_replayable =
+      false;  // the model's loss is fit for ReplayedPasses: it draws nothing, and leaves all to the device
   std::shared_ptr<Journal> journal;  // may be null
   Json settings = Json::object();    // what shapes the results, and is no flag
 

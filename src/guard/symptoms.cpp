@@ -105,7 +105,8 @@ void trace_type(Diagnosis& diagnosis, const Operand& operand) {
 
 std::optional<Diagnosis> explain_types(const Symptom& symptom) {
   if (!symptom.says({"dtype", "scalar type", "input type", "result type", "not implemented for '",
-                     "tensors used as indices", "of type long", "longtensor", "labels of type"})) {
+                     "tensors used as indices", "of type long", "longtensor", "labels of type",
+                     "must have the type"})) {
     return std::nullopt;
   }
   Diagnosis diagnosis =

@@ -60,12 +60,13 @@ inline void for_each_pixel(const Tensor& map, const Visit& visit) {
   const bool is_bf16 = map.scalar_type() == at::kBFloat16;
   at::parallel_for(0, blocks_in(map), 1, [&](int64_t first, int64_t end) {
     with_wide_vectors([=] {
-    const Visit local = visit;  // a copy, which the stores cannot alias
-    for (int64_t block = first; block < end; ++block) {
-      for (int64_t offset = block * block_size; offset < std::min(size, (block + 1) * block_size); offset += channels) {
-        is_bf16 ? local(uint16_t{0}, block, offset) : local(0.0F, block, offset);
+      const Visit local = visit;  // a copy, which the stores cannot alias
+      for (int64_t block = first; block < end; ++block) {
+        for (int64_t offset = block * block_size; offset < std::min(size, (block + 1) * block_size);
+             offset += channels) {
+          is_bf16 ? local(uint16_t{0}, block, offset) : local(0.0F, block, offset);
+        }
       }
-    }
     });
   });
 }

@@ -138,3 +138,8 @@ def test_training_goes_round_a_kernel_that_crashes_or_hangs(data, fault, symptom
 def test_a_short_clip_trains_in_bf16(data):
     """On AVX-512, oneDNN 3.12 hangs in this stem's weight gradient."""
     assert candor("train video", data, TINY, "--batch-size 2 --max-steps 2 --precision bf16").succeeded()["steps"] == 2
+
+
+def test_cuda_graphs_have_no_effect_on_a_cpu(data):
+    outcome = candor("check video", data, TINY, "--device cpu --cuda-graphs").succeeded()
+    assert outcome.finding("flag-no-effect")["cause"] == "the device is no GPU"

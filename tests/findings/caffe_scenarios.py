@@ -83,5 +83,5 @@ def test_random(faulty):
     write_lmdb("test_lmdb", np.random.default_rng(0).integers(256, size=(12, 1, 6, 7)), np.arange(12) % 3)
     old = 'type: "HDF5Data" top: "data" top: "label"\n  include { phase: TEST }\n  hdf5_data_param { source: "test.txt"'
     new = 'type: "Data" top: "data" top: "label"\n  include { phase: TEST }\n'
-    new += f'  transform_param {{ mirror: {faulty} }}\n'
+    new += f"  transform_param {{ mirror: {faulty} }}\n"
     return candor("check caffe", write_small_net((old, new + '  data_param { source: "test_lmdb" backend: LMDB')))

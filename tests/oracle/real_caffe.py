@@ -61,7 +61,7 @@ def choose(weights):
         if found > best:
             best = found
             np.save("pixels.npy", pixels)
-        if best > 4e-6:
+        if best > 2e-5:
             break
     dump(net)
 

@@ -40,7 +40,8 @@ void Squares::move_to(const Corner& corner, Span channels) {
     for (int64_t pixel = row_end - advance_; pixel < row_end; ++pixel) {
       if (offsets_[pixel] < 0) continue;
       const std::byte* const next = place_of(pixel, frame) + ahead;
-      for (int64_t byte = 0; byte < chosen_bytes_; byte += kLineFloats * sizeof(float)) __builtin_prefetch(next + byte, 0, 2);
+      for (int64_t byte = 0; byte < chosen_bytes_; byte += kLineFloats * sizeof(float))
+        __builtin_prefetch(next + byte, 0, 2);
     }
   }
 }

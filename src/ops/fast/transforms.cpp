@@ -110,7 +110,9 @@ constexpr hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> kHalves;
 HWY_INLINE Floats load(const float* values) { return hn::LoadU(kFloats, values); }
 HWY_INLINE Floats load(const hwy::bfloat16_t* values) { return hn::PromoteTo(kFloats, hn::LoadU(kHalves, values)); }
 HWY_INLINE void store(Floats value, float* place) { hn::StoreU(value, kFloats, place); }
-HWY_INLINE void store(Floats value, hwy::bfloat16_t* place) { hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place); }
+HWY_INLINE void store(Floats value, hwy::bfloat16_t* place) {
+  hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place);
+}
 
 // Down the columns, and then along the rows. `from(i)` and `to(i)` give the address of each value's first channel.
 template <class Transform, class From, class To>

@@ -103,7 +103,8 @@ Network::Network(nn::Parameters& parameters, const Spec& spec) {
     const NewLayer hidden(parameters, "conv_new_1", {width, backbone.channels, 1, 1});
     const NewLayer scores(parameters, "rfcn_cls", {maps, width, 1, 1});
     const NewLayer deltas(parameters, "rfcn_bbox", {4 * (spec.is_class_aware ? maps : 2 * kBins * kBins), width, 1, 1});
-    head = nn::sequence({backbone.parts.back(), hidden_layer("conv_new_1", hidden), output_layer("rfcn", scores, deltas, join_by_bin)});
+    head = nn::sequence(
+        {backbone.parts.back(), hidden_layer("conv_new_1", hidden), output_layer("rfcn", scores, deltas, join_by_bin)});
   }
 }
 

@@ -14,7 +14,7 @@ struct Network {
   nn::Layer rpn;    // from the trunk to fp32 [N, anchors * kAnchorOutputs, H, W]
   // The same at a few `places` [N, count, 2], each a row and a column: to [N, anchors * kAnchorOutputs, 1, count].
   std::function<Tensor(const Tensor& features, const Tensor& places, const nn::StepContext&)> rpn_at;
-  nn::Layer head;   // from the trunk to fp32 maps for ops::pool_regions: the classes' scores, then the deltas
+  nn::Layer head;  // from the trunk to fp32 maps for ops::pool_regions: the classes' scores, then the deltas
 };
 
 struct Depth {

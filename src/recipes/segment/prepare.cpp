@@ -142,6 +142,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   if (config.has("pretrain-path") && !earlier) return std::nullopt;
 
   Job job;
+  job.is_replayable = true;
   job.start.spec = spec.to_json();
   job.training = training_set(training, spec, config);
   job.data_digest = digest_of(data.samples);

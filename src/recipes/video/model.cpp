@@ -1,10 +1,9 @@
 #include "recipes/video/model.h"
 
-#include <ATen/ops/tensor.h>
-
 #include <algorithm>
 
 #include "nn/backbone.h"
+#include "nn/device_constant.h"
 
 namespace candor::video {
 namespace {
@@ -39,7 +38,7 @@ nn::Backbone backbone(nn::Parameters& parameters, const Architecture& net) {
 
 class Classifier final : public Model {
  public:
-  explicit Classifier(const Spec& spec) : pixels_(spec.pixels) {
+  explicit Classifier(const Spec& spec) : mean_(spec.pixels.mean), deviation_(spec.pixels.deviation) {
     const nn::Backbone body = backbone(parameters, spec.architecture);
     features_ = nn::sequence({body.layers, nn::global_mean("avgpool")});
     head_ = nn::linear(parameters, spec.architecture.head(), body.channels, spec.architecture.outputs);
@@ -60,16 +59,16 @@ class Classifier final : public Model {
  private:
   // Works on whole rows of pixels, since a loop over three channels would not be vectorised.
   [[nodiscard]] Tensor normalised(const Tensor& clips) const {
-    const auto row_of = [&](const std::array<double, 3>& values) {
-      const Tensor row = at::tensor(at::ArrayRef(values.data(), clips.size(4)), at::kFloat).repeat(clips.size(3));
-      return row.to(row.options().device(clips.device()), /*non_blocking=*/true);
+    const auto row_of = [&](const nn::DeviceConstant& values) {
+      return values.on(clips.device()).narrow(0, 0, clips.size(4)).repeat(clips.size(3));
     };
     const Tensor values = clips.to(at::kFloat);
-    values.flatten(3).sub_(row_of(pixels_.mean)).div_(row_of(pixels_.deviation));
+    values.flatten(3).sub_(row_of(mean_)).div_(row_of(deviation_));
     return values.movedim(4, 1);
   }
 
-  PixelScale pixels_;
+  nn::DeviceConstant mean_;
+  nn::DeviceConstant deviation_;
   nn::Layer features_;
   nn::Layer head_;
 };

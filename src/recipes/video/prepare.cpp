@@ -77,6 +77,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   if (start != Start::Scratch && !read) return std::nullopt;
 
   Job job;
+  job.is_replayable = true;
   job.start.spec = spec->to_json();
   job.size_flags = {{"sample-size", spec->clip.size}, {"sample-duration", spec->clip.frames}};
   freeze_early_layers(*spec, request, job);

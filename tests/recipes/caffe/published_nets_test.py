@@ -95,7 +95,7 @@ def test_c3d_trains_on_real_clips(shared, work):
         (folder / f"c3d_ucf101_{side}_split1.txt").write_text("".join(lines))
     solver = folder / "c3d_ucf101_solver.prototxt"
     solver.write_text(solver.read_text().replace("test_iter: 100", "test_iter: 2"))
-    flags = "--batch-size 4 --max-steps 20 --skip-bad --out run"
+    flags = "--batch-size 4 --lr 0.00024 --max-steps 20 --skip-bad --out run"  # the solver has 0.003 for 50 clips
     outcome = candor("train caffe --solver", solver, flags, timeout=900).succeeded()
     assert outcome["shapes"]["pool5"] == [4, 256, 1, 4, 4]
     losses = [step["loss"] for step in steps("run")]
