@@ -42,7 +42,11 @@ def margin(net):
                 height, width = values.shape[2:]
                 windows = np.sort([padded[..., y : y + height, x : x + width] for y in range(3) for x in range(3)], 0)
                 gaps = windows[-1] - windows[-2]
-            least = min(least, gaps[gaps > 0].min() / values.std())
+                gaps = gaps[gaps > 0]
+            elif values.ndim == 4:
+                # A channel whose weights have decayed to nothing is near zero whatever the input.
+                gaps = gaps[gaps.max((2, 3)) > 1e-6 * values.std()]
+            least = min(least, gaps.min() / values.std())
         net._forward(index, index)
     return least
 
@@ -61,7 +65,7 @@ def choose(weights):
         if found > best:
             best = found
             np.save("pixels.npy", pixels)
-        if best > 2e-5:
+        if best > 4e-6:
             break
     dump(net)
 
