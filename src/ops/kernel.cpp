@@ -6,6 +6,15 @@
 #include "diag/phrases.h"
 
 namespace candor::ops {
+namespace {
+
+Kernel::Compute fastest_in_fp32(Call call) {
+  const Kernel& kernel = *call.kernel;
+  call.operands.front().type = at::kFloat;
+  return kernel.own != nullptr && kernel.prefers_own(call, false) ? kernel.own : kernel.library;
+}
+
+}  // namespace
 
 std::string Call::key() const {
   std::string text = fmt::format("{} {} {}", kernel->name, device.str(), fmt::join(settings, ","));
@@ -30,7 +39,7 @@ Tensor run_by(Route route, const Call& call, const Tensors& operands) {
   for (const Tensor& operand : operands) {
     widened.push_back(operand.scalar_type() == at::kBFloat16 ? operand.to(at::kFloat) : operand);
   }
-  const Kernel::Compute compute = route == Route::Widened ? call.kernel->library : call.kernel->plain;
+  const Kernel::Compute compute = route == Route::Widened ? fastest_in_fp32(call) : call.kernel->plain;
   return channels_last(compute(call.settings, widened).to(call.type()));
 }
 
