@@ -78,6 +78,7 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
   double first_count = 0;
   double count = 0;
   std::map<std::string, Tensor> sums;
+  nn::UsedRows used_rows;
   for (const Batch& batch : batches) {
     Tensors inputs;
     for (const Tensor& tensor : batch.tensors) inputs.push_back(tensor.to(tensor.options().device(device), true));
@@ -92,6 +93,7 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
     }
     count += static_cast<double>(losses.count);
     if (first_count == 0) first_count = count;
+    if (batches.size() == 1) used_rows = losses.used_rows;
     losses.tallies["loss"] = losses.sum;
     for (const auto& [name, tally] : losses.tallies) {
       const Tensor value = tally.detach().to(at::kFloat);
@@ -100,7 +102,7 @@ StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, cons
   }
 
   const Stopwatch watch;
-  const Tensor norms = optimizer_.gradient_norms();
+  const Tensor norms = optimizer_.gradient_norms(used_rows);
   Tensors figures = {norms.norm(), norms.eq(0).sum(at::kFloat)};
   for (const auto& [name, sum] : sums) figures.push_back(sum);
   if (!statistics_.empty()) figures.push_back(at::cat(statistics_).sum());

@@ -25,6 +25,7 @@ struct Losses {
   Tensor sum;
   int64_t count = 0;                      // what the sums are divided by
   std::map<std::string, Tensor> tallies;  // further figures for the log, such as "accuracy"
+  nn::UsedRows used_rows;                 // saves reading the rest of those gradients
 };
 
 // Thrown by a model that finds one row of its batch at fault. Whoever knows the batch names the sample.

@@ -5,6 +5,7 @@
 #include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/_fused_sgd.h>
+#include <ATen/ops/_unique.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/stack.h>
@@ -36,11 +37,16 @@ Optimizer::Optimizer(const OptimizerSpec& spec, NamedTensors parameters)
   }
 }
 
-Tensor Optimizer::gradient_norms() const {
+Tensor Optimizer::gradient_norms(const UsedRows& used_rows) const {
   const at::NoGradGuard no_gradients;
   Tensors gradients;
   for (const auto& [name, value] : parameters_) {
-    if (value.grad().defined()) gradients.push_back(gradient_of(value).as_strided({value.numel()}, {1}));
+    if (!value.grad().defined()) continue;
+    Tensor gradient = gradient_of(value);
+    // A GPU would have to be waited for to drop the repeats.
+    if (const Tensor rows = find_tensor(used_rows, name); rows.defined() && rows.is_cpu())
+      gradient = gradient.index_select(0, std::get<0>(at::_unique(rows)));
+    gradients.push_back(gradient.as_strided({gradient.numel()}, {1}));
   }
   TORCH_CHECK(!gradients.empty(), "no parameter has a gradient");
   if (!gradients.front().is_cpu()) return at::stack(at::_foreach_norm(gradients));

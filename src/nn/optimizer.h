@@ -25,7 +25,7 @@ class Optimizer {
   Optimizer(const OptimizerSpec& spec, NamedTensors parameters);
 
   // The Euclidean norm of each gradient that there is, as a vector on their device.
-  [[nodiscard]] Tensor gradient_norms() const;
+  [[nodiscard]] Tensor gradient_norms(const UsedRows& used_rows = {}) const;
   // Updates with the gradients times `scale`, and clears them. By PyTorch's rules a parameter with no gradient is left
   // alone; by Caffe's it still decays.
   void update(double rate, double scale);

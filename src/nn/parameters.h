@@ -15,6 +15,9 @@ struct NamedTensor {
 };
 using NamedTensors = std::vector<NamedTensor>;
 
+// For tables, by name: the rows that were looked up, in any shape and with repeats. No other row has a gradient.
+using UsedRows = NamedTensors;
+
 // The tensor of that name, or an undefined one.
 Tensor find_tensor(const NamedTensors& tensors, std::string_view name);
 

@@ -13,7 +13,7 @@ namespace candor::ops {
 enum class Route : std::uint8_t {
   Own,      // candor's own algorithm, at the shapes where it is the faster
   Library,  // libtorch's kernel
-  Widened,  // the same in fp32, between casts
+  Widened,  // the faster of those two in fp32, between casts
   Plain,    // elementary operations in fp32
 };
 

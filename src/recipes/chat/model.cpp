@@ -21,6 +21,9 @@ constexpr uint64_t kLeastPaddedLength = 32;
 
 Tensor lengths_of(const Tensor& tokens) { return tokens.ne(kPadding).sum(1); }
 
+// What the decoder reads while it learns to give `replies`.
+Tensor after_go(const Tensor& replies) { return at::constant_pad_nd(replies, {1, -1}, kGo); }
+
 }  // namespace
 
 Tensor padded(const Tensors& sequences, int64_t longest) {
@@ -118,15 +121,16 @@ Tensor Seq2Seq::decode(const Tensor& tokens, const Tensor& lengths, Thought& tho
 Tensors Seq2Seq::forward(const Tensors& batch, const nn::StepContext& context) const {
   const Tensor& replies = batch[1];
   Thought thought = encode(batch[0], context);
-  const Tensor after_go = at::constant_pad_nd(replies, {1, -1}, kGo);
-  const Tensor outputs = decode(after_go, lengths_of(replies), thought, context);
+  const Tensor outputs = decode(after_go(replies), lengths_of(replies), thought, context);
   return {context.tap("loss",
                       ops::token_losses(context.at("head"), outputs, replies, head_.weight->value, head_.bias->value))};
 }
 
 Losses Seq2Seq::loss(const Tensors& batch, const nn::StepContext& context) const {
   const auto tokens = batch[1].ne(kPadding).sum().item<int64_t>();
-  return {.sum = forward(batch, context)[0].sum(), .count = tokens};
+  return {.sum = forward(batch, context)[0].sum(),
+          .count = tokens,
+          .used_rows = {{encoder_.embedding->name, batch[0]}, {decoder_.embedding->name, after_go(batch[1])}}};
 }
 
 Tensor Seq2Seq::advance(const Tensor& tokens, Thought& thought, const nn::StepContext& context) const {
