@@ -74,8 +74,10 @@ def test_predict_writes_json_voc_files_and_pictures(run):
     assert (name, float(score)) == ("s4", pytest.approx(best["score"]))
     assert np.array(box, float) == pytest.approx(np.array(best["box"]) + 1, abs=0.06)
     drawn, given = np.array(Image.open(predictions[0]["picture"])), np.array(picture("s4"))
-    x1, _, x2, y2 = np.round(best["box"]).astype(int)
-    assert (drawn[y2, x1:x2] != given[y2, x1:x2]).any(1).all()
+    # The JSON has two decimals, so an edge at a half may have been drawn on either side.
+    low, high = (np.round(np.array(best["box"]) + slack).astype(int) for slack in (-0.005, 0.005))
+    is_painted = (drawn != given).any(2)[:, high[0] : low[2]]
+    assert is_painted[low[3]].all() or is_painted[high[3]].all()
     assert (drawn == given).all(2).mean() > 0.3
 
 
