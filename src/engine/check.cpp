@@ -28,6 +28,7 @@ void note_unused_flags(const Config& config, const Job& job, const Machine& mach
   note_unless(schedule == "linear", "min-lr", "the schedule is " + schedule);
   note_unless(schedule == "linear", "decay-epochs", "the schedule is " + schedule);
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
+  if (!config.typed("cuda-graphs")) return;  // on a GPU, asking makes a graph
   const std::string obstacle = obstacle_to_replay(config, job, machine.device);
   note_unless(obstacle.empty(), "cuda-graphs", obstacle);
 }
