@@ -17,12 +17,14 @@ enum class Code : std::uint8_t {
   FlagConflict,
   FlagNoEffect,
   DefaultsChosen,
+  LayoutUnknown,
   // Files
   FileMissing,
   FileUnreadable,
   FileMalformed,
   FileIgnored,
   FormatTooNew,
+  LimitExceeded,
   WriteFailed,
   DownloadFailed,
   // Samples
@@ -33,6 +35,7 @@ enum class Code : std::uint8_t {
   SampleAmbiguous,
   SampleDuplicate,
   SampleUnlisted,
+  SampleChanged,
   FramesMissing,
   SegmentOutOfRange,
   // Labels
@@ -68,6 +71,7 @@ enum class Code : std::uint8_t {
   WeightsNonFinite,
   WeightsAdapted,
   PixelScaleMismatch,
+  ExportUnsupported,
   // The model on this machine
   InputTooSmall,
   BatchTooSmall,
@@ -82,6 +86,7 @@ enum class Code : std::uint8_t {
   GpuUnused,
   // Training
   NonFinite,
+  Diverged,
   BelowBaseline,
   RunExists,
   RunLocked,
@@ -89,6 +94,9 @@ enum class Code : std::uint8_t {
   ResumeInexact,
   CheckpointDamaged,
   LayerDead,
+  // Several processes
+  RankMismatch,
+  RankLost,
   // Nets and solvers
   FieldUnknown,
   FieldInvalid,

@@ -13,6 +13,7 @@ struct Origin {
   std::string sample;
   std::string layer;
   std::string flag;
+  int rank = -1;  // the process, if a run has several
 
   [[nodiscard]] Origin with_sample(std::string name) const {
     Origin copy = *this;

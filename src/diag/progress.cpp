@@ -28,8 +28,12 @@ size_t terminal_columns() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+bool is_silent = false;
+
 // A closed pipe must not stop a run, so failure is ignored.
-void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void put(std::string_view text) {
+  if (!is_silent) std::fwrite(text.data(), 1, text.size(), stderr);
+}
 
 }  // namespace
 
@@ -58,5 +62,7 @@ void ProgressBar::show(int64_t done, std::string_view detail) {
 }
 
 void say(std::string_view lines) { put(fmt::format("{}{}\n", on_terminal() ? kEraseLine : "", lines)); }
+
+void silence_progress() { is_silent = true; }
 
 }  // namespace candor

@@ -39,4 +39,7 @@ class ProgressBar {
 // Prints whole lines, in place of any bar.
 void say(std::string_view lines);
 
+// Ends all progress of this process, which leaves it to another.
+void silence_progress();
+
 }  // namespace candor

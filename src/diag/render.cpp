@@ -33,6 +33,7 @@ std::string place_text(const Origin& origin) {
   if (!origin.sample.empty() && origin.sample != origin.file) parts.push_back("sample " + origin.sample);
   if (!origin.layer.empty()) parts.push_back("layer " + origin.layer);
   if (parts.empty() && !origin.flag.empty()) parts.push_back(origin.flag);
+  if (origin.rank >= 0) parts.push_back(fmt::format("rank {}", origin.rank));
   return printable(fmt::format("{}", fmt::join(parts, ", ")));
 }
 

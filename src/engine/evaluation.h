@@ -15,6 +15,7 @@ struct Evaluation {
   Json metrics = Json::object();  // has "loss" and the recipe's metric, unless the data has no labels
   Json by_class = Json::array();
   Json predictions = Json::array();
+  Json exhibits = Json::object();  // what the report alone shows
   Files files;
   std::vector<Finding> findings;  // about the model's answers; reported unless training goes on
 };

@@ -20,6 +20,11 @@
 // What a recipe gives the engine. The engine never names a recipe.
 namespace candor {
 
+class Illustrator;
+namespace onnx {
+class Graph;
+}
+
 // Sums over a batch, so that batches of any size add up.
 struct Losses {
   Tensor sum;
@@ -52,6 +57,13 @@ class Evaluator {
   virtual ~Evaluator() = default;
   virtual void add(const Batch& batch) = 0;
   virtual Evaluation finish() = 0;
+
+  // If so, each of several ranks scores a stretch of the batches. If not, the first scores them all.
+  [[nodiscard]] virtual bool is_shareable() const { return false; }
+  // In place of add(), on the other ranks: runs the model, and returns what the first rank needs to count the batch.
+  virtual Json hand_over(const Batch& /*batch*/, bool /*is_last*/) { return {}; }
+  // In place of add(), on the first rank, after its own batches.
+  virtual void take_over(const Json& /*handed*/) {}
 };
 
 class ValidationSet : public Dataset {
@@ -101,6 +113,7 @@ struct Job {
   std::string data_digest;                     // of the samples, their labels and their sides
   std::vector<std::string> training_contents;  // a digest of each training sample
   Json baseline = Json::object();
+  Json exhibits = Json::object();                           // what the report alone shows
   std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
 };
 
@@ -143,6 +156,12 @@ struct Demo {
   std::vector<std::string> healthy_flags;
 };
 
+// How some data is laid out, as flags.
+struct Layout {
+  std::vector<std::string> flags;
+  std::string reason;  // what was seen
+};
+
 struct Metric {
   std::string name;
   bool higher_is_better = true;
@@ -159,6 +178,12 @@ class Recipe {
   [[nodiscard]] virtual std::string summary() const = 0;
   [[nodiscard]] virtual Metric metric() const = 0;
   [[nodiscard]] virtual const OptionTable& options() const = 0;
+  // Flags for `train`, to show in the help.
+  [[nodiscard]] virtual std::string example() const { return ""; }
+  // Nothing if the folder or the file does not look like this recipe's data.
+  [[nodiscard]] virtual std::optional<Layout> recognise(const Path& /*data*/) const { return std::nullopt; }
+  // Draws samples for the report. May be null.
+  [[nodiscard]] virtual const Illustrator* illustrator() const { return nullptr; }
   // What `predict` does with "-" and with --out.
   [[nodiscard]] virtual PredictStyle predict_style() const { return {}; }
   // Whether `train` starts from --weights, as from --pretrain-path.
@@ -166,7 +191,7 @@ class Recipe {
   // If training takes several runs, each of them in order. The last must write to `run`.
   [[nodiscard]] virtual std::vector<Stage> stages(const Config& /*config*/, const Path& /*run*/) const { return {}; }
   // Rewrites what an old command line says in a roundabout way. It runs before anything reads the config.
-  virtual void translate(Config& config, Findings& findings) const = 0;
+  virtual void translate(Config& /*config*/, Findings& /*findings*/) const {}
 
   // Audits every sample, sets result["data"], and chooses the options that suit the data, "epochs", "batch-size" and
   // "lr" among them. `resumed_spec` is the model of the run that goes on, or null.
@@ -182,7 +207,9 @@ class Recipe {
                                             const nn::StepContext& context,
                                             std::span<const std::string> inputs) const = 0;
   // Names the tensors of a `.pth` file as the replaced tool has them, and adds what else it expects.
-  virtual void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const = 0;
+  virtual void lay_out_export(const Json& /*spec*/, nn::NamedTensors& /*tensors*/, Json& /*fields*/) const {}
+  // Adds the model's inputs, nodes and outputs, for an export to ONNX. A graph left empty means that there is none.
+  virtual void describe_graph(const Trained& /*trained*/, onnx::Graph& /*graph*/) const {}
   // The extension of a further format for `export`, if there is one, and its writer.
   [[nodiscard]] virtual std::string own_export_extension() const { return ""; }
   virtual void write_own_export(const Trained& /*trained*/, const Path& /*path*/) const {}
@@ -190,9 +217,9 @@ class Recipe {
   // Lines that say what the metrics mean.
   [[nodiscard]] virtual std::string explain_metrics(const Json& metrics) const = 0;
   // The replaced tool's logs, from the lines of metrics.jsonl.
-  [[nodiscard]] virtual Files logs(const Config& config, std::span<const Json> records) const = 0;
+  [[nodiscard]] virtual Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const { return {}; }
   // Every name that logs() or an Evaluation may use.
-  [[nodiscard]] virtual std::vector<std::string> file_names() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> file_names() const { return {}; }
 
   [[nodiscard]] virtual Demo write_demo(const Path& folder) const = 0;
 };

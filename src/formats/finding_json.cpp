@@ -19,6 +19,7 @@ Json origin_json(const Origin& origin) {
   put(json, "sample", origin.sample);
   put(json, "layer", origin.layer);
   put(json, "flag", origin.flag);
+  if (origin.rank >= 0) json["rank"] = origin.rank;
   return json;
 }
 
@@ -28,7 +29,8 @@ Origin origin_from_json(const Json& json) {
           .column = json.value("column", 0),
           .sample = json.value("sample", ""),
           .layer = json.value("layer", ""),
-          .flag = json.value("flag", "")};
+          .flag = json.value("flag", ""),
+          .rank = json.value("rank", -1)};
 }
 
 }  // namespace

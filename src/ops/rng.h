@@ -19,6 +19,8 @@ class Rng {
     for (const char letter : purpose) forked = forked.fork(static_cast<unsigned char>(letter));
     return forked;
   }
+  // As it would be after that many draws.
+  [[nodiscard]] Rng after(uint64_t draws) const { return Rng(state_ + (draws * kStep)); }
 
   uint64_t bits() { return mix(state_ += kStep); }
   // In [low, high).

@@ -8,8 +8,12 @@ import caffe_scenarios  # noqa: F401
 import chat_scenarios  # noqa: F401
 import detect_scenarios  # noqa: F401
 import doctor_scenarios  # noqa: F401
+import export_scenarios  # noqa: F401
 import guard_scenarios  # noqa: F401
+import input_scenarios  # noqa: F401
+import layout_scenarios  # noqa: F401
 import pytest
+import rank_scenarios  # noqa: F401
 import segment_scenarios  # noqa: F401
 from candor_cli import candor
 from scenarios import SCENARIOS

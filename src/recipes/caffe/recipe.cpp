@@ -16,6 +16,7 @@ class CaffeRecipe final : public Recipe {
  public:
   [[nodiscard]] std::string name() const override { return "caffe"; }
   [[nodiscard]] std::string summary() const override { return "the net in a Caffe or video-caffe prototxt"; }
+  [[nodiscard]] std::string example() const override { return "--solver solver.prototxt"; }
   [[nodiscard]] Metric metric() const override { return {"loss", false}; }
   [[nodiscard]] const OptionTable& options() const override { return caffe::options(); }
   [[nodiscard]] PredictStyle predict_style() const override {
@@ -51,8 +52,6 @@ class CaffeRecipe final : public Recipe {
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {
     return printable(metrics_text(metrics));
   }
-  // The journal writes Caffe's log as the run goes.
-  [[nodiscard]] Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const override { return {}; }
   [[nodiscard]] std::vector<std::string> file_names() const override { return {kLogName}; }
 
   [[nodiscard]] Demo write_demo(const Path& folder) const override { return caffe::write_demo(folder); }

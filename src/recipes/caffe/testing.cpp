@@ -22,7 +22,10 @@ class OutputMeans final : public Evaluator {
         outputs_(net_.outputs()),
         runner_(net_, model.parameters, wanted()) {}
 
-  void add(const Batch& batch) override {
+  void add(const Batch& batch) override { take_over(hand_over(batch, false)); }
+  [[nodiscard]] bool is_shareable() const override { return true; }
+
+  Json hand_over(const Batch& batch, bool /*is_last*/) override {
     context_.rng = Rng(0).fork(batch.ids.front());
     Tensors results;
     try {
@@ -30,21 +33,25 @@ class OutputMeans final : public Evaluator {
     } catch (const RowFault& fault) {
       throw Fault(naming_sample(fault.finding(), stream_.origin(batch.ids.front() + fault.row)));
     }
-    const auto weight = static_cast<double>(batch.ids.size());
-    samples_ += weight;
-    for (size_t i = 0; i < losses_.size(); ++i) {
-      const auto loss = results[i].sum(at::kDouble).item<double>();
-      sums_["loss" + suffix_] += weight * net_.values[losses_[i]].loss_weight * loss;
-      if (!std::isfinite(loss) && findings_.empty())
-        findings_.push_back(non_finite_output(stream_.origin(batch.ids.front())));
-    }
+    std::map<std::string, double> means;
+    for (size_t i = 0; i < losses_.size(); ++i)
+      means["loss" + suffix_] += net_.values[losses_[i]].loss_weight * results[i].sum(at::kDouble).item<double>();
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (output_key(net_, outputs_[i]).empty()) continue;
       const std::vector<std::string> names = metric_names(net_, outputs_[i], suffix_);
       Tensor values = results[losses_.size() + i].to(at::kCPU, at::kDouble).flatten();
       if (values.numel() != std::ssize(names)) values = values.mean().expand({std::ssize(names)});
-      for (int64_t k = 0; k < values.numel(); ++k) sums_[names[k]] += weight * values[k].item<double>();
+      for (int64_t k = 0; k < values.numel(); ++k) means[names[k]] += values[k].item<double>();
     }
+    return {{"first", batch.ids.front()}, {"samples", batch.ids.size()}, {"means", means}};
+  }
+
+  void take_over(const Json& handed) override {
+    const double weight = handed.at("samples");
+    samples_ += weight;
+    for (const auto& [name, mean] : handed.at("means").items()) sums_[name] += weight * mean.get<double>();
+    if (findings_.empty() && !std::isfinite(handed.at("means").value("loss" + suffix_, 0.0)))
+      findings_.push_back(non_finite_output(stream_.origin(handed.at("first"))));
   }
 
   Evaluation finish() override {

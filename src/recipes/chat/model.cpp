@@ -78,7 +78,7 @@ Seq2Seq::Side Seq2Seq::declare_side(const std::string& name, int64_t rows) {
 
 Tensor Seq2Seq::drop(const Tensor& input, const std::string& layer, const nn::StepContext& context) const {
   if (!context.training || net_.dropout == 0) return input;
-  return ops::dropout(context.at(layer), input, net_.dropout, context.rng.fork(layer));
+  return ops::dropout(context.at(layer), input, net_.dropout, context.rng_for(layer, input));
 }
 
 Tensor Seq2Seq::run(const Side& side, const Tensor& tokens, const Tensor& lengths, Tensors& states,

@@ -24,13 +24,29 @@ class Scorer final : public Evaluator {
   Scorer(const Pairs& pairs, const Model& model, nn::StepContext context)
       : pairs_(pairs), model_(model), context_(std::move(context)) {}
 
-  void add(const Batch& batch) override {
+  void add(const Batch& batch) override { take_over(hand_over(batch, false)); }
+  [[nodiscard]] bool is_shareable() const override { return true; }
+
+  // Each pair's id and summed loss.
+  Json hand_over(const Batch& batch, bool /*is_last*/) override {
     const Tensors inputs = {batch.tensors[0].to(context_.device), batch.tensors[1].to(context_.device)};
     const Tensor losses = model_.forward(inputs, context_)[0].to(at::kCPU, at::kDouble);
     const auto values = losses.accessor<double, 2>();
-    for (int64_t row = 0; row < std::ssize(batch.ids); ++row) {
-      const Example& example = pairs_.examples[batch.ids[row]];
-      for (int64_t step = 0; step <= std::ssize(example.reply); ++step, ++tokens_) loss_ += values[row][step];
+    Json handed = Json::array();
+    for (int64_t row = 0; const SampleId id : batch.ids) {
+      double sum = 0;
+      for (int64_t step = 0; step <= std::ssize(pairs_.examples[id].reply); ++step) sum += values[row][step];
+      handed.push_back({id, sum});
+      ++row;
+    }
+    return handed;
+  }
+
+  void take_over(const Json& handed) override {
+    for (const Json& pair : handed) {
+      const Example& example = pairs_.examples[pair[0]];
+      loss_ += pair[1].get<double>();
+      tokens_ += std::ssize(example.reply) + 1;
       if (!std::isfinite(loss_) && evaluation_.findings.empty())
         evaluation_.findings.push_back(non_finite_output(example.origin));
     }

@@ -17,12 +17,11 @@ class ChatRecipe final : public Recipe {
  public:
   [[nodiscard]] std::string name() const override { return "chat"; }
   [[nodiscard]] std::string summary() const override { return "sequence-to-sequence LSTMs that reply to a prompt"; }
+  [[nodiscard]] std::string example() const override { return "--corpus pairs.tsv"; }
   [[nodiscard]] Metric metric() const override { return {"perplexity", false}; }
   [[nodiscard]] const OptionTable& options() const override { return chat::options(); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.prompt = "you> "}; }
   [[nodiscard]] std::vector<std::string> file_names() const override { return {kTranscriptFile}; }
-  // neuralconvo wrote none.
-  [[nodiscard]] Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const override { return {}; }
 
   void translate(Config& config, Findings& findings) const override { chat::translate(config, findings); }
 

@@ -5,6 +5,11 @@
 #include "recipes/detect/batch.h"
 
 namespace candor::detect {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, x1, y1, x2, y2)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Detection, box, score, label)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, proposals, detections, loss, is_finite)
+
 namespace {
 
 template <class Base>
@@ -61,12 +66,32 @@ class Answering final : public Evaluator {
             std::unique_ptr<Collector> collector)
       : samples_(samples), spec_(spec), model_(model), context_(context), collector_(std::move(collector)) {}
 
-  void add(const Batch& batch) override {
-    const Sample& sample = samples_[batch.ids.front()];
-    const Answer answer = answer_for(sample, batch.tensors, model_, spec_, context_);
+  void add(const Batch& batch) override { count(samples_[batch.ids.front()], answer_to(batch), has_given(batch)); }
+  [[nodiscard]] bool is_shareable() const override { return true; }
+
+  Json hand_over(const Batch& batch, bool /*is_last*/) override {
+    return {batch.ids.front(), answer_to(batch), has_given(batch)};
+  }
+
+  void take_over(const Json& handed) override { count(samples_[handed[0]], handed[1], handed[2]); }
+
+  Evaluation finish() override {
+    Evaluation evaluation = collector_->finish();
+    evaluation.findings = findings_.all();
+    return evaluation;
+  }
+
+ private:
+  static bool has_given(const Batch& batch) { return batch.tensors[kGiven].size(1) > 0; }
+
+  [[nodiscard]] Answer answer_to(const Batch& batch) const {
+    return answer_for(samples_[batch.ids.front()], batch.tensors, model_, spec_, context_);
+  }
+
+  void count(const Sample& sample, const Answer& answer, bool proposals_are_given) {
     if (!answer.is_finite) {
       findings_.add_grouped("", non_finite_output(sample.origin()));
-    } else if (answer.proposals.empty() && batch.tensors[kGiven].size(1) == 0) {
+    } else if (answer.proposals.empty() && !proposals_are_given) {
       findings_.add_grouped(
           "", {.code = Code::NoProposals,
                .where = sample.origin(),
@@ -78,13 +103,6 @@ class Answering final : public Evaluator {
     collector_->add(sample, answer);
   }
 
-  Evaluation finish() override {
-    Evaluation evaluation = collector_->finish();
-    evaluation.findings = findings_.all();
-    return evaluation;
-  }
-
- private:
   const Samples& samples_;
   const Spec& spec_;
   const Model& model_;

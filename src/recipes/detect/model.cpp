@@ -137,8 +137,8 @@ class Pass {
     const Tensor counts = at::zeros({count_, rows}, at::kFloat);
     auto marks = counts.accessor<float, 2>();
     for (int64_t image = 0; image < count_; ++image) {
-      for (const size_t i :
-           counted_regions(targets[image], hardness[image].const_data_ptr<float>(), spec_, context_.rng.fork(image)))
+      for (const size_t i : counted_regions(targets[image], hardness[image].const_data_ptr<float>(), spec_,
+                                            context_.rng.fork(context_.first_row + image)))
         marks[image][i] = 1;
     }
     const Tensor counted = counts.to(context_.device);

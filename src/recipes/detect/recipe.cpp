@@ -44,6 +44,9 @@ class DetectRecipe final : public Recipe {
   [[nodiscard]] std::string summary() const override {
     return "an R-FCN that puts a box round each object in an image";
   }
+  [[nodiscard]] std::string example() const override {
+    return "--voc VOC2007 --pretrain-path hf:timm/resnet50.a1_in1k";
+  }
   [[nodiscard]] Metric metric() const override { return {"map"}; }
   [[nodiscard]] const OptionTable& options() const override { return detect::options(); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.writes_files = true}; }
@@ -87,8 +90,6 @@ class DetectRecipe final : public Recipe {
         of("map"), of("map_voc07"), of("map_coco"), 100 * of("proposal_recall"));
   }
 
-  // The old scripts kept no log of their own.
-  [[nodiscard]] Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const override { return {}; }
   [[nodiscard]] std::vector<std::string> file_names() const override { return {kProposalFile}; }
 
   [[nodiscard]] Demo write_demo(const Path& folder) const override { return detect::write_demo(folder); }

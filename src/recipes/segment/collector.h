@@ -17,6 +17,11 @@ class Collector {
   // `truth` is empty for a sample with no mask.
   virtual void add(const Sample& sample, const Answer& answer, const Truth& truth) = 0;
   virtual Evaluation finish() = 0;
+
+  // If so, add() is take_over() of hand_over(), and those may run on different ranks.
+  [[nodiscard]] virtual bool is_shareable() const { return false; }
+  [[nodiscard]] virtual Json hand_over(const Answer& /*answer*/, const Truth& /*truth*/) const { return {}; }
+  virtual void take_over(const Sample& /*sample*/, const Json& /*handed*/) {}
 };
 
 }  // namespace candor::segment

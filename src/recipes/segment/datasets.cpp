@@ -88,6 +88,30 @@ class Answering final : public Evaluator {
       : samples_(samples), segmenter_(std::move(segmenter)), collector_(std::move(collector)) {}
 
   void add(const Batch& batch) override {
+    answer_each(batch, [&](SampleId id, const Answer& answer, const Truth& truth) {
+      collector_->add(samples_[id], answer, truth);
+    });
+  }
+
+  [[nodiscard]] bool is_shareable() const override { return collector_->is_shareable(); }
+
+  Json hand_over(const Batch& batch, bool /*is_last*/) override {
+    Json handed = Json::array();
+    answer_each(batch, [&](SampleId id, const Answer& answer, const Truth& truth) {
+      handed.push_back({id, collector_->hand_over(answer, truth)});
+    });
+    return handed;
+  }
+
+  void take_over(const Json& handed) override {
+    for (const Json& image : handed) collector_->take_over(samples_[image[0]], image[1]);
+  }
+
+  Evaluation finish() override { return collector_->finish(); }
+
+ private:
+  template <class Use>
+  void answer_each(const Batch& batch, const Use& use) const {
     const size_t parts = batch.tensors.size() / batch.ids.size();
     std::vector<Planes> inputs;
     std::vector<Extent> sizes;
@@ -97,13 +121,10 @@ class Answering final : public Evaluator {
     }
     for (size_t i = 0; const Answer& answer : segmenter_.answer(inputs, sizes)) {
       const auto own = std::span(batch.tensors).subspan(i * parts, parts);
-      collector_->add(samples_[batch.ids[i++]], answer, parts == 1 ? Truth() : Truth{grid_of(own[1]), grid_of(own[2])});
+      use(batch.ids[i++], answer, parts == 1 ? Truth() : Truth{grid_of(own[1]), grid_of(own[2])});
     }
   }
 
-  Evaluation finish() override { return collector_->finish(); }
-
- private:
   const Samples& samples_;
   Segmenter segmenter_;
   std::unique_ptr<Collector> collector_;

@@ -15,6 +15,7 @@ class SegmentRecipe final : public Recipe {
  public:
   [[nodiscard]] std::string name() const override { return "segment"; }
   [[nodiscard]] std::string summary() const override { return "a U-Net that gives each pixel of an image a class"; }
+  [[nodiscard]] std::string example() const override { return "--data scans"; }
   [[nodiscard]] Metric metric() const override { return {"dice"}; }
   [[nodiscard]] const OptionTable& options() const override { return segment::options(); }
   [[nodiscard]] PredictStyle predict_style() const override {
@@ -53,10 +54,6 @@ class SegmentRecipe final : public Recipe {
     return fmt::format("Dice {:.3f}  IoU {:.3f}  (means over the images, at their own size)",
                        metrics.at("dice").get<double>(), metrics.at("iou").get<double>());
   }
-
-  // The old scripts kept no log.
-  [[nodiscard]] Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const override { return {}; }
-  [[nodiscard]] std::vector<std::string> file_names() const override { return {}; }
 
   [[nodiscard]] Demo write_demo(const Path& folder) const override {
     const DemoFolders folders = write_demo_images(folder);

@@ -73,16 +73,14 @@ class Scoreboard final : public Collector {
   explicit Scoreboard(const Spec& spec) : spec_(spec), baselines_(spec), sums_(spec.classes) {}
 
   void add(const Sample& sample, const Answer& answer, const Truth& truth) override {
-    ++images_;
-    baselines_.add(sample);
-    for (size_t label = 0; const int64_t pixels : spec_.legend.pixels_by_class(sample.mask, spec_.classes))
-      sums_[label++].holders += pixels > 0 ? 1 : 0;
-    if (answer.classes.cells.empty()) {
-      if (findings_.empty()) findings_.push_back(non_finite_output(sample.image_origin()));
-      loss_ = std::numeric_limits<double>::quiet_NaN();
-      return;
-    }
-    loss_ += loss_of(answer.probabilities, truth.at_input_size, spec_);
+    take_over(sample, hand_over(answer, truth));
+  }
+
+  [[nodiscard]] bool is_shareable() const override { return true; }
+
+  // Null if the answer is not finite.
+  [[nodiscard]] Json hand_over(const Answer& answer, const Truth& truth) const override {
+    if (answer.classes.cells.empty()) return {};
     std::vector<Overlap> overlaps(spec_.classes);
     for (size_t i = 0; const int32_t label : truth.at_own_size.cells) {
       const int32_t given = answer.classes.cells[i++];
@@ -91,9 +89,28 @@ class Scoreboard final : public Collector {
       ++overlaps[given].both;
       overlaps[label].shared += given == label ? 1 : 0;
     }
-    for (size_t label = 0; const Overlap& overlap : overlaps) {
-      sums_[label].dice += overlap.dice();
-      sums_[label++].iou += overlap.iou();
+    Json handed = {{"loss", loss_of(answer.probabilities, truth.at_input_size, spec_)}};
+    for (const Overlap& overlap : overlaps) {
+      handed["dice"].push_back(overlap.dice());
+      handed["iou"].push_back(overlap.iou());
+    }
+    return handed;
+  }
+
+  void take_over(const Sample& sample, const Json& handed) override {
+    ++images_;
+    baselines_.add(sample);
+    for (size_t label = 0; const int64_t pixels : spec_.legend.pixels_by_class(sample.mask, spec_.classes))
+      sums_[label++].holders += pixels > 0 ? 1 : 0;
+    if (handed.is_null()) {
+      if (findings_.empty()) findings_.push_back(non_finite_output(sample.image_origin()));
+      loss_ = std::numeric_limits<double>::quiet_NaN();
+      return;
+    }
+    loss_ += handed.at("loss").get<double>();
+    for (size_t label = 0; label < sums_.size(); ++label) {
+      sums_[label].dice += handed.at("dice")[label].get<double>();
+      sums_[label].iou += handed.at("iou")[label].get<double>();
     }
   }
 

@@ -16,6 +16,9 @@ class VideoRecipe final : public Recipe {
  public:
   [[nodiscard]] std::string name() const override { return "video"; }
   [[nodiscard]] std::string summary() const override { return "3D ResNets that classify clips"; }
+  [[nodiscard]] std::string example() const override {
+    return "--video-path clips --pretrain-path hf:timm/resnet18.a1_in1k";
+  }
   [[nodiscard]] Metric metric() const override { return {"accuracy"}; }
   [[nodiscard]] const OptionTable& options() const override { return video::options(); }
   void translate(Config& config, Findings& findings) const override { video::translate(config, findings); }

@@ -95,6 +95,21 @@ class ScoringSet final : public ValidationSet {
       return board_.finish();
     }
 
+    [[nodiscard]] bool is_shareable() const override { return true; }
+
+    Json hand_over(const Batch& batch, bool is_last) override {
+      handed_ = Json::array();
+      add(batch);
+      if (is_last && !waiting_.empty()) run_pass();
+      return std::exchange(handed_, {});
+    }
+
+    void take_over(const Json& handed) override {
+      if (!waiting_.empty()) run_pass();
+      for (const Json& window : handed)
+        board_.add(window[0], window[1], window[2].get<std::vector<float>>(), window[3].get<std::vector<float>>());
+    }
+
    private:
     void run_pass() {
       const Tensors outputs = model_.forward({at::cat(waiting_).to(context_.device)}, context_);
@@ -103,8 +118,15 @@ class ScoringSet final : public ValidationSet {
       const auto row = [](const Tensor& matrix, size_t index) {
         return std::span(matrix.const_data_ptr<float>() + (index * matrix.size(1)), matrix.size(1));
       };
-      for (size_t i = 0; i < places_.size(); ++i)
-        board_.add(places_[i].first, places_[i].second, row(logits, i), row(features, i));
+      for (size_t i = 0; const auto& [clip, start] : places_) {
+        const std::span<const float> wanted = set_.options_.with_features ? row(features, i) : std::span<const float>();
+        if (handed_.is_null()) {
+          board_.add(clip, start, row(logits, i), wanted);
+        } else {
+          handed_.push_back({clip, start, row(logits, i), wanted});
+        }
+        ++i;
+      }
       waiting_.clear();
       places_.clear();
     }
@@ -113,6 +135,7 @@ class ScoringSet final : public ValidationSet {
     const Model& model_;
     const nn::StepContext& context_;
     Scoreboard board_;
+    Json handed_;  // takes the board's place while a batch is handed over
     Tensors waiting_;
     std::vector<std::pair<size_t, int64_t>> places_;  // the clip and the start of each
   };

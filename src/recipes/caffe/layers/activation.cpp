@@ -108,10 +108,12 @@ Layer make_dropout(const LayerSpec& spec) {
   const double ratio = param.number("dropout_ratio", 0.5);
   if (ratio < 0 || ratio >= 1)
     param.refuse("dropout_ratio", fmt::format("dropout_ratio is {}", ratio), "make it at least 0 and less than 1");
-  return {{spec.bottoms[0]}, [=, is_training = spec.is_training](const Pass& pass) {
-            if (!is_training || ratio == 0) return pass.in;
-            return Tensors{ops::dropout(pass.site(), pass.in[0].flatten(), ratio, pass.rng()).view(pass.in[0].sizes())};
-          }};
+  return {
+      {spec.bottoms[0]}, [=, is_training = spec.is_training](const Pass& pass) {
+        if (!is_training || ratio == 0) return pass.in;
+        return Tensors{
+            ops::dropout(pass.site(), pass.in[0].flatten(), ratio, pass.rng_for(pass.in[0])).view(pass.in[0].sizes())};
+      }};
 }
 
 Layer make_eltwise(const LayerSpec& spec) {

@@ -23,6 +23,7 @@ struct Pass {
 
   [[nodiscard]] ops::Site site() const { return context.at(name); }
   [[nodiscard]] Rng rng() const { return context.rng.fork(name); }
+  [[nodiscard]] Rng rng_for(const Tensor& rows) const { return context.rng_for(name, rows); }
 };
 
 struct BlobSpec {

@@ -1,0 +1,1 @@
+"""Scenarios for files that are too large."""

@@ -1,0 +1,1 @@
+"""Scenarios for data whose layout is to be recognised."""

@@ -1,0 +1,1 @@
+"""Scenarios for several processes, and faults in mid-run."""
