@@ -22,6 +22,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(cmake/Targets.cmake)
+include(cmake/Closures.cmake)
 include(cmake/Dependencies.cmake)
 
 if(CANDOR_TESTS)
@@ -29,12 +30,13 @@ if(CANDOR_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
-foreach(layer diag formats config weights hub media report rules ops nn engine recipes/video/listing recipes/video
-              recipes/segment/samples recipes/segment recipes/chat recipes/caffe/definition recipes/caffe/data
-              recipes/caffe/layers recipes/caffe/net recipes/caffe recipes/detect/samples recipes/detect
-              doctor guard cli)
-  add_subdirectory(src/${layer})
+# Each folder of src/ with a CMakeLists.txt is a layer. Their order does not matter.
+file(GLOB_RECURSE layer_files CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(file IN LISTS layer_files)
+  cmake_path(GET file PARENT_PATH layer)
+  add_subdirectory("${layer}")
 endforeach()
+set_target_properties(candor_diag candor_rules PROPERTIES POSITION_INDEPENDENT_CODE ON)  # the guard links them
 foreach(layer diag config hub report nn engine video segment chat caffe_definition caffe_layers caffe_net caffe
               detect_samples detect doctor cli)
   candor_cold(candor_${layer})
@@ -42,3 +44,5 @@ endforeach()
 if(CANDOR_TESTS)
   add_subdirectory(tests/planted)
 endif()
+
+include(cmake/Install.cmake)

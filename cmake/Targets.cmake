@@ -32,6 +32,7 @@ function(candor_layer name)
   target_include_directories(candor_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(candor_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   candor_warnings(candor_${name})
+  candor_note_layer(candor_${name})
 
   file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}/src" "${CMAKE_CURRENT_SOURCE_DIR}")
   file(GLOB tests CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.cpp")

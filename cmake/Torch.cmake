@@ -1,5 +1,5 @@
-# Defines candor_torch, for conda's libtorch or the one in pip's wheel, and sets CANDOR_TORCH_VERSION and
-# CANDOR_TORCH_HAS_CUDA.
+# Defines candor_torch, for conda's libtorch or the one in pip's wheel, and sets CANDOR_TORCH_FOLDER,
+# CANDOR_TORCH_VERSION and CANDOR_TORCH_HAS_CUDA. It is installed too, for the projects that link candor.
 # Torch's own TorchConfig.cmake is of no use: in a CUDA wheel it demands a CUDA toolkit, which we don't need.
 
 set(CANDOR_TORCH_ROOT "" CACHE PATH "The folder with libtorch's include/ and lib/; empty to search for it")
@@ -73,11 +73,12 @@ endfunction()
 set(CMAKE_LINK_LIBRARY_USING_always_loaded "LINKER:--push-state,--no-as-needed" "<LINK_ITEM>" "LINKER:--pop-state")
 set(CMAKE_LINK_LIBRARY_USING_always_loaded_SUPPORTED TRUE)
 
-block(PROPAGATE CANDOR_TORCH_VERSION CANDOR_TORCH_HAS_CUDA)
+block(PROPAGATE CANDOR_TORCH_FOLDER CANDOR_TORCH_VERSION CANDOR_TORCH_HAS_CUDA)
   set(root "${CANDOR_TORCH_ROOT}")
   if(NOT root)
     candor_find_torch_root(root)
   endif()
+  set(CANDOR_TORCH_FOLDER "${root}")
   candor_check_torch_version("${root}" CANDOR_TORCH_VERSION)
   candor_torch_headers("${root}" headers)
 

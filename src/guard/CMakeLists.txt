@@ -4,7 +4,6 @@ add_library(candor_guard MODULE ${sources})
 target_link_libraries(candor_guard PRIVATE candor_rules)
 target_link_options(candor_guard PRIVATE LINKER:--exclude-libs,ALL)
 candor_warnings(candor_guard)
-set_target_properties(candor_diag candor_rules PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_target_properties(candor_guard PROPERTIES
   PREFIX "" OUTPUT_NAME guard LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/candor"
   CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 0)

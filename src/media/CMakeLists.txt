@@ -15,8 +15,9 @@ find_library(LMDB_LIBRARY lmdb)  # not every build of it has a file for pkg-conf
 find_path(LMDB_HEADERS lmdb.h)
 if(LMDB_LIBRARY AND LMDB_HEADERS)
   set(MEDIA_LMDB_FOUND ON)
-  add_library(PkgConfig::MEDIA_LMDB UNKNOWN IMPORTED)
-  set_target_properties(PkgConfig::MEDIA_LMDB PROPERTIES IMPORTED_LOCATION "${LMDB_LIBRARY}"
+  add_library(PkgConfig::MEDIA_LMDB SHARED IMPORTED)
+  # Not every build has a soname either, and then its whole path would be written into the program.
+  set_target_properties(PkgConfig::MEDIA_LMDB PROPERTIES IMPORTED_LOCATION "${LMDB_LIBRARY}" IMPORTED_NO_SONAME ON
                                                          INTERFACE_INCLUDE_DIRECTORIES "${LMDB_HEADERS}")
 endif()
 

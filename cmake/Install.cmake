@@ -1,0 +1,34 @@
+# `cmake --install`: the program, and what another project needs to link candor::candor. src/guard installs its own.
+include(CMakePackageConfigHelpers)
+
+# What a recipe of another project may include. Each is a promise, and docs/extending.md lists them.
+set(public_headers
+    cli/program.h diag/phrases.h engine/audit.h engine/classes.h engine/export.h engine/holdout.h engine/options.h
+    engine/recipe.h engine/state_dict.h formats/csv.h formats/digest.h media/photo.h nn/layers.h)
+
+# The installed program loads the very libraries that it was built with, wherever it is put.
+set_target_properties(candor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_property(TARGET candor APPEND PROPERTY INSTALL_RPATH ${CMAKE_BUILD_RPATH})
+install(TARGETS candor RUNTIME DESTINATION bin)
+
+install(FILES packaging/completions/bash.bash DESTINATION share/bash-completion/completions RENAME candor)
+install(FILES packaging/completions/zsh.zsh DESTINATION share/zsh/site-functions RENAME _candor)
+install(FILES packaging/completions/fish.fish DESTINATION share/fish/vendor_completions.d RENAME candor.fish)
+install(DIRECTORY docs DESTINATION share/doc/candor)
+install(FILES README.md LICENSE DESTINATION share/doc/candor)
+
+candor_with_included(headers ${public_headers})
+foreach(header IN LISTS headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES src/${header} DESTINATION include/candor/${folder})
+endforeach()
+
+get_property(layers GLOBAL PROPERTY CANDOR_LAYERS)
+get_property(libraries GLOBAL PROPERTY CANDOR_LIBRARIES)
+list(REMOVE_DUPLICATES libraries)
+install(TARGETS ${layers} ARCHIVE DESTINATION lib/candor)
+
+configure_package_config_file(cmake/candor-config.cmake.in candor-config.cmake INSTALL_DESTINATION lib/cmake/candor)
+write_basic_package_version_file(candor-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES "${PROJECT_BINARY_DIR}/candor-config.cmake" "${PROJECT_BINARY_DIR}/candor-config-version.cmake"
+              cmake/Torch.cmake DESTINATION lib/cmake/candor)
