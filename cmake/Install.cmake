@@ -14,7 +14,7 @@ install(TARGETS candor RUNTIME DESTINATION bin)
 install(FILES packaging/completions/bash.bash DESTINATION share/bash-completion/completions RENAME candor)
 install(FILES packaging/completions/zsh.zsh DESTINATION share/zsh/site-functions RENAME _candor)
 install(FILES packaging/completions/fish.fish DESTINATION share/fish/vendor_completions.d RENAME candor.fish)
-install(DIRECTORY docs DESTINATION share/doc/candor)
+install(DIRECTORY docs examples DESTINATION share/doc/candor)
 install(FILES README.md LICENSE DESTINATION share/doc/candor)
 
 candor_with_included(headers ${public_headers})
@@ -32,3 +32,11 @@ configure_package_config_file(cmake/candor-config.cmake.in candor-config.cmake I
 write_basic_package_version_file(candor-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/candor-config.cmake" "${PROJECT_BINARY_DIR}/candor-config-version.cmake"
               cmake/Torch.cmake DESTINATION lib/cmake/candor)
+
+# The tests build the example against an installation. This target only gives the linter its compile commands.
+if(CANDOR_TESTS)
+  file(GLOB sources CONFIGURE_DEPENDS examples/table/*.cpp)
+  add_library(example_table OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(example_table PRIVATE candor_cli)
+  candor_warnings(example_table)
+endif()

@@ -2,8 +2,10 @@
 
 import argparse
 import ctypes
+import difflib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -37,7 +39,13 @@ def parse(words: list[str]) -> argparse.Namespace:
     run.add_argument("--strict", action="store_true", help="stop the program at a silent fault too")
     run.add_argument("--verify", action="store_true", help="compare each new shape of a kernel with a reference")
     run.add_argument("command", nargs=argparse.REMAINDER, help="the program, such as `python train.py`")
-    flags = parser.parse_args(words)
+    if words and words[0] != "run" and not words[0].startswith("-"):
+        parser.error(f"candor-guard has only `run`; `{words[0]}` needs the candor program, as docs/install.md explains")
+    flags, unknown = parser.parse_known_args(words)
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        similar = difflib.get_close_matches(flag, re.findall(r"--\w+", run.format_help()), n=1, cutoff=0.7)
+        run.error(f"{flag} is not a flag of this command" + (f"; did you mean {similar[0]}?" if similar else ""))
     if flags.command[:1] == ["--"]:
         del flags.command[0]
     if not flags.command:

@@ -11,6 +11,8 @@ std::span<const Recipe* const> recipes();
 
 // Null if there is none of that name.
 const Recipe* find_recipe(std::string_view name);
+// The recipe of that name, or that of the run in that folder. Null if it is neither.
+const Recipe* recipe_meant_by(const std::string& word);
 // Throws Fault: usage.
 const Recipe& recipe_named(std::string_view name);
 

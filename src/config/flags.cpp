@@ -6,16 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 
 #include "diag/phrases.h"
 
 namespace candor {
 namespace {
-
-struct Meaning {
-  const Option* option = nullptr;
-  std::string_view implied_value;
-};
 
 std::string hyphenated(std::string_view key) {
   std::string name(key);
@@ -23,24 +19,59 @@ std::string hyphenated(std::string_view key) {
   return name;
 }
 
-Meaning meaning_of(const OptionTable& table, std::string_view key) {
-  const std::string name = hyphenated(key);
-  for (const Alias& alias : table.aliases) {
-    if (hyphenated(alias.spelling) == name) return {table.find(alias.name), alias.implied_value};
+// The flag that `name` misspells, or else those of which it is a part, as "batch" is of "batch-size".
+std::vector<std::string> flags_like(const OptionTable& table, const std::string& name) {
+  constexpr size_t kShortestPart = 3;
+  constexpr size_t kMostOffered = 3;
+  std::vector<std::string> known = {"help"};
+  std::vector<std::string> beginning;
+  std::vector<std::string> containing;
+  for (const Option& option : table.options) {
+    known.emplace_back(option.name);
+    if (name.size() < kShortestPart || option.role == Option::Role::NoEffect) continue;
+    if (option.name.starts_with(name)) beginning.emplace_back(option.name);
+    if (known.back().find("-" + name) != std::string::npos) containing.emplace_back(option.name);
   }
-  return {table.find(name)};
+  for (const Alias& alias : table.aliases) known.emplace_back(alias.spelling);
+  if (const auto similar = closest(name, known); similar && *similar != name) return {*similar};
+  const std::vector<std::string>& parts = beginning.empty() ? containing : beginning;
+  return parts.size() <= kMostOffered ? parts : std::vector<std::string>();
+}
+
+// What other trainers call the flags that every recipe has.
+std::optional<std::string> usual_synonym(const OptionTable& table, std::string_view name) {
+  static const std::map<std::string_view, std::string_view> synonyms = {{"learning-rate", "lr"},
+                                                                        {"num-epochs", "epochs"},
+                                                                        {"n-epochs", "epochs"},
+                                                                        {"max-epochs", "epochs"},
+                                                                        {"steps", "max-steps"},
+                                                                        {"output", "out"},
+                                                                        {"output-dir", "out"},
+                                                                        {"out-dir", "out"},
+                                                                        {"o", "out"},
+                                                                        {"gpu", "device"},
+                                                                        {"cuda", "device"},
+                                                                        {"cpu", "device"},
+                                                                        {"num-workers", "workers"},
+                                                                        {"bs", "batch-size"},
+                                                                        {"batch", "batch-size"},
+                                                                        {"pretrained", "pretrain-path"},
+                                                                        {"num-classes", "n-classes"},
+                                                                        {"force", "overwrite"}};
+  const auto found = synonyms.find(name);
+  if (found == synonyms.end() || table.find(found->second) == nullptr) return std::nullopt;
+  return std::string(found->second);
 }
 
 Finding unknown_flag(const OptionTable& table, std::string_view key, const Origin& origin) {
-  std::vector<std::string> known;
-  known.reserve(table.options.size());
-  for (const Option& option : table.options) known.emplace_back(option.name);
-  for (const Alias& alias : table.aliases) known.emplace_back(alias.spelling);
-  const auto similar = closest(hyphenated(key), known);
+  const std::string name = hyphenated(key);
+  const auto synonym = usual_synonym(table, name);
+  const std::vector<std::string> similar = synonym ? std::vector{*synonym} : flags_like(table, name);
   return {.code = Code::Usage,
           .where = origin,
           .message = fmt::format("{} is not a flag of this command", origin.flag),
-          .fix = similar ? fmt::format("did you mean --{}?", *similar) : "--help lists the flags"};
+          .fix = similar.empty() ? "--help lists the flags"
+                                 : fmt::format("did you mean --{}?", fmt::join(similar, " or --"))};
 }
 
 // "-" is standard input, and "-1" a number.
@@ -90,6 +121,14 @@ std::string placeholder(const Option& option) {
 }
 
 }  // namespace
+
+Meaning meaning_of(const OptionTable& table, std::string_view key) {
+  const std::string name = hyphenated(key);
+  for (const Alias& alias : table.aliases) {
+    if (hyphenated(alias.spelling) == name) return {table.find(alias.name), alias.implied_value};
+  }
+  return {table.find(name)};
+}
 
 void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool typed) {
   const Meaning meaning = meaning_of(config.table(), key);

@@ -13,6 +13,13 @@ namespace candor {
 // A later flag replaces an earlier one. Reports every misuse and carries on.
 std::vector<std::string> read_flags(std::span<const std::string> words, Config& config, Findings& findings);
 
+struct Meaning {
+  const Option* option = nullptr;  // null if the table has none of that spelling
+  std::string_view implied_value;
+};
+// `key` is a flag without its dashes.
+Meaning meaning_of(const OptionTable& table, std::string_view key);
+
 // Sets the option that `key` spells, with underscores or by an alias. `text` is ignored by an alias that implies a
 // value. Throws Fault: usage.
 void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool typed = true);

@@ -61,6 +61,7 @@ TEST(Render, NamesCannotSteerATerminal) {
 TEST(Phrases, OnlyANearNameIsOffered) {
   const std::vector<std::string> names = {"batch-size", "epochs"};
   EXPECT_EQ(closest("Batchsize", names), "batch-size");
+  EXPECT_EQ(closest("eopch", std::vector<std::string>{"epoch"}), "epoch");
   EXPECT_EQ(closest("momentum", names), std::nullopt);
 }
 

@@ -1,0 +1,77 @@
+# The conda package, for rattler-build. `./dev package` builds it; docs/install.md has the details.
+context:
+  version: 0.1.0
+  git_url: ${{ env.get("CANDOR_GIT_URL", default="") }}
+
+package:
+  name: candor
+  version: ${{ version }}
+
+source:
+  - if: git_url
+    then:
+      git: ${{ git_url }}
+      rev: ${{ env.get("CANDOR_GIT_REV", default="HEAD") }}
+    else:
+      path: ../..
+
+build:
+  number: 0
+  script:
+    file: build.sh
+    env:
+      CCACHE_DIR: ${{ env.get("CCACHE_DIR", default="") }}
+      CMAKE_BUILD_PARALLEL_LEVEL: ${{ env.get("CANDOR_JOBS", default="2") }}
+
+# The versions are those of environment.yml, which the tests run on.
+requirements:
+  build:
+    - gcc_linux-64 =15.3.0
+    - gxx_linux-64 =15.3.0
+    - sysroot_linux-64 =2.28
+    - cmake =4.4.4
+    - ninja =1.13.2
+    - ccache =4.14
+    - pkg-config =0.29.2
+    - patchelf
+  host:
+    - libtorch =2.13.0 cpu_mkl*
+    - ffmpeg =9.0.2 lgpl*
+    - fmt =12.1.0
+    - hdf5 =2.2.0 nompi*
+    - libcurl =8.23.0
+    - libhwy =1.4.0
+    - libjpeg-turbo =3.2.0
+    - libpng =1.6.59
+    - libtiff =4.7.2
+    - libutf8proc =2.11.3
+    - libzip =1.11.2
+    - lmdb =0.9.35
+    - nlohmann_json =3.12.0
+    - pugixml =1.15
+    - tomlplusplus =3.3.0
+    - xxhash =0.8.3
+    - yaml-cpp =0.8.0
+    - zlib =1.3.2
+    - libiconv
+  run: # beside what those ask for themselves
+    - libtorch =2.13.0 cpu_mkl*
+    - ffmpeg * lgpl*
+    - nlohmann_json =3.12.0 # the installed headers include it
+
+tests:
+  - package_contents:
+      files:
+        - share/bash-completion/completions/candor
+        - share/zsh/site-functions/_candor
+        - share/fish/vendor_completions.d/candor.fish
+        - lib/cmake/candor/candor-config.cmake
+        - lib/candor/guard.so
+  - script:
+      - candor --version
+      - candor demo
+
+about:
+  summary: Trains models on libtorch, and names the file, the sample, the cause and the fix of any fault
+  license: Apache-2.0
+  license_file: LICENSE
