@@ -8,7 +8,8 @@
 #include <sstream>
 
 #include "config/flags.h"
-#include "formats/text_file.h"
+#include "formats/limits.h"
+#include "formats/spelling.h"
 
 namespace candor {
 namespace {
@@ -25,9 +26,13 @@ Origin origin_of(const Path& path, const toml::source_region& region) {
 }
 
 toml::table parse(const Path& path) {
+  const TextFile file = read_settings_text(path);
+  const std::string_view text = file.text();
+  if (const size_t deep = find_deep_nesting(text); deep != std::string_view::npos)
+    throw nested_too_deep(file.origin_of(text.substr(deep, 1)), "TOML");
   toml::table document;
   try {
-    document = toml::parse(TextFile::read(path).text());
+    document = toml::parse(text);
   } catch (const toml::parse_error& error) {
     throw Fault({.code = Code::FileMalformed,
                  .where = origin_of(path, error.source()),
@@ -118,7 +123,7 @@ Config read_config_file(const Path& path, const OptionTable& table, Findings& fi
   read_table(document, path, true, config, findings);
   for (auto [name, entry] : Config::Entries(config.entries())) {
     if (!is_path(config, name)) continue;
-    entry.value = (path.parent_path() / config.text(name)).string();
+    entry.value = as_on_disk(path.parent_path() / config.text(name)).string();
     config.set(name, entry);
   }
   return config;

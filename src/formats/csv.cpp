@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diag/finding.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 
 namespace candor {
@@ -15,22 +16,67 @@ constexpr int kRowsSampled = 50;
 constexpr int kHeaderFound = kRowsSampled + 1;
 
 // Takes Excel's `sep=;` line off `text`.
-std::optional<char> take_declared_separator(std::string_view& text) {
+std::optional<char> take_declared_separator(const TextFile& file, std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   const std::string_view unquoted = line.substr(line.starts_with('"') ? 1 : 0);
   if (unquoted.size() < 5 || folded(unquoted.substr(0, 4)) != "sep=") return std::nullopt;
+  if (static_cast<unsigned char>(unquoted[4]) >= 0x80) {
+    throw Fault({.code = Code::FileMalformed,
+                 .where = file.origin_of(line),
+                 .message = "this line declares a separator that is not ASCII",
+                 .fix = "save the table with commas, semicolons or tabs"});
+  }
   text.remove_prefix(line.size());
   return unquoted[4];
 }
 
+// Takes a cell that starts with a quote off `text`, and gives what is between its quotes. Nothing if it never ends.
+std::optional<std::string_view> take_quoted(std::string_view& text) {
+  size_t end = text.find('"', 1);
+  while (end != std::string_view::npos && text.substr(end).starts_with("\"\"")) end = text.find('"', end + 2);
+  if (end == std::string_view::npos) return std::nullopt;
+  const std::string_view inside = text.substr(1, end - 1);
+  text.remove_prefix(end + 1);
+  return inside;
+}
+
+// A program quotes every text, or just the cells that need it, and leaves no other quote. People do neither.
+bool is_quoted_by_a_program(std::string_view text) {
+  constexpr size_t kNone = std::string_view::npos;
+  if (text.find('"') == kNone) return false;
+  bool has_bare_text = false;
+  bool has_needless_quotes = false;
+  for (; !text.empty(); text.remove_prefix(std::min<size_t>(text.size(), 1))) {
+    if (text.starts_with('"')) {
+      const auto inside = take_quoted(text);
+      if (!inside || (!text.empty() && text.front() != '\t' && text.front() != '\n')) return false;
+      if (inside->find('\t') != kNone && inside->find('\n') != kNone) return false;  // two stray quotes, rows apart
+      has_needless_quotes = has_needless_quotes || inside->find_first_of("\",;\t\n") == kNone;
+    } else {
+      const std::string_view cell = text.substr(0, text.find_first_of("\t\n"));
+      if (cell.find('"') != kNone) return false;
+      has_bare_text = has_bare_text || cell.find_first_not_of(" +-.0123456789") != kNone;
+      text.remove_prefix(cell.size());
+    }
+  }
+  return !has_bare_text || !has_needless_quotes;
+}
+
 }  // namespace
+
+std::optional<CsvReader> CsvReader::of_quoted_tsv(const TextFile& file) {
+  if (!is_quoted_by_a_program(file.text())) return std::nullopt;
+  require_list_within_limits(file);
+  return CsvReader(file, file.text(), '\t');
+}
 
 CsvReader::CsvReader(const TextFile& file, std::string_view rest, char separator)
     : file_(&file), rest_(rest), separator_(separator) {}
 
 CsvReader::CsvReader(const TextFile& file, std::span<const std::string_view> column_names) : file_(&file) {
+  require_list_within_limits(file);
   std::string_view text = file.text();
-  const std::optional<char> declared = take_declared_separator(text);
+  const std::optional<char> declared = take_declared_separator(file, text);
   int best_fit = -1;
   // A tie goes to the separator that is rarer inside cells.
   for (const char separator : declared ? std::string(1, *declared) : ",;\t") {
@@ -95,6 +141,10 @@ std::optional<CsvRow> CsvReader::next() {
   while (!rest_.empty()) {
     CsvRow row;
     for (bool has_more = true; has_more;) {
+      if (std::ssize(row) == kMostRowCells) {
+        throw beyond_limit(row.front().origin, fmt::format("this row has more than {} cells", kMostRowCells),
+                           "put each entry in a row of its own, or name the right file");
+      }
       row.push_back(read_cell());
       has_more = rest_.starts_with(separator_);
       if (!rest_.empty()) rest_.remove_prefix(1);

@@ -20,6 +20,8 @@ class CsvReader {
   // The header is the first row near the top that holds two of `column_names`, and the rows above it are titles.
   // With no such row, every row is data. Names are given as column_name() returns them.
   explicit CsvReader(const TextFile& file, std::span<const std::string_view> column_names = {});
+  // For cells parted by tabs, if they are quoted as spreadsheets and pandas do it. Otherwise their quotes are text.
+  static std::optional<CsvReader> of_quoted_tsv(const TextFile& file);
 
   // Empty if there is none.
   [[nodiscard]] const CsvRow& header() const { return header_; }

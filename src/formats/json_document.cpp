@@ -9,6 +9,7 @@
 
 #include "diag/finding.h"
 #include "formats/json.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 
 namespace candor {
@@ -101,10 +102,8 @@ class JsonDocument::Indexer : public Json::json_sax_t {
 
   bool open() {
     const size_t start = next_token();
-    if (open_.size() == kDeepest) {
-      throw_malformed(file_.origin_of(text_.substr(start, 1)),
-                      fmt::format("the JSON is nested more than {} levels deep", kDeepest), "name the right file");
-    }
+    static_assert(kDeepest == kDeepestNesting);
+    if (open_.size() == kDeepest) throw nested_too_deep(file_.origin_of(text_.substr(start, 1)), "JSON");
     open_.push_back(nodes_.size());
     return add(start, start + 1);
   }
@@ -125,7 +124,7 @@ class JsonDocument::Indexer : public Json::json_sax_t {
 
 JsonDocument::JsonDocument(TextFile file) : file_(std::move(file)) {
   if (file_.text().size() > std::numeric_limits<uint32_t>::max()) {
-    throw_malformed({.file = file_.name()}, "the JSON is larger than 4 GB", "make it smaller");
+    throw beyond_limit({.file = file_.name()}, "the JSON is larger than 4 GB", "make it smaller");
   }
   Indexer indexer(*this);
   Json::sax_parse(file_.text(), &indexer);

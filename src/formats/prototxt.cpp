@@ -7,12 +7,14 @@
 #include <charconv>
 
 #include "diag/finding.h"
+#include "formats/limits.h"
 
 namespace candor {
 namespace {
 
 constexpr int kDeepestMessage = 64;
-constexpr int64_t kMostProtoFields = 2'000'000;
+constexpr int64_t kMostProtoFields = 500'000;
+constexpr size_t kLongestProtoWord = 256;  // each item of a list has a copy of its name
 
 bool is_in_word(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
@@ -82,6 +84,11 @@ class ProtoParser {
     skip_space();
     const std::string_view found(rest_.begin(), std::ranges::find_if_not(rest_, is_in_word));
     if (found.empty()) fail_expecting(wanted);
+    if (found.size() > kLongestProtoWord) {
+      throw beyond_limit(file_.origin_of(found),
+                         fmt::format("this word has {} letters, and may have {}", found.size(), kLongestProtoWord),
+                         "put a text in quotes, or name the right file");
+    }
     rest_.remove_prefix(found.size());
     return file_.sourced(found);
   }
@@ -126,13 +133,17 @@ class ProtoParser {
   }
 
   ProtoField value_of(const Sourced<std::string>& name, bool had_colon, int depth) {
-    if (++count_ > kMostProtoFields)
-      fail(rest_, fmt::format("the file has more than {} fields", kMostProtoFields), "keep weights in a .caffemodel");
+    if (++count_ > kMostProtoFields) {
+      throw beyond_limit(name.origin, fmt::format("the file has more than {} fields", kMostProtoFields),
+                         "keep weights in a .caffemodel");
+    }
     ProtoField field{.name = name};
     if (is_next("{<")) {
       const std::string_view opening = rest_.substr(0, 1);
-      if (depth == kDeepestMessage)
-        fail(opening, fmt::format("messages nest more than {} deep", depth), "close the earlier ones");
+      if (depth == kDeepestMessage) {
+        throw beyond_limit(file_.origin_of(opening), fmt::format("messages nest more than {} deep", depth),
+                           "close the earlier ones");
+      }
       rest_.remove_prefix(1);
       field.value.origin = name.origin;
       read_fields(field, depth + 1);

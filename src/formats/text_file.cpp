@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "diag/finding.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 
 namespace candor {
@@ -62,6 +63,15 @@ void append_line(std::string_view bytes, std::string& text) {
   }
 }
 
+int64_t lines_in(std::string_view bytes) {
+  int64_t lines = 1;
+  for (char before = 0; const char byte : bytes) {
+    lines += byte == '\r' || (byte == '\n' && before != '\r') ? 1 : 0;
+    before = byte;
+  }
+  return lines;
+}
+
 size_t characters_in(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
@@ -74,6 +84,13 @@ TextFile::TextFile(std::string name, std::string_view bytes) : name_(std::move(n
   while (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   if (bytes.ends_with('\x1A')) bytes.remove_suffix(1);  // DOS's end-of-file mark
 
+  const int64_t lines = lines_in(bytes);
+  if (lines > kMostTextLines) {
+    throw beyond_limit({.file = name_},
+                       fmt::format("'{}' has {} lines, and a text may have {}", name_, lines, kMostTextLines),
+                       "save it without blank lines or indentation");
+  }
+  line_starts_.reserve(lines);
   text_.reserve(bytes.size());
   while (true) {
     line_starts_.push_back(text_.size());
@@ -91,18 +108,13 @@ TextFile::TextFile(std::string name, std::string_view bytes) : name_(std::move(n
 }
 
 TextFile TextFile::read(const Path& path) {
-  TextFile file(path.string(), read_file(path));
+  TextFile file(path.string(), read_text_bytes(path));
   file.require_text();
   return file;
 }
 
 void TextFile::require_text() const {
-  if (text_.find('\0') == std::string::npos) return;
-  throw Fault({.code = Code::FileMalformed,
-               .where = {.file = name_},
-               .message = fmt::format("'{}' is not a text file", name_),
-               .cause = "it holds zero bytes",
-               .fix = "name a text file, or save this one as UTF-8 text"});
+  if (text_.find('\0') != std::string::npos) throw not_text(name_);
 }
 
 std::vector<Sourced<std::string>> TextFile::lines() const {
@@ -112,6 +124,7 @@ std::vector<Sourced<std::string>> TextFile::lines() const {
 }
 
 std::vector<std::string_view> TextFile::line_views() const {
+  require_list_within_limits(*this);
   std::vector<std::string_view> views;
   for (int number = 1; std::cmp_less_equal(number, line_starts_.size()); ++number) {
     if (const std::string_view view = trimmed(line(number)); !view.empty()) views.push_back(view);

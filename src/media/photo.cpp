@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "media/input_file.h"
+#include "media/limits.h"
 #include "media/stills.h"
 
 namespace candor::media {
@@ -85,7 +86,7 @@ bool is_grey_photo(std::string_view bytes) {
 
 Photo read_photo(const Path& file, int channels) {
   const InputFile input(file);
-  if (input.size() > kMostImageBytes) throw fault_at(Code::SampleUnreadable, {file}, "is too large", "");
+  require_picture_bytes({file}, input.size());
   return decode_photo(input.bytes_at(0, input.size()), {file}, channels);
 }
 

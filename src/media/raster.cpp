@@ -8,6 +8,7 @@
 #include "diag/phrases.h"
 #include "media/input_file.h"
 #include "media/jpeg/jpeg.h"
+#include "media/limits.h"
 #include "media/png/codec.h"
 #include "media/tiff/codec.h"
 
@@ -35,12 +36,14 @@ bool is_tiff(std::string_view head) {
 
 Planes planes_for(const Place& place, int64_t channels, int64_t height, int64_t width) {
   constexpr int64_t kMostChannels = 256;
-  const bool is_empty = std::min({channels, height, width}) < 1;
-  if (is_empty || channels > kMostChannels || height > kMostPixels / width ||
-      channels * height * width > 4 * kMostPixels) {
-    throw fault_at(Code::SampleUnreadable, place, is_empty ? "has no pixels" : "is too large",
-                   fmt::format("its header states {}x{} pixels in {}", width, height, counted(channels, "channel")),
-                   is_empty ? "" : "cut it into pieces of at most 8192x8192 pixels");
+  const auto stated = [&] {
+    return fmt::format("its header states {}x{} pixels in {}", width, height, counted(channels, "channel"));
+  };
+  if (std::min({channels, height, width}) < 1) throw fault_at(Code::SampleUnreadable, place, "has no pixels", stated());
+  require_picture_size(place, width, height);
+  if (channels > kMostChannels || channels * height * width > 4 * kMostPixels) {
+    throw too_large(place, stated(),
+                    fmt::format("keep at most {} channels, and {} values in all", kMostChannels, 4 * kMostPixels));
   }
   return {static_cast<int>(channels), static_cast<int>(height), static_cast<int>(width)};
 }
@@ -51,7 +54,7 @@ Raster read_raster(const Path& file) {
   if (is_tiff(head)) return read_tiff(input);
   const bool is_png = head.starts_with("\x89PNG");
   if (!is_png && !head.starts_with("\xFF\xD8\xFF")) throw wrong_content({file}, "a PNG, TIFF or JPEG image", head);
-  if (input.size() > kMostImageBytes) throw fault_at(Code::SampleUnreadable, {file}, "is too large", "");
+  require_picture_bytes({file}, input.size());
   return (is_png ? read_png : read_jpeg)(input.bytes_at(0, input.size()), {file});
 }
 

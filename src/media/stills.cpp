@@ -6,6 +6,7 @@
 #include "media/frame_files.h"
 #include "media/input_file.h"
 #include "media/jpeg/jpeg.h"
+#include "media/limits.h"
 
 namespace candor::media {
 namespace {
@@ -21,8 +22,7 @@ class FrameFolder final : public Stills {
 
   Picture decode(int64_t frame) override {
     const InputFile file(folder_ / names_.at(frame));
-    if (file.size() > kMostImageBytes)
-      throw fault_at(Code::SampleUnreadable, {file.path()}, "is too large for a frame", "");
+    require_picture_bytes({file.path()}, file.size());
     decode_image(file.bytes_at(0, file.size()), {file.path()}, 3, image_);
     return image_.picture();
   }
@@ -44,6 +44,7 @@ void decode_image(std::string_view bytes, const Place& place, int channels, Imag
     if (bytes.rfind("IEND\xAE\x42\x60\x82") == std::string_view::npos) {
       throw cut_short(place, "the PNG data stops before its end marker");
     }
+    require_png_size(place, bytes);
     decode_png(bytes, place, channels, out);
   } else {
     throw wrong_content(place, "a JPEG or PNG image", bytes.substr(0, 1024));

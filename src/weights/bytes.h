@@ -64,7 +64,7 @@ class MemoryBudget {
 
   void spend(uint64_t bytes) {
     if (bytes > left_) {
-      throw_unsupported("it unpacks to more than " + std::to_string(kLargestExpansion) + " times its size");
+      throw_beyond_limit("it unpacks to more than " + std::to_string(kLargestExpansion) + " times its size");
     }
     left_ -= bytes;
   }

@@ -128,8 +128,8 @@ CaffeModel read_caffemodel(const Path& path) {
       if (field.number == kNetName) model.name = field.bytes;
       if (field.number == kLayer) model.layers.push_back(parse_layer(field.bytes, kLayerName, kLayerBlob));
       if (field.number == kOldLayer) model.layers.push_back(parse_layer(field.bytes, kOldName, kOldBlob));
+      if (!model.layers.empty() && model.layers.back().blobs.empty()) model.layers.pop_back();
     }
-    std::erase_if(model.layers, [](const CaffeLayer& layer) { return layer.blobs.empty(); });
     return model;
   });
 }

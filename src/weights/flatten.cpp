@@ -47,7 +47,7 @@ class Flattener {
     } else if (value.kind == Kind::Text) {
       file_.texts[name] = value.text;
     } else if (std::ranges::count(ancestors_, &value) == 0) {  // a reference to an ancestor holds nothing new
-      if (ancestors_.size() == kDeepest) throw_unsupported(fmt::format("its values nest over {} deep", kDeepest));
+      if (ancestors_.size() == kDeepest) throw_beyond_limit(fmt::format("its values nest over {} deep", kDeepest));
       ancestors_.push_back(&value);
       visit_members(value, prefix);
       ancestors_.pop_back();

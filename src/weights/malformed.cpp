@@ -15,6 +15,13 @@ void throw_unsupported(std::string cause) {
                   "load it in PyTorch, and save only the model's state_dict(), as dense float tensors");
 }
 
+void throw_beyond_limit(std::string cause) {
+  Malformed malformed("is beyond what candor reads", std::move(cause),
+                      "save the weights alone, uncompressed, or get a good copy");
+  malformed.is_beyond_limit = true;
+  throw Malformed(malformed);
+}
+
 std::string shown(std::string_view text) {
   constexpr size_t kLongest = 120;
   std::string printable(text.substr(0, kLongest));

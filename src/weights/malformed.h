@@ -15,6 +15,7 @@ class Malformed : public std::runtime_error {
 
   std::string cause;
   std::string fix;
+  bool is_beyond_limit = false;
 };
 
 inline constexpr std::string_view kCutShort = "is cut short";
@@ -23,6 +24,7 @@ inline constexpr std::string_view kCutShort = "is cut short";
 [[noreturn]] void throw_cut_short(std::string cause);
 // For a sound file that holds something which has no place in a WeightFile.
 [[noreturn]] void throw_unsupported(std::string cause);
+[[noreturn]] void throw_beyond_limit(std::string cause);
 
 // Text from a file, made fit for a message: quoted, short and printable.
 std::string shown(std::string_view text);

@@ -29,7 +29,7 @@ SharedBytes map_file(const Path& path) {
 }
 
 void throw_malformed(const Path& path, const Malformed& malformed) {
-  throw Fault({.code = Code::FileMalformed,
+  throw Fault({.code = malformed.is_beyond_limit ? Code::LimitExceeded : Code::FileMalformed,
                .where = {.file = path.string()},
                .message = fmt::format("'{}' {}", path.string(), malformed.what()),
                .cause = malformed.cause,

@@ -16,9 +16,6 @@ namespace {
 using Kind = Value::Kind;
 using Values = std::vector<const Value*>;
 
-// A tensor takes some 30 instructions. At this limit the values fill about 450 MB.
-constexpr int64_t kMostInstructions = 4'000'000;
-
 const Value kNone;
 
 // Two's complement, least significant byte first.
@@ -46,8 +43,8 @@ class Unpickler {
  public:
   explicit Unpickler(ByteReader& reader) : reader_(reader) {}
 
-  Pickle run() && {
-    for (int64_t count = 0; count < kMostInstructions; ++count) {
+  Pickle run(int64_t most_instructions) && {
+    for (int64_t count = 0; count < most_instructions; ++count) {
       const auto opcode = reader_.number<Opcode>();
       if (opcode == Opcode::Stop) {
         pickle_.root_index = top_index();
@@ -57,7 +54,7 @@ class Unpickler {
         throw_damaged(fmt::format("its pickle has the unknown instruction {:#04x}", static_cast<int>(opcode)));
       }
     }
-    throw_unsupported(fmt::format("its pickle has more than {} instructions", kMostInstructions));
+    throw_beyond_limit(fmt::format("its pickle has more than {} instructions", most_instructions));
   }
 
  private:
@@ -274,6 +271,6 @@ const Value& Value::argument(size_t index) const { return arguments == nullptr ?
 
 const Value& Value::attributes() const { return state == nullptr ? kNone : *state; }
 
-Pickle unpickle(ByteReader& reader) { return Unpickler(reader).run(); }
+Pickle unpickle(ByteReader& reader, int64_t most_instructions) { return Unpickler(reader).run(most_instructions); }
 
 }  // namespace candor::weights

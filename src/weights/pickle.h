@@ -37,7 +37,10 @@ struct Pickle {
   [[nodiscard]] const Value& root() const { return values[root_index]; }
 };
 
+// A tensor takes some 30 instructions. At this limit the values fill about 450 MB.
+constexpr int64_t kMostInstructions = 4'000'000;
+
 // Reads one pickle of protocol 2 to 5, and leaves `reader` just past it. Throws Malformed.
-Pickle unpickle(ByteReader& reader);
+Pickle unpickle(ByteReader& reader, int64_t most_instructions = kMostInstructions);
 
 }  // namespace candor::weights

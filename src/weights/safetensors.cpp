@@ -30,7 +30,7 @@ Json parse_header(std::string_view text) {
     if (event == Json::parse_event_t::object_start) metadata_keys = 0;
     if (event == Json::parse_event_t::key && depth > 1) ++metadata_keys;
     if (++tokens > kMostTokens || std::max(names.size(), metadata_keys) > kMostKeys) {
-      throw_unsupported("its header has too many entries");
+      throw_beyond_limit(fmt::format("its header has more than {} names or {} values", kMostKeys, kMostTokens));
     }
     return true;
   };

@@ -53,6 +53,7 @@ void fill_from_view(StoredTensor& tensor, SharedBytes storage, uint64_t first, S
     throw_damaged(fmt::format("tensor {} reaches past the end of its storage", shown(tensor.name)));
   }
   if (is_dense(tensor.shape, strides)) {
+    budget.spend(size);  // whoever uses the tensors copies each, though they share a storage
     tensor.bytes = storage.bytes.substr(first * width, size);
     tensor.owner = std::move(storage.owner);
   } else {

@@ -1,19 +1,41 @@
 #include "weights/weight_file.h"
 
+#include <fmt/format.h>
+
+#include "formats/limits.h"
+#include "formats/unicode.h"
 #include "weights/mapped_file.h"
 #include "weights/readers.h"
 
 namespace candor::weights {
+namespace {
+
+WeightFile read_any_format(const Path& path) {
+  const SharedBytes file = map_file(path);
+  // First, because a Torch7 table of 123 entries has a '{' where safetensors does.
+  if (is_torch7(file.bytes)) return read_torch7(path, file.bytes);
+  if (is_safetensors(file.bytes)) return read_safetensors(file);
+  if (is_zip(file.bytes)) return read_torch_zip(path, file.bytes);
+  if (is_torch_stream(file.bytes)) return read_torch_stream(file);
+  throw_foreign(file.bytes);
+}
+
+// A model's description and its vocabulary travel as JSON in a text.
+void require_shallow_texts(const WeightFile& file) {
+  for (const auto& [name, text] : file.texts) {
+    const std::string_view content = trimmed(text);
+    if ((content.starts_with('{') || content.starts_with('[')) && find_deep_nesting(content) != std::string_view::npos)
+      throw_beyond_limit(fmt::format("its text {} nests over {} deep", shown(name), kDeepestNesting));
+  }
+}
+
+}  // namespace
 
 WeightFile read_weight_file(const Path& path) {
   try {
-    const SharedBytes file = map_file(path);
-    // First, because a Torch7 table of 123 entries has a '{' where safetensors does.
-    if (is_torch7(file.bytes)) return read_torch7(path, file.bytes);
-    if (is_safetensors(file.bytes)) return read_safetensors(file);
-    if (is_zip(file.bytes)) return read_torch_zip(path, file.bytes);
-    if (is_torch_stream(file.bytes)) return read_torch_stream(file);
-    throw_foreign(file.bytes);
+    WeightFile file = read_any_format(path);
+    require_shallow_texts(file);
+    return file;
   } catch (const Malformed& malformed) {
     throw_malformed(path, malformed);
   }

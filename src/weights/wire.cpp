@@ -17,24 +17,30 @@ uint64_t take_varint(ByteReader& reader) {
   throw_damaged("it holds an integer of more than 64 bits");
 }
 
+WireField take_field(ByteReader& reader) {
+  const uint64_t key = take_varint(reader);
+  const uint64_t type = key & 7U;
+  WireField field{.number = key >> 3U, .is_integer = type == kVarint};
+  if (field.number == 0 || (type > kDelimited && type != kFixed32)) throw_damaged("it is no protobuf message");
+  if (field.is_integer) {
+    field.integer = take_varint(reader);
+  } else {
+    field.bytes = reader.take(type == kDelimited ? take_varint(reader) : type == kFixed64 ? 8 : 4);
+  }
+  return field;
+}
+
 }  // namespace
 
 std::vector<WireField> wire_fields(std::string_view message) {
   constexpr size_t kMostFields = size_t{1} << 24U;
-  std::vector<WireField> fields;
-  ByteReader reader(message);
-  while (!reader.rest().empty()) {
-    if (fields.size() == kMostFields) throw_unsupported("a message in it has more than 16 million fields");
-    const uint64_t key = take_varint(reader);
-    const uint64_t type = key & 7U;
-    WireField& field = fields.emplace_back(key >> 3U, type == kVarint);
-    if (field.number == 0 || (type > kDelimited && type != kFixed32)) throw_damaged("it is no protobuf message");
-    if (field.is_integer) {
-      field.integer = take_varint(reader);
-    } else {
-      field.bytes = reader.take(type == kDelimited ? take_varint(reader) : type == kFixed64 ? 8 : 4);
-    }
+  size_t count = 0;  // first, since a field takes up to twenty times its bytes in memory
+  for (ByteReader reader(message); !reader.rest().empty(); take_field(reader)) {
+    if (++count > kMostFields) throw_beyond_limit("a message in it has more than 16 million fields");
   }
+  std::vector<WireField> fields(count);
+  ByteReader reader(message);
+  for (WireField& field : fields) field = take_field(reader);
   return fields;
 }
 

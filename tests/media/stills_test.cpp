@@ -105,7 +105,7 @@ TEST_F(FrameFolder, ABadFrameIsNamed) {
   expect_fault(fault_with_second_frame(std::string(whole).erase(whole.size() - 200, 150)), Code::SampleUnreadable,
                "2.jpg");
   expect_fault(fault_with_second_frame(std::string(whole).replace(whole.find("\xFF\xC0") + 5, 4, 4, '\xF0')),
-               Code::SampleUnreadable, "61680x61680");
+               Code::LimitExceeded, "61680x61680");
 }
 
 TEST_F(FrameFolder, StampFollowsEveryFrameOnceItHasSettled) {

@@ -95,9 +95,9 @@ class Weights : public testing::Test {
     return read_weight_file(scratch_.write(path_.filename(), bytes));
   }
 
-  std::string complaint(const std::string& bytes) {
+  std::string complaint(const std::string& bytes, Code code = Code::FileMalformed) {
     const Finding finding = fault_of([&] { read(bytes); });
-    EXPECT_EQ(finding.code, Code::FileMalformed);
+    EXPECT_EQ(finding.code, code);
     EXPECT_EQ(finding.where.file, path_);
     EXPECT_NE(finding.fix, "");
     return finding.message + ": " + finding.cause;
@@ -159,12 +159,13 @@ TEST_F(Weights, ViewsStayInsideTheirStorage) {
 }
 
 TEST_F(Weights, SmallFilesCannotAskForMuch) {
-  EXPECT_THAT(complaint(torch_stream(byte_tensor(0, {1LL << 40}, {0}))), HasSubstr("times its size"));
-  EXPECT_THAT(complaint(torch_stream("N" + std::string(100000, '\x85'))), HasSubstr("nest"));
-  EXPECT_THAT(complaint(torch_stream(std::string(5000000, '('))), HasSubstr("instructions"));
+  EXPECT_THAT(complaint(torch_stream(byte_tensor(0, {1LL << 40}, {0})), Code::LimitExceeded),
+              HasSubstr("times its size"));
+  EXPECT_THAT(complaint(torch_stream("N" + std::string(100000, '\x85')), Code::LimitExceeded), HasSubstr("nest"));
+  EXPECT_THAT(complaint(torch_stream(std::string(5000000, '(')), Code::LimitExceeded), HasSubstr("instructions"));
   std::string doubling = "N";
   for (int level = 0; level < 60; ++level) doubling += "q\x01h\x01\x86";
-  EXPECT_THAT(complaint(torch_stream(doubling)), HasSubstr("times its size"));
+  EXPECT_THAT(complaint(torch_stream(doubling), Code::LimitExceeded), HasSubstr("times its size"));
   EXPECT_THAT(complaint(safetensors(R"({"a":)" + std::string(100000, '['), "")), HasSubstr("nests"));
   EXPECT_THAT(read(torch_stream("]q\x01(K\x05h\x01"s + "e")).numbers, ElementsAre(Pair("0", 5)));
 }
@@ -226,7 +227,8 @@ TEST_F(Weights, MutatedFilesAreReadOrRefused) {
           ASSERT_EQ(std::string(tensor.bytes).size(), dense_bytes(tensor.element, tensor.shape));
         }
       } catch (const Fault& fault) {
-        ASSERT_EQ(fault.finding().code, Code::FileMalformed) << "seed " << seed << ", trial " << trial;
+        ASSERT_THAT(fault.finding().code, testing::AnyOf(Code::FileMalformed, Code::LimitExceeded))
+            << "seed " << seed << ", trial " << trial;
       }
     }
   }

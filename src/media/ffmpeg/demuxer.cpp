@@ -6,8 +6,9 @@
 #include <array>
 #include <cerrno>
 #include <span>
+#include <vector>
 
-#include "media/faults.h"
+#include "media/limits.h"
 
 namespace candor::media {
 namespace {
@@ -30,6 +31,14 @@ AVStream* main_video_stream(const AVFormatContext& format) {
     if (best == nullptr || area_of(*stream) > area_of(*best)) best = stream;
   }
   return best;
+}
+
+// The decoders that FFmpeg opens for this get the limit that ours have.
+void look_into_packets(AVFormatContext& format) {
+  std::vector<AVDictionary*> options(format.nb_streams);
+  for (AVDictionary*& each : options) av_dict_set_int(&each, "max_pixels", kMostPixels, 0);
+  avformat_find_stream_info(&format, options.empty() ? nullptr : options.data());
+  for (AVDictionary*& each : options) av_dict_free(&each);
 }
 
 }  // namespace
@@ -84,6 +93,9 @@ const AVInputFormat& Demuxer::probe() {
     throw fault_at(Code::SampleUnreadable, {file_.path()}, "is not a video",
                    "it is a playlist, and what it refers to is not opened", "put the video itself in its place");
   }
+  // Its decoder is a library that follows links and expands entities.
+  if (std::string_view(kind->name) == "svg_pipe")
+    throw fault_at(Code::SampleUnreadable, {file_.path()}, "is not a video", "it is an SVG drawing");
   return *kind;
 }
 
@@ -91,7 +103,7 @@ void Demuxer::choose_stream() {
   stream_ = main_video_stream(*format_);
   // Looking into the packets decodes frames, so it is kept for the formats whose header does not describe the stream.
   if (stream_ == nullptr || stream_->codecpar->codec_id == AV_CODEC_ID_NONE || area_of(*stream_) == 0) {
-    avformat_find_stream_info(format_.get(), nullptr);
+    look_into_packets(*format_);
     stream_ = main_video_stream(*format_);
   }
   if (stream_ == nullptr) {
@@ -101,6 +113,8 @@ void Demuxer::choose_stream() {
     throw fault_at(Code::SampleUnreadable, {file_.path()}, "has no video stream",
                    has_sound ? "it holds only sound" : "");
   }
+  require_picture_size({file_.path()}, stream_->codecpar->width, stream_->codecpar->height);
+  require_frame_count({file_.path()}, avformat_index_get_entries_count(stream_));
   for (AVStream* stream : streams_of(*format_)) {
     if (stream != stream_) stream->discard = AVDISCARD_ALL;
   }

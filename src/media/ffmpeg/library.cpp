@@ -27,7 +27,10 @@ std::string ffmpeg_version() { return av_version_info(); }
 
 void silence_ffmpeg() {
   static std::once_flag once;
-  std::call_once(once, [] { av_log_set_level(AV_LOG_QUIET); });
+  std::call_once(once, [] {
+    av_log_set_level(AV_LOG_QUIET);
+    av_max_alloc(kMostImageBytes + (kMostImageBytes / 8));  // the largest frame, padded
+  });
 }
 
 std::string ffmpeg_says(int status) {

@@ -11,6 +11,7 @@
 #include "media/ffmpeg/decoder.h"
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/ffmpeg/pixels.h"
+#include "media/limits.h"
 
 namespace candor::media {
 namespace {
@@ -98,14 +99,16 @@ ClipFacts inspect_video(const Path& path) {
   const int64_t indexed = indexed_frames(decoder.demuxer(), file);
   const Orientation orientation = orientation_of(decoder.demuxer().stream());
 
+  const Place place{path};
   ClipFacts facts;
   Digest digest;
   digest.add(fmt::format("{} {} {};", orientation.transpose, orientation.flip_x, orientation.flip_y));
   std::vector<FrameRecord> records;
   while (decoder.advance()) {
+    require_frame_count(place, std::ssize(records) + 1);
     if (records.empty()) {
       Image trial;
-      convert(decoder.frame(), {path}, 3, trial);
+      convert(decoder.frame(), place, 3, trial);
       facts.width = decoder.frame().width;
       facts.height = decoder.frame().height;
     }

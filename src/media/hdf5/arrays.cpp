@@ -10,8 +10,6 @@
 namespace candor::media {
 namespace {
 
-constexpr int64_t kMostRows = 100'000'000;
-
 // An open data set. Closing it frees its cache of chunks, so a file with many takes no more memory than one with few.
 struct Stack {
   Stack(hid_t file, const Place& place, const std::string& name) : id(hdf5::open_data_set(file, name, place)) {
@@ -25,7 +23,6 @@ struct Stack {
     shape.assign(lengths.begin(), lengths.end());
     if (shape.size() != 3 && shape.size() != 4)
       throw unfit(fmt::format("it has {}", counted(std::ssize(shape), "dimension")));
-    if (shape[0] < 0 || shape[0] > kMostRows) throw unfit(fmt::format("it has {} rows", lengths[0]));
 
     const Hdf5Id type(H5Dget_type(id));
     const H5T_class_t kind = H5Tget_class(type);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "diag/phrases.h"
-#include "media/image.h"
+#include "media/limits.h"
 
 namespace candor::media {
 namespace {
@@ -50,6 +50,7 @@ void ByteRows::read_layout() {
   if (rank != 1) throw unfit(fmt::format("it has {}", counted(rank, "dimension")));
   size_ = H5Sget_simple_extent_npoints(space);
   if (size_ < 1) throw fault_at(Code::FramesMissing, place(), "has no frames", "");
+  require_frame_count(place(), size_);
 
   row_type_.reset(H5Dget_type(data_set_));
   const H5T_class_t kind = H5Tget_class(row_type_);
@@ -61,8 +62,8 @@ void ByteRows::read_layout() {
     throw unfit("its rows are text strings, which end at an image's first zero byte");
   } else if (kind == H5T_STRING || kind == H5T_OPAQUE) {
     fixed_bytes_ = H5Tget_size(row_type_);
-    if (fixed_bytes_ == 0 || fixed_bytes_ > kMostImageBytes)
-      throw unfit(fmt::format("a row has {} bytes", fixed_bytes_));
+    if (fixed_bytes_ == 0) throw unfit("its rows have no bytes");
+    require_picture_bytes(place_of(0), static_cast<int64_t>(fixed_bytes_));
   } else {
     throw unfit("its rows are not byte strings");
   }

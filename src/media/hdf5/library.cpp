@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <utility>
 
+#include "media/hdf5/extent.h"
 #include "media/input_file.h"
 
 #include "diag/linked_library.h"
@@ -54,12 +56,25 @@ Fault stored_elsewhere(const Place& place) {
   return fault_at(Code::SampleUnreadable, place, "refers to another file", "", "copy the data into the file itself");
 }
 
+void require_built_in_filters(hid_t creation, const Place& place) {
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    std::array<char, 32> name{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    throw fault_at(Code::SampleUnreadable, place, "needs a plugin of HDF5, and candor loads none",
+                   fmt::format("it is compressed with filter {} ('{}')", filter, name.data()),
+                   "write it with compression='gzip', or with none");
+  }
+}
+
 }  // namespace
 
 std::unique_lock<std::recursive_mutex> enter_library() {
   static std::recursive_mutex mutex;
   std::unique_lock lock(mutex);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // a thread-safe build keeps this setting for each thread
+  [[maybe_unused]] static const herr_t no_plugins = H5PLset_loading_state(0);  // or a file would pick code to load
   return lock;
 }
 
@@ -95,6 +110,8 @@ hid_t open_data_set(hid_t file, const std::string& name, const Place& place) {
   if (data_set < 0) throw is_external ? stored_elsewhere(place) : unreadable(place);
   const Hdf5Id creation(H5Dget_create_plist(data_set));
   if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0) throw stored_elsewhere(place);
+  require_built_in_filters(creation, place);
+  require_plausible_extent(file, data_set, place);
   H5Iinc_ref(data_set);
   return data_set;
 }

@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "diag/phrases.h"
+#include "media/hdf5/extent.h"
 #include "media/hdf5/library.h"
 
 namespace candor::media {
 namespace {
-
-constexpr int64_t kMostValuesAtOnce = int64_t{1} << 31;  // Caffe's own limit for a blob
-constexpr int64_t kMostValuesInASet = int64_t{1} << 48;
 
 class OpenNumbers final : public NumberFile {
  public:
@@ -35,9 +33,7 @@ class OpenNumbers final : public NumberFile {
     const Hdf5Id space(H5Dget_space(data_set(name)));
     std::vector<hsize_t> lengths(std::max(H5Sget_simple_extent_ndims(space), 0));
     H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
-    std::vector<int64_t> sizes(lengths.begin(), lengths.end());
-    require_at_most(name, sizes, kMostValuesInASet);
-    return sizes;
+    return {lengths.begin(), lengths.end()};
   }
 
   [[nodiscard]] Array read(const std::string& name) const override {
@@ -102,7 +98,7 @@ class OpenNumbers final : public NumberFile {
     const H5T_class_t kind = H5Tget_class(Hdf5Id(H5Dget_type(data_set(name))));
     if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM)
       throw fault_at(Code::SampleUnreadable, place(name), "does not hold numbers", "", "store it as float32");
-    require_at_most(name, sizes, kMostValuesAtOnce);
+    hdf5::require_readable_at_once(file_, sizes, place(name));
     Array array{sizes, std::vector<float>(count_of(sizes))};
     if (!array.values.empty()) transfer(name, H5T_NATIVE_FLOAT, memory, file, array.values.data());
     return array;

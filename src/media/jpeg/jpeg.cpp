@@ -12,6 +12,7 @@
 // clang-format on
 
 #include "diag/linked_library.h"
+#include "media/limits.h"
 
 namespace candor::media {
 namespace {
@@ -28,6 +29,13 @@ void on_message(j_common_ptr state, int level) {
   const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
                            code == JWRN_NOT_SEQUENTIAL;
   if (level < 0 && !is_harmless) give_up(state);
+}
+
+// A progressive file has about ten. Each is a pass over the whole picture, and can be stated in a few bytes.
+constexpr int kMostScans = 500;
+
+void count_scans(j_common_ptr state) {
+  if (reinterpret_cast<j_decompress_ptr>(state)->input_scan_number > kMostScans) give_up(state);
 }
 
 class Decompressor {
@@ -53,6 +61,9 @@ class Decompressor {
 
  private:
   Fault failure() {
+    if (state_.input_scan_number > kMostScans)
+      return too_large(place_, fmt::format("it has more than {} scans", kMostScans), "save it again as a plain JPEG");
+    if (errors_.msg_code == JERR_IMAGE_TOO_BIG) require_picture_size(place_, state_.image_width, state_.image_height);
     if (errors_.msg_code == JWRN_JPEG_EOF) return cut_short(place_, "the JPEG data stops before its end marker");
     std::array<char, JMSG_LENGTH_MAX> text{};
     errors_.format_message(reinterpret_cast<j_common_ptr>(&state_), text.data());
@@ -83,17 +94,16 @@ std::string jpeg_version() { return kLinkedJpeg.compiled; }
 
 void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image& out) {
   Decompressor jpeg(place);
+  jpeg_progress_mgr progress{.progress_monitor = count_scans};
   jpeg.run([&](j_decompress_ptr state) {
     jpeg_create_decompress(state);
+    state->progress = &progress;
     jpeg_mem_src(state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(state, TRUE);
   });
   const auto width = static_cast<int>(jpeg.state().image_width);
   const auto height = static_cast<int>(jpeg.state().image_height);
-  if (int64_t{width} * height > kMostPixels) {
-    throw fault_at(Code::SampleUnreadable, place, "is too large",
-                   fmt::format("its header states {}x{} pixels", width, height));
-  }
+  require_picture_size(place, width, height);
 
   const bool has_inks = jpeg.state().out_color_space == JCS_CMYK && channels == 3;
   Image inks;

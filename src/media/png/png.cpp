@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "media/limits.h"
 #include "media/png/codec.h"
 
 #include "diag/linked_library.h"
@@ -82,6 +83,7 @@ std::vector<png_bytep> rows_of(std::vector<uint8_t>& pixels, int height) {
 std::string png_version() { return png_get_libpng_ver(nullptr); }
 
 Raster read_png(std::string_view bytes, const Place& place) {
+  require_png_size(place, bytes);
   Input input{bytes};
   Png png(true, [&](const std::string& cause) {
     return input.has_run_out ? cut_short(place, "the PNG data stops before its end marker")
@@ -89,6 +91,7 @@ Raster read_png(std::string_view bytes, const Place& place) {
   });
   png.run([&] {
     png_set_read_fn(png.state, &input, take_bytes);
+    png_set_keep_unknown_chunks(png.state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // texts can unpack to gigabytes
     png_read_info(png.state, png.info);
     if (png_get_color_type(png.state, png.info) == PNG_COLOR_TYPE_GRAY) png_set_expand_gray_1_2_4_to_8(png.state);
     png_set_packing(png.state);

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "media/image.h"
+#include "media/limits.h"
 #include "media/tiff/codec.h"
 
 #include "diag/linked_library.h"
@@ -70,6 +70,8 @@ class TiffReader {
     const auto compression = field<uint16_t>(TIFFTAG_COMPRESSION);
     auto colours = field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     raster_.is_lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG;
+    require_picture_size(place_, field<uint32_t>(TIFFTAG_IMAGEWIDTH), field<uint32_t>(TIFFTAG_IMAGELENGTH));
+    require_fitting_tiles();
     require_all_blocks();
     if (colours > PHOTOMETRIC_PALETTE) {
       read_as_rgb();
@@ -137,6 +139,21 @@ class TiffReader {
                      "save each page as a file of its own");
     }
     if (!error_.empty() || TIFFSetDirectory(tiff_.get(), 0) == 0) throw failure();
+  }
+
+  // A tile is decoded whole, however little of it lies inside the picture.
+  void require_fitting_tiles() const {
+    if (TIFFIsTiled(tiff_.get()) == 0) return;
+    const double width = field<uint32_t>(TIFFTAG_TILEWIDTH);
+    const double height = field<uint32_t>(TIFFTAG_TILELENGTH);
+    const double tile_bytes = static_cast<double>(TIFFTileSize64(tiff_.get()));
+    const double picture_bytes =
+        static_cast<double>(TIFFScanlineSize64(tiff_.get())) * field<uint32_t>(TIFFTAG_IMAGELENGTH);
+    const bool is_planar = field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    const int planes = is_planar ? field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 1;
+    if (tile_bytes * TIFFNumberOfTiles(tiff_.get()) <= 256e6 + (4 * planes * picture_bytes)) return;
+    throw too_large(place_, fmt::format("its tiles of {}x{} pixels reach far beyond the picture", width, height),
+                    "save it again in strips, or with smaller tiles");
   }
 
   void require_all_blocks() const {

@@ -6,6 +6,7 @@
 
 #include "diag/phrases.h"
 #include "formats/encoding.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 
 namespace candor::chat {
@@ -68,7 +69,7 @@ void refuse_other_content(const TextFile& file) {
 
 std::optional<TextFile> read_text(const Path& path, const CorpusSource& source, Findings& findings) {
   try {
-    TextFile file = decode_text(path.string(), read_file(path), source.encoding, findings);
+    TextFile file = decode_text(path.string(), read_text_bytes(path), source.encoding, findings);
     refuse_other_content(file);
     return file;
   } catch (const Fault& fault) {

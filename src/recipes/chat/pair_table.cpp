@@ -33,8 +33,24 @@ struct Table {
   bool has_quoting = false;
 };
 
-// Quotes are text here.
-Table read_tsv(const TextFile& file) {
+Table table_of(CsvReader reader) {
+  Table table{.has_quoting = true};
+  for (auto cells = reader.header().empty() ? reader.next() : reader.header(); cells; cells = reader.next()) {
+    Row& row = table.rows.emplace_back(Row{.line = cells->front().origin.line});
+    for (Sourced<std::string>& cell : *cells) row.cells.push_back(std::move(cell.value));
+  }
+  return table;
+}
+
+Table read_tsv(const TextFile& file, Findings& findings) {
+  if (auto reader = CsvReader::of_quoted_tsv(file)) {
+    const std::string_view text = file.text();
+    findings.add({.code = Code::DefaultsChosen,
+                  .where = file.origin_of(text.substr(text.find('"'), 1)),
+                  .message = "the cells are quoted as a spreadsheet does it, so the quotes around them are not text",
+                  .fix = R"(if they are, write such a cell as """text""")"});
+    return table_of(std::move(*reader));
+  }
   Table table;
   for (const std::string_view view : file.line_views()) {
     Row& row = table.rows.emplace_back(Row{.line = file.origin_of(view).line});
@@ -53,12 +69,7 @@ Table read_csv(const TextFile& file) {
   // A header tells the separator best, but the reader would pass over all that is above it.
   CsvReader reader(file, names);
   if (!reader.header().empty() && reader.header().front().origin.line > 1) reader = CsvReader(file);
-  Table table{.has_quoting = true};
-  for (auto cells = reader.header().empty() ? reader.next() : reader.header(); cells; cells = reader.next()) {
-    Row& row = table.rows.emplace_back(Row{.line = cells->front().origin.line});
-    for (Sourced<std::string>& cell : *cells) row.cells.push_back(std::move(cell.value));
-  }
-  return table;
+  return table_of(std::move(reader));
 }
 
 // The extension decides; and if it is not a table's, the tabs do.
@@ -132,7 +143,7 @@ Finding too_few_cells(const Row& row, const Origin& where, bool has_quoting) {
           .where = where,
           .message = "this line has no tab to part the prompt from the reply",
           .fix = has_gap ? "put a tab in place of the run of spaces"
-                         : "put a tab between them; if commas part them, name the file .csv"};
+                         : "put a tab between them; if commas or semicolons part them, name the file .csv"};
 }
 
 Finding too_many_cells(const Origin& where, size_t cells, size_t width, bool has_quoting) {
@@ -160,7 +171,7 @@ void check_for_numbers(const TextFile& file, const std::vector<Row>& rows, Findi
 }  // namespace
 
 Corpus read_pair_table(const TextFile& file, const CorpusSource& source, Findings& findings) {
-  Table table = is_tsv(file) ? read_tsv(file) : read_csv(file);
+  Table table = is_tsv(file) ? read_tsv(file, findings) : read_csv(file);
   const Columns columns = take_header(file, table.rows, findings);
   if (columns.header.empty()) check_for_numbers(file, table.rows, findings);
   Corpus corpus{.utterance_file = file.name(), .pair_file = file.name()};

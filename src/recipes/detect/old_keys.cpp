@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <map>
 #include <sstream>
 
 #include "diag/phrases.h"
-#include "formats/text_file.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 #include "recipes/detect/old_tool.h"
 #include "recipes/detect/options.h"
@@ -40,16 +41,24 @@ const std::map<std::string, std::string_view>& meanings() {
   return table;
 }
 
-void add_keys(const YAML::Node& map, const std::string& prefix, const std::string& file, Keys& keys) {
+// Aliases let a small file repeat its parts without end, so `bytes` counts all that has been taken from it.
+void add_keys(const YAML::Node& map, const std::string& prefix, const std::string& file, Keys& keys, size_t& bytes) {
+  const auto counted_text = [&](std::string text) {
+    bytes += text.size() + 1;
+    if (bytes <= kMostSettingsBytes) return text;
+    throw beyond_limit({.file = file},
+                       fmt::format("the aliases in '{}' unfold to more than {}", file, bytes_text(kMostSettingsBytes)),
+                       "write each key once, with its value");
+  };
   for (const auto& entry : map) {
-    const std::string key = prefix + entry.first.Scalar();
+    const std::string key = counted_text(prefix + entry.first.Scalar());
     const YAML::Node value = entry.second;
     if (value.IsMap() && prefix.empty()) {
-      add_keys(value, key + ".", file, keys);
+      add_keys(value, key + ".", file, keys, bytes);
       continue;
     }
-    std::string text = value.Scalar();
-    for (size_t i = 0; value.IsSequence() && i < value.size(); ++i) text += value[i].Scalar() + " ";
+    std::string text = counted_text(value.Scalar());
+    for (size_t i = 0; value.IsSequence() && i < value.size(); ++i) text += counted_text(value[i].Scalar()) + " ";
     const YAML::Mark mark = entry.first.Mark();
     keys[key] = {text,
                  {.file = file,
@@ -66,9 +75,12 @@ void add_file(const std::string& file, Keys& keys) {
                 .message = fmt::format("'{}' is not a YAML file of keys", file),
                 .fix = "write KEY: VALUE lines, indented with spaces under TRAIN: and TEST:"};
   try {
-    const YAML::Node root = YAML::Load(TextFile::read(file).text());
+    const YAML::Node root = YAML::Load(read_settings_text(file).text());
     if (!root.IsMap() && !root.IsNull()) throw Fault(fault);
-    add_keys(root, "", file, keys);
+    size_t bytes = 0;
+    add_keys(root, "", file, keys, bytes);
+  } catch (const YAML::DeepRecursion&) {
+    throw nested_too_deep({.file = file}, "YAML");
   } catch (const YAML::Exception& error) {
     fault.where.line = error.mark.line + 1;
     fault.cause = error.msg;

@@ -61,12 +61,26 @@ TEST(PairTable, EveryLayoutGivesTheSamePairs) {
            {"a.tsv", "Hi, you\t\"Go\nOk\tBye\n"},
            {"a.txt", "\ufeffQuestion\tAnswer\r\n\r\nHi, you\t\"Go\t\r\nQuestion\tAnswer\r\nOk\tBye"},
            {"a.tsv", "Bot message\tuser_input\n\"Go\tHi, you\nBye\tOk"},
+           {"a.tsv", "\"Hi, you\"\t\"\"\"Go\"\r\nOk\tBye\r\n"},
+           {"a.tsv", "\"\"\t\"prompt\"\t\"reply\"\n0\t\"Hi, you\"\t\"\"\"Go\"\n1\t\"Ok\"\t\"Bye\"\n"},
            {"a.CSV", "\"Hi, you\",\"\"\"Go\"\nOk,Bye\n"},
            {"a.csv", "My pairs\n\nid;reply;prompt\n1;\"\"\"Go\";Hi, you\n2;Bye;Ok\n"},
            {"a.csv", "Hi, you;\"\"\"Go\";x\nOk;Bye;y\n"}}) {
     Findings findings;
     EXPECT_THAT(pairs_of(read_pair_table(TextFile(name, text), {}, findings)), ElementsAre("Hi, you|\"Go", "Ok|Bye"));
     for (const Finding& finding : findings.all()) EXPECT_EQ(severity_of(finding), Severity::Note) << text;
+  }
+}
+
+TEST(PairTable, QuotesThatAPersonTypedInATsvAreText) {
+  for (const auto& [text, pair] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"Say it\t\"Go\"\nOk\tBye\n", "Say it|\"Go\""},
+           {"Say it\t\"Go, now\"\nOk\tI said \"bye\"\n", "Say it|\"Go, now\""},
+           {"Say it\t\"Go\" she said\n", "Say it|\"Go\" she said"},
+           {"Say it\t\"Go\nOk\tBye\"\n", "Say it|\"Go"}}) {
+    Findings findings;
+    EXPECT_EQ(pairs_of(read_pair_table(TextFile("a.tsv", text), {}, findings)).at(0), pair);
+    EXPECT_THAT(findings.all(), IsEmpty());
   }
 }
 

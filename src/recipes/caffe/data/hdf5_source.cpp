@@ -16,7 +16,6 @@ namespace {
 
 constexpr size_t kMostOpenFiles = 8;
 constexpr int64_t kValuesReadAtOnce = 1 << 22;
-constexpr int64_t kMostRowsInAFile = 100'000'000;
 
 Shape without_rows(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
 Shape reversed(const Shape& shape) { return {shape.rbegin(), shape.rend()}; }
@@ -69,9 +68,9 @@ StoredFile examine(const Path& path, const std::vector<std::string>& tops) {
       refuse(Code::BlobUnknown, fmt::format("has no data set '{}', which the layer's top names", top),
              names.empty() ? "write the file again" : advice_among(top, names));
     const Shape& shape = file.shapes.emplace_back(contents->shape(top));
-    if (shape.empty() || count_of(shape) == 0 || shape[0] > kMostRowsInAFile)
+    if (shape.empty() || count_of(shape) == 0)
       refuse(Code::ShapeMismatch, fmt::format("has a '{}' of {}", top, shape_text(shape)),
-             fmt::format("give it from 1 to {} rows, one for each sample", kMostRowsInAFile));
+             "give it a row for each sample");
   }
   const Shape& first = file.shapes[0];
   if (std::ranges::all_of(file.shapes, [&](const Shape& shape) { return shape[0] == first[0]; })) return file;
@@ -206,7 +205,8 @@ std::shared_ptr<Source> hdf5_source(const std::vector<Sourced<Path>>& files, con
     } catch (const Fault& fault) {
       Finding finding = fault.finding();
       if (origin.line > 0) finding.related.push_back({origin, "lists it"});
-      const bool is_about_the_file = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated;
+      const bool is_about_the_file = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated ||
+                                     finding.code == Code::LimitExceeded;
       findings.add_grouped(is_about_the_file ? path.string() : origin.file,
                            files.size() > 1 ? skippable(finding, skip_bad) : finding);
     }

@@ -187,7 +187,8 @@ Survey survey(Source& source, const SurveyPlan& plan, Findings& findings) {
     Finding finding = naming_sample(finding_from_json(stored), sample);
     if (finding.where.line == 0 && sample.line > 0) finding.related.push_back({{sample.file, sample.line}, "lists it"});
     finding.severity.reset();
-    const bool is_own_cause = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated;
+    const bool is_own_cause = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated ||
+                              finding.code == Code::LimitExceeded;
     findings.add_grouped(is_own_cause ? finding.where.file + finding.cause : sample.file + finding.fix.substr(0, 8),
                          skippable(finding, plan.skip_bad));
   };

@@ -1,18 +1,14 @@
 #include "recipes/caffe/definition/places.h"
 
-#include <algorithm>
+#include "formats/spelling.h"
 
 namespace candor::caffe {
 
 Path Places::find(const std::string& text) const {
-  std::string forward = text;
-  std::ranges::replace(forward, '\\', '/');  // as a list from Windows has them
   std::error_code ignored;
-  for (const std::string& spelling : {text, forward}) {
-    if (std::filesystem::exists(working / spelling, ignored)) return working / spelling;
-    for (const Path& folder : others) {
-      if (std::filesystem::exists(folder / spelling, ignored)) return folder / spelling;
-    }
+  if (Path path = as_on_disk(working / text); std::filesystem::exists(path, ignored)) return path;
+  for (const Path& folder : others) {
+    if (Path path = as_on_disk(folder / text); std::filesystem::exists(path, ignored)) return path;
   }
   return working / text;
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "formats/json_document.h"
+#include "formats/spelling.h"
 #include "recipes/detect/samples/folders.h"
 
 namespace candor::detect {
@@ -43,7 +44,7 @@ Path image_folder(const Path& file, const Samples& samples) {
                              here / "images", here / "data", above / "images", above}) {
     for (size_t i = 0; i < std::min<size_t>(samples.size(), 20); ++i) {
       std::error_code ignored;
-      if (std::filesystem::exists(folder / samples[i].image, ignored)) return folder;
+      if (std::filesystem::exists(as_on_disk(folder / samples[i].image), ignored)) return folder;
     }
   }
   throw Fault({.code = Code::FileMissing,
@@ -149,7 +150,7 @@ void list_coco(const Path& file, const std::optional<Path>& images, Listing& lis
   const Path folder = images ? *images : image_folder(file, reader.samples);
   if (!is_folder(folder)) throw_unreadable(folder, ENOENT);
   for (Sample& sample : reader.samples) {
-    sample.image = (folder / sample.image).lexically_normal();
+    sample.image = as_on_disk(folder / sample.image).lexically_normal();
     listing.samples.push_back(std::move(sample));
   }
 }

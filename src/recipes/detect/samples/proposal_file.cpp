@@ -41,17 +41,22 @@ ProposalLists read_proposals(const Origin& origin) {
   if (!bytes.starts_with('\x80')) throw bad_proposals(origin, "is not a pickle of protocol 2 or later");
   try {
     weights::ByteReader reader(bytes);
-    const weights::Pickle pickle = weights::unpickle(reader);
+    // An image takes some 30 instructions, so a large set needs more of them than any model.
+    const weights::Pickle pickle = weights::unpickle(reader, weights::kMostInstructions + (std::ssize(bytes) / 32));
+    weights::MemoryBudget budget(bytes.size());
     if (pickle.root().kind != weights::Value::Kind::List) throw bad_proposals(origin, "does not hold a list");
     ProposalLists lists;
     for (const weights::Value* entry : pickle.root().items) {
       auto boxes = boxes_in(*entry);
       if (!boxes) throw bad_proposals(origin, fmt::format("has no array of four columns at index {}", lists.size()));
+      budget.spend(boxes->size() * sizeof(float));  // the list may name one array again and again
       lists.push_back(std::move(*boxes));
     }
     return lists;
   } catch (const weights::Malformed& fault) {
-    throw bad_proposals(origin, fault.what(), fault.cause);
+    Finding finding = bad_proposals(origin, fault.what(), fault.cause).finding();
+    if (fault.is_beyond_limit) finding.code = Code::LimitExceeded;
+    throw Fault(finding);
   }
 }
 

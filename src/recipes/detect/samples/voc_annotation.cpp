@@ -6,7 +6,7 @@
 #include <pugixml.hpp>
 
 #include "formats/encoding.h"
-#include "formats/text_file.h"
+#include "formats/limits.h"
 #include "formats/unicode.h"
 #include "recipes/detect/samples/voc.h"
 
@@ -23,7 +23,7 @@ std::string declared_encoding(std::string_view bytes) {
 }
 
 TextFile read_xml_text(const std::string& file) {
-  const std::string bytes = read_file(file);
+  const std::string bytes = read_text_bytes(file, kMostXmlBytes);
   const std::string encoding = declared_encoding(bytes);
   // Editors save as UTF-8 and leave the declaration, and other encodings almost never pass for UTF-8.
   if (is_utf8(bytes) || encoding.empty() || folded(encoding).starts_with("utf")) {
@@ -42,12 +42,21 @@ TextFile read_xml_text(const std::string& file) {
   }
 }
 
+struct DepthWatch : pugi::xml_tree_walker {
+  bool for_each(pugi::xml_node& node) override {
+    last = node;
+    return node.type() != pugi::node_element || depth() < kDeepestNesting;
+  }
+
+  pugi::xml_node last;
+};
+
 class Annotation {
  public:
   explicit Annotation(const std::string& file) : text_(read_xml_text(file)) {
     const std::string_view all = text_.text();
     const pugi::xml_parse_result parsed =
-        document_.load_buffer(all.data(), all.size(), pugi::parse_default, pugi::encoding_utf8);
+        document_.load_buffer(all.data(), all.size(), pugi::parse_default | pugi::parse_doctype, pugi::encoding_utf8);
     if (!parsed) {
       throw Fault({.code = Code::FileMalformed,
                    .where = text_.origin_of(all.substr(std::min<size_t>(parsed.offset, all.size()), 1)),
@@ -55,6 +64,8 @@ class Annotation {
                    .cause = trimmed(all).empty() ? "it is empty" : folded(parsed.description()),
                    .fix = "mend it, or save it again from the labelling tool"});
     }
+    if (DepthWatch watch; !document_.traverse(watch)) throw nested_too_deep(origin_of(watch.last), "XML");
+    refuse_entities();
     if (folded(root().name()) != "annotation")
       throw malformed(root(), fmt::format("the outer element is <{}>, and not <annotation>", root().name()));
   }
@@ -87,6 +98,17 @@ class Annotation {
 
  private:
   static std::string_view text_of(pugi::xml_node node) { return trimmed(node.text().get()); }
+
+  // pugixml never expands one, so `&cat;` would become the name of a class.
+  void refuse_entities() const {
+    for (const pugi::xml_node node : document_.children()) {
+      if (node.type() != pugi::node_doctype || std::strstr(node.value(), "<!ENTITY") == nullptr) continue;
+      throw Fault({.code = Code::FileMalformed,
+                   .where = origin_of(node),
+                   .message = fmt::format("'{}' declares entities, which candor does not expand", text_.name()),
+                   .fix = "write their text in their place, and remove the DOCTYPE"});
+    }
+  }
 
   [[nodiscard]] Fault malformed(pugi::xml_node node, std::string message) const {
     return Fault({.code = Code::FileMalformed,

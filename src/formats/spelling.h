@@ -1,0 +1,11 @@
+#pragma once
+
+#include "formats/files.h"
+
+namespace candor {
+
+// A path from a file that another system wrote, as this disk spells it: Windows parts folders by backslashes, and
+// macOS stores an accent apart from its letter. `path` itself if that exists, or if no other spelling does.
+Path as_on_disk(const Path& path);
+
+}  // namespace candor

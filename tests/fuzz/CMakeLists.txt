@@ -1,0 +1,22 @@
+add_library(fuzz_targets STATIC text_targets.cpp weight_targets.cpp targets.cpp)
+target_include_directories(fuzz_targets PUBLIC "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(fuzz_targets PUBLIC candor_weights candor_video_listing candor_caffe_data candor_chat)
+candor_warnings(fuzz_targets)
+
+if(CANDOR_FUZZ)
+  add_executable(fuzzer libfuzzer.cpp)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzzer OBJECT libfuzzer.cpp)  # compiled though not linked, so that it can't rot
+
+  add_executable(fuzz_test fuzz_test.cpp)
+  target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gtest_main GTest::gtest)
+  target_compile_definitions(fuzz_test PRIVATE CANDOR_FUZZ_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+  set_target_properties(fuzz_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  candor_warnings(fuzz_test)
+  add_test(NAME fuzz COMMAND fuzz_test --gtest_brief=1)
+  foreach(target fuzz_targets fuzz_test)
+    target_compile_options(${target} PRIVATE -O0)
+  endforeach()
+endif()
+target_link_libraries(fuzzer PRIVATE fuzz_targets)
