@@ -12,7 +12,11 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
   Invocation invocation{recipe, Config(recipe.options())};
   Config& config = invocation.config;
   invocation.arguments = read_flags(flags, config, findings);
-  if (config.has("config")) config.fill_from(read_config_file(config.text("config"), config.table(), findings));
+  if (config.has("config")) {
+    Config stored = read_config_file(config.text("config"), config.table(), findings);
+    if (config.entries().contains("auto-batch-size")) stored.erase("batch-size");
+    config.fill_from(stored);
+  }
   if (findings.has_errors()) return std::nullopt;
   recipe.translate(config, findings);
   note_idle_flags(config, findings);

@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/crash.h"
+#include "cli/layout.h"
 #include "diag/phrases.h"
 #include "engine/failure.h"
 #include "engine/machine.h"
@@ -35,7 +36,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"doctor", "[FLAGS]", "test this installation and its devices", run_doctor, doctor_help},
     {"run", "-- COMMAND...", "run an unchanged PyTorch program under the guard", run_guarded, nullptr},
     {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, nullptr},
-    {"demo", "[--out DIR]", "diagnose a planted fault, then train, on generated data", run_demo},
+    {"demo", "[RECIPE]", "diagnose a planted fault, then train, on generated data", run_demo},
 });
 
 std::string usage_line(const Command& command) {
@@ -46,6 +47,7 @@ std::string general_help() {
   std::string help = "candor trains models, and names the cause when it can't.\n\n";
   for (const Command& command : kCommands) help += usage_line(command);
   return help +
+         "\nThe path of some data may stand for RECIPE and the flags that name it, as in `candor train clips`."
          "\nRUN is the folder that `train --out` wrote, or RECIPE --weights FILE. With --json, the result is one JSON "
          "object.\n\n" +
          recipe_help({});
@@ -73,7 +75,7 @@ void dispatch(Words words, Console& console) {
     console.print(usage_line(*command) +
                   (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
   } else {
-    command->run(words.subspan(1), console);
+    command->run(with_layout_spelt_out(words, console), console);
   }
 }
 

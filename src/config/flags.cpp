@@ -141,6 +141,13 @@ void set_by_key(Config& config, std::string_view key, std::string_view text, con
     config.erase(meaning.option->name);
     return;
   }
+  // "--X auto" stands for the switch --auto-X, where there is one.
+  if (const Option* automatic = config.table().find(fmt::format("auto-{}", meaning.option->name));
+      automatic != nullptr && text == "auto") {
+    config.erase(meaning.option->name);
+    config.set(automatic->name, {true, origin, typed});
+    return;
+  }
   config.set(meaning.option->name, {parse_value(*meaning.option, text, origin), origin, typed});
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/flags.h"
+#include "engine/batch_fit.h"
 #include "engine/course.h"
 #include "engine/profile.h"
 #include "engine/rehearsal.h"
@@ -56,6 +57,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
                  .fix = "leave out --no-rehearsal, which is for `candor check`"});
   // Milestones imply their schedule, whatever the recipe would choose.
   if (request.config.typed("milestones")) request.config.choose("schedule", "step");
+  fit_batch_size(recipe, request);
   std::optional<Job> job = recipe.prepare(request, resumed != nullptr ? &resumed->spec : nullptr);
   if (!job) return std::nullopt;
   const Machine& machine = request.machine;

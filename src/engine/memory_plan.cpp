@@ -34,6 +34,23 @@ int64_t MemoryPlan::peak_bytes(const Machine& machine, int64_t batch_size, int64
   return static_cast<int64_t>(correction * (static_cast<double>(others) + (kPacking * static_cast<double>(tensors))));
 }
 
+bool MemoryPlan::leaves_room(const Machine& machine, int64_t samples, int64_t batch_size, int64_t accumulate) const {
+  const int64_t need = peak_bytes(machine, largest_batch(samples, batch_size), accumulate);
+  return need + static_cast<int64_t>(static_cast<double>(need - fixed_bytes) * (kAdviceMargin - 1)) <= limit_bytes;
+}
+
+int64_t MemoryPlan::smaller_batch(const Machine& machine, int64_t samples, int64_t batch_size,
+                                  int64_t per_update) const {
+  int64_t best = 0;
+  // A batch of one is never advised: batch norm learns nothing from it.
+  for (int64_t size = std::min(batch_size, samples) - 1; size >= 2; --size) {
+    if (!leaves_room(machine, samples, size, batches_in_update(per_update, size))) continue;
+    if (best == 0 || (per_update % size == 0 && 2 * size > best)) best = size;
+    if (per_update % size == 0) break;
+  }
+  return best;
+}
+
 Finding does_not_fit(const MemoryPlan& plan, int64_t needed_bytes, const Job& job, const Request& request) {
   const Config& config = request.config;
   const bool is_typed_limit = config.has("memory-limit") && config.integer("memory-limit") == plan.limit_bytes;
@@ -47,18 +64,11 @@ Finding does_not_fit(const MemoryPlan& plan, int64_t needed_bytes, const Job& jo
 
   const int64_t samples = job.training->size();
   const int64_t per_update = config.integer("batch-size") * config.integer("accumulate");
-  const auto accumulate_for = [&](int64_t size) { return (per_update + size - 1) / size; };
+  const auto accumulate_for = [&](int64_t size) { return batches_in_update(per_update, size); };
   const auto need_of = [&](int64_t size) {
     return plan.peak_bytes(request.machine, largest_batch(samples, size), accumulate_for(size));
   };
-  int64_t best = 0;
-  // A batch of one is never advised: batch norm learns nothing from it.
-  for (int64_t size = std::min(config.integer("batch-size"), samples) - 1; size >= 2; --size) {
-    const auto extra = static_cast<double>(need_of(size) - plan.fixed_bytes) * (kAdviceMargin - 1);
-    if (need_of(size) + static_cast<int64_t>(extra) > plan.limit_bytes) continue;
-    if (best == 0 || (per_update % size == 0 && 2 * size > best)) best = size;
-    if (per_update % size == 0) break;
-  }
+  const int64_t best = plan.smaller_batch(request.machine, samples, config.integer("batch-size"), per_update);
   if (best == 0) {
     finding.cause = fmt::format("even a batch of 2 needs about {}", bytes_text(need_of(2)));
     finding.fix = smaller_model_advice(job, config);

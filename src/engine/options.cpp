@@ -21,7 +21,8 @@ const OptionTable& engine_options() {
 
       {.name = "epochs", .type = Integer, .help = "passes over the data; else chosen to suit it", .least = 1},
       {.name = "max-steps", .type = Integer, .help = "stop after this many updates", .least = 1, .role = kRunning},
-      {.name = "batch-size", .type = Integer, .help = "samples in a batch; else chosen to suit the data", .least = 1},
+      {.name = "batch-size", .type = Integer, .help = "samples in a batch, or auto to fit the memory; else chosen to suit the data", .least = 1},
+      {.name = "auto-batch-size", .help = "the same as --batch-size auto", .role = kCommand},
       {.name = "accumulate", .type = Integer, .help = "batches in an update", .fallback = "1", .least = 1},
       {.name = "optimizer", .type = Text, .help = "the update rule", .choices = {"sgd", "adam", "adamw"}},
       {.name = "lr", .type = Number, .help = "the learning rate; else chosen to suit the optimizer", .most = 1e30},

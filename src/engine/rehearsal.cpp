@@ -48,9 +48,9 @@ class Rehearsal {
     request.result["parameters"] = learner_.model().parameters.element_count();
   }
 
-  void plan_memory() {
+  const MemoryPlan& plan_memory(bool always_probes = false) {
     const Config& config = request_.config;
-    if (job_.regimen) {
+    if (job_.regimen && !always_probes) {
       memory_.small = Footprint::known(0, 0);
       memory_.large = Footprint::known(batch_size_, job_.regimen->least_step_bytes);
     } else {
@@ -67,6 +67,7 @@ class Rehearsal {
       memory_.limit_bytes = memory_.fixed_bytes + host::available_bytes();
     }
     if (config.has("memory-limit")) memory_.limit_bytes = std::min(memory_.limit_bytes, config.integer("memory-limit"));
+    return memory_;
   }
 
   void take_real_step() {
@@ -208,6 +209,10 @@ class Rehearsal {
 };
 
 }  // namespace
+
+MemoryPlan probe_memory(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels) {
+  return Rehearsal(recipe, job, request, kernels).plan_memory(/*always_probes=*/true);
+}
 
 void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels,
               int64_t first_step) {

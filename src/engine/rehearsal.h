@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/memory_plan.h"
 #include "engine/recipe.h"
 #include "engine/verified_kernels.h"
 
@@ -10,5 +11,8 @@ namespace candor {
 // "parameters", "memory" and "time", from `first_step` on. Throws Fault with whatever would stop the run.
 void rehearse(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels,
               int64_t first_step);
+
+// The first part of that alone, also for a job with a regimen. Throws whatever those small steps do.
+MemoryPlan probe_memory(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels);
 
 }  // namespace candor

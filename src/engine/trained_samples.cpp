@@ -13,7 +13,11 @@ constexpr int64_t kSamplesFormat = 1;
 }  // namespace
 
 void write_trained_samples(const RunPaths& run, std::span<const std::string> contents) {
-  write_file(run.samples(), json_text({{"format", kSamplesFormat}, {"training", contents}}) + "\n");
+  AtomicFile file(run.samples());  // piece by piece, since there may be millions
+  file.write(fmt::format(R"({{"format":{},"training":[)", kSamplesFormat));
+  for (size_t i = 0; i < contents.size(); ++i) file.write((i == 0 ? "" : ",") + json_text(contents[i]));
+  file.write("]}\n");
+  file.commit();
 }
 
 void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings) {

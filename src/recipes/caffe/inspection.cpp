@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "recipes/caffe/model.h"
 
@@ -59,6 +60,8 @@ std::optional<double> score_of_guess(const Target& target, const Demand& demand,
   return score;
 }
 
+std::string digest_text(uint64_t content) { return fmt::format("{:016x}", content); }
+
 }  // namespace
 
 void survey_feeds(Setup& setup, const Request& request) {
@@ -110,9 +113,13 @@ void check_leaks(const Setup& training, const Setup& test, Findings& findings) {
   const Feed* trained = training.main_feed();
   const Feed* tested = test.main_feed();
   if (trained == nullptr || tested == nullptr) return;
+  // The test set is the smaller one to hold.
+  const std::unordered_set<uint64_t> wanted(tested->survey.contents.begin(), tested->survey.contents.end());
   std::unordered_map<uint64_t, int64_t> rows;
-  for (size_t i = 0; i < trained->survey.rows.size(); ++i)
-    rows.try_emplace(trained->survey.contents[i], trained->survey.rows[i]);
+  for (size_t i = 0; i < trained->survey.rows.size(); ++i) {
+    if (wanted.contains(trained->survey.contents[i]))
+      rows.try_emplace(trained->survey.contents[i], trained->survey.rows[i]);
+  }
   rows.erase(0);
   for (size_t i = 0; i < tested->survey.rows.size(); ++i) {
     const auto twin = rows.find(tested->survey.contents[i]);
@@ -155,10 +162,20 @@ std::vector<Sourced<std::string>> contents_of(const Setup& setup) {
   const Feed* feed = setup.main_feed();
   for (size_t i = 0; feed != nullptr && i < feed->survey.rows.size(); ++i) {
     if (feed->survey.contents[i] != 0)
-      contents.push_back(
-          {fmt::format("{:016x}", feed->survey.contents[i]), feed->source->origin(feed->survey.rows[i])});
+      contents.push_back({digest_text(feed->survey.contents[i]), feed->source->origin(feed->survey.rows[i])});
   }
   return contents;
+}
+
+std::vector<std::string> digests_of(const Setup& setup) {
+  const Feed* feed = setup.main_feed();
+  if (feed == nullptr) return {};
+  std::vector<std::string> digests;
+  digests.reserve(feed->survey.contents.size());
+  for (const uint64_t content : feed->survey.contents) {
+    if (content != 0) digests.push_back(digest_text(content));
+  }
+  return digests;
 }
 
 void describe_net(const Net& net, const ParameterTable& parameters, Json& result) {

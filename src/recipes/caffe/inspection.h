@@ -17,6 +17,8 @@ void check_leaks(const Setup& training, const Setup& test, Findings& findings);
 Json baseline_of(const Setup& test);
 // The samples' digests, as the engine keeps them.
 std::vector<Sourced<std::string>> contents_of(const Setup& setup);
+// The same without their places, which take several times the memory.
+std::vector<std::string> digests_of(const Setup& setup);
 
 // Sets "layers", "shapes", "model" and the blobs' memory.
 void describe_net(const Net& net, const ParameterTable& parameters, Json& result);

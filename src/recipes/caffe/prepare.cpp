@@ -168,7 +168,7 @@ void add_data(const Project& project, const Request& request, Job& job) {
     if (i != project.applied) job.further_validation.push_back(samples);
   }
   job.data_digest = digest.hex();
-  for (const auto& content : contents_of(project.setups[0])) job.training_contents.push_back(content.value);
+  job.training_contents = digests_of(project.setups[0]);
   if (project.applied > 0) job.baseline = baseline_of(project.setups[project.applied]);
 }
 

@@ -3,6 +3,7 @@
 #include "diag/render.h"
 #include "engine/evaluate.h"
 #include "recipes/caffe/journal.h"
+#include "recipes/caffe/layout.h"
 #include "recipes/caffe/model.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/prepare.h"
@@ -19,6 +20,7 @@ class CaffeRecipe final : public Recipe {
   [[nodiscard]] std::string example() const override { return "--solver solver.prototxt"; }
   [[nodiscard]] Metric metric() const override { return {"loss", false}; }
   [[nodiscard]] const OptionTable& options() const override { return caffe::options(); }
+  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override {
     return {.writes_files = true, .flags_may_name_inputs = true};
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "recipes/chat/demo.h"
+#include "recipes/chat/layout.h"
 #include "recipes/chat/model.h"
 #include "recipes/chat/options.h"
 #include "recipes/chat/pair_set.h"
@@ -20,6 +21,7 @@ class ChatRecipe final : public Recipe {
   [[nodiscard]] std::string example() const override { return "--corpus pairs.tsv"; }
   [[nodiscard]] Metric metric() const override { return {"perplexity", false}; }
   [[nodiscard]] const OptionTable& options() const override { return chat::options(); }
+  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.prompt = "you> "}; }
   [[nodiscard]] std::vector<std::string> file_names() const override { return {kTranscriptFile}; }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/state_dict.h"
+#include "recipes/detect/layout.h"
 #include "recipes/detect/model.h"
 #include "recipes/detect/old_tool.h"
 #include "recipes/detect/options.h"
@@ -49,6 +50,7 @@ class DetectRecipe final : public Recipe {
   }
   [[nodiscard]] Metric metric() const override { return {"map"}; }
   [[nodiscard]] const OptionTable& options() const override { return detect::options(); }
+  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.writes_files = true}; }
   [[nodiscard]] bool trains_from_weights() const override { return true; }
   [[nodiscard]] std::vector<Stage> stages(const Config& config, const Path& run) const override {

@@ -4,6 +4,7 @@
 
 #include "engine/state_dict.h"
 #include "recipes/segment/demo_images.h"
+#include "recipes/segment/layout.h"
 #include "recipes/segment/model.h"
 #include "recipes/segment/options.h"
 #include "recipes/segment/prepare.h"
@@ -18,6 +19,7 @@ class SegmentRecipe final : public Recipe {
   [[nodiscard]] std::string example() const override { return "--data scans"; }
   [[nodiscard]] Metric metric() const override { return {"dice"}; }
   [[nodiscard]] const OptionTable& options() const override { return segment::options(); }
+  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override {
     return {.writes_files = true, .flags_may_name_inputs = true};
   }

@@ -4,6 +4,7 @@
 
 #include "engine/state_dict.h"
 #include "recipes/video/demo_clips.h"
+#include "recipes/video/layout.h"
 #include "recipes/video/model.h"
 #include "recipes/video/old_logs.h"
 #include "recipes/video/options.h"
@@ -21,6 +22,7 @@ class VideoRecipe final : public Recipe {
   }
   [[nodiscard]] Metric metric() const override { return {"accuracy"}; }
   [[nodiscard]] const OptionTable& options() const override { return video::options(); }
+  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   void translate(Config& config, Findings& findings) const override { video::translate(config, findings); }
 
   [[nodiscard]] std::optional<Job> prepare(const Request& request, const Json* resumed_spec) const override {

@@ -12,19 +12,17 @@
 #include <tuple>
 
 #include "engine/stop_signal.h"
+#include "recipes/segment/samples/alike.h"
 #include "recipes/segment/samples/pixels.h"
 
 namespace candor::segment {
 namespace {
 
 constexpr double kLeastCorrelation = 0.98;
-// Between sketches of length 1, the square of the distance is twice what the correlation lacks.
-constexpr float kMostSquaredDistance = 2 * (1 - 0.99F);
 constexpr double kAgreeingDice = 0.5;
 // Each pair that is tried is decoded again.
 constexpr size_t kMostPairsTried = 100;
 constexpr int kComparedSide = 64;
-constexpr int kBlocks = 4;
 
 // To mean 0 and length 1. False if all are the same.
 bool standardise(std::span<float> values) {
@@ -39,30 +37,6 @@ bool standardise(std::span<float> values) {
 float squared_distance(std::span<const float> a, std::span<const float> b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0F, std::plus(),
                                [](float x, float y) { return (x - y) * (x - y); });
-}
-
-struct Point {
-  const Sample* sample = nullptr;
-  std::array<float, kSketchSide * kSketchSide> sketch{};
-  std::array<float, kBlocks * kBlocks> blocks{};  // scaled so that their distance is never above the sketches'
-};
-
-std::vector<Point> points_of(const Samples& samples) {
-  constexpr int kBlockSide = kSketchSide / kBlocks;
-  std::vector<Point> points;
-  points.reserve(samples.size());
-  for (const Sample& sample : samples) {
-    Point point{&sample};
-    std::ranges::copy(sample.image.sketch, point.sketch.begin());
-    if (!standardise(point.sketch)) continue;
-    for (int i = 0; const float value : point.sketch) {
-      point.blocks.at((i / kSketchSide / kBlockSide * kBlocks) + (i % kSketchSide / kBlockSide)) += value / kBlockSide;
-      ++i;
-    }
-    points.push_back(point);
-  }
-  std::ranges::stable_sort(points, {}, [](const Point& point) { return point.blocks[kBlocks + 1]; });
-  return points;
 }
 
 // Dice of all but the background, and 1 if both are empty.
@@ -81,22 +55,14 @@ double agreement(const Cells& a, const Cells& b, int background) {
 // Those whose masks seem to differ most come first, and of them the most alike.
 using Candidate = std::tuple<double, float, const Sample*, const Sample*>;
 
-std::set<Candidate> candidates_among(const std::vector<Point>& points) {
+std::set<Candidate> candidates_among(const Samples& samples) {
   std::set<Candidate> best;
-  for (auto a = points.begin(); a != points.end(); ++a) {
-    throw_if_stopped();
-    const float reach = a->blocks[kBlocks + 1] + std::sqrt(kMostSquaredDistance);
-    for (auto b = a + 1; b != points.end() && b->blocks[kBlocks + 1] <= reach; ++b) {
-      if (squared_distance(a->blocks, b->blocks) > kMostSquaredDistance) continue;
-      const auto [first, second] = std::minmax(a->sample, b->sample);
-      if (first->mask.digest == second->mask.digest) continue;
-      const float distance = squared_distance(a->sketch, b->sketch);
-      if (distance > kMostSquaredDistance) continue;
-      const bool one_is_blank = (first->mask.levels == 1) != (second->mask.levels == 1);
-      best.emplace(one_is_blank ? 0 : agreement(first->mask.sketch, second->mask.sketch, '0'), distance, first, second);
-      if (best.size() > kMostPairsTried) best.erase(std::prev(best.end()));
-    }
-  }
+  for_each_alike(samples, [&](const Sample& first, const Sample& second, float distance) {
+    if (first.mask.digest == second.mask.digest) return;
+    const bool one_is_blank = (first.mask.levels == 1) != (second.mask.levels == 1);
+    best.emplace(one_is_blank ? 0 : agreement(first.mask.sketch, second.mask.sketch, '0'), distance, &first, &second);
+    if (best.size() > kMostPairsTried) best.erase(std::prev(best.end()));
+  });
   return best;
 }
 
@@ -163,7 +129,7 @@ void report_repeats(const Samples& samples, const std::set<const Sample*>& in_co
 
 void check_copies(const Samples& samples, const Legend& legend, Findings& findings) {
   std::set<const Sample*> in_conflict;
-  for (const auto& [seeming_dice, distance, a, b] : candidates_among(points_of(samples))) {
+  for (const auto& [seeming_dice, distance, a, b] : candidates_among(samples)) {
     throw_if_stopped();
     if (in_conflict.contains(a) && in_conflict.contains(b)) continue;
     if (const std::optional<Finding> finding = disagreement(*a, *b, legend)) {

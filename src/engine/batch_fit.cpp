@@ -1,0 +1,122 @@
+#include "engine/batch_fit.h"
+
+#include <fmt/format.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "config/flags.h"
+#include "diag/activity.h"
+#include "diag/phrases.h"
+#include "engine/failure.h"
+#include "engine/rehearsal.h"
+#include "ops/tensor_heap.h"
+
+namespace candor {
+namespace {
+
+constexpr const char* kAutoBatch = "auto-batch-size";
+// Larger batches would leave the model too few updates to learn from.
+constexpr int64_t kLargestAutoBatch = 256;
+constexpr int64_t kLeastBatchesInEpoch = 16;
+// Other programs, and validation, need some of what is free now.
+constexpr double kShareOfFreeMemory = 0.8;
+
+// The job as it would be with no --batch-size.
+struct UsualJob {
+  int64_t samples = 0;
+  int64_t batch_size = 0;
+  int64_t accumulate = 0;
+  int64_t largest_useful = 0;
+  std::optional<MemoryPlan> plan;
+  std::string obstacle;  // if there is no plan
+};
+
+std::optional<UsualJob> try_usual_job(const Recipe& recipe, const Request& request) {
+  Config config = request.config;
+  Findings unseen;
+  Json result;
+  const Request trial{config, request.machine, unseen, result, request.will_train};
+  std::optional<Job> job;
+  try {
+    job = recipe.prepare(trial, nullptr);
+  } catch (const Fault&) {
+    return std::nullopt;
+  }
+  if (!job) return std::nullopt;
+  UsualJob usual{job->training->size(), config.integer("batch-size"), config.integer("accumulate")};
+  // A solver's rates and steps were chosen for its net's batch.
+  const auto filling = std::bit_floor(static_cast<uint64_t>(job->regimen ? 0 : usual.samples / kLeastBatchesInEpoch));
+  usual.largest_useful = std::max(usual.batch_size, std::min(static_cast<int64_t>(filling), kLargestAutoBatch));
+  config.set("batch-size", {usual.largest_useful});
+  try {
+    VerifiedKernels kernels(request.machine, unseen);
+    usual.plan = probe_memory(recipe, *job, trial, kernels);
+  } catch (const std::exception& error) {
+    usual.obstacle = finding_for(error).message;
+  }
+  return usual;
+}
+
+void keep_some_free(MemoryPlan& plan, const Config& config) {
+  if (config.has("memory-limit") && config.integer("memory-limit") == plan.limit_bytes) return;
+  const auto free_bytes = static_cast<double>(plan.limit_bytes - plan.fixed_bytes);
+  plan.limit_bytes = plan.fixed_bytes + static_cast<int64_t>(kShareOfFreeMemory * free_bytes);
+}
+
+// 0 if none does.
+int64_t batch_that_fits(const UsualJob& usual, const MemoryPlan& plan, const Machine& machine) {
+  for (int64_t size = usual.largest_useful;; size = std::max(size / 2, usual.batch_size)) {
+    if (plan.leaves_room(machine, usual.samples, size, usual.accumulate)) return size;
+    if (size == usual.batch_size) return plan.smaller_batch(machine, usual.samples, size, size * usual.accumulate);
+  }
+}
+
+void take_batch(const UsualJob& usual, MemoryPlan plan, const Request& request) {
+  Config& config = request.config;
+  keep_some_free(plan, config);
+  const int64_t fitting = batch_that_fits(usual, plan, request.machine);
+  const int64_t size = fitting > 0 ? fitting : std::min<int64_t>(2, usual.batch_size);
+  config.set("batch-size", {size, config.origin(kAutoBatch)});
+  Finding note{.code = Code::DefaultsChosen,
+               .message = fmt::format("chosen for {} of memory: --batch-size {}", bytes_text(plan.limit_bytes), size),
+               .cause = fitting == 0                  ? "it is the smallest worth training with"
+                        : size < usual.largest_useful ? "a larger one would not leave room"
+                                                      : "more may fit, but would make for too few updates"};
+  if (size < usual.batch_size && !config.typed("accumulate")) {
+    const int64_t per_update = usual.batch_size * usual.accumulate;
+    config.set("accumulate", {batches_in_update(per_update, size), config.origin("accumulate")});
+    note.message +=
+        fmt::format(" {}, in place of {} at once", config.as_typed("accumulate"), counted(per_update, "sample"));
+  }
+  request.findings.add(std::move(note));
+}
+
+}  // namespace
+
+void fit_batch_size(const Recipe& recipe, const Request& request) {
+  const Config& config = request.config;
+  // A number was typed after it, or is stored with the run that goes on.
+  if (!config.is_on(kAutoBatch) || config.has("batch-size")) return;
+  if (config.is_on("no-rehearsal")) {
+    request.findings.add(no_effect(config, kAutoBatch, "--no-rehearsal takes no step that could measure the memory"));
+    return;
+  }
+  const Activity activity("fitting the batch to the memory");
+  const std::optional<UsualJob> usual = try_usual_job(recipe, request);
+  ops::release_tensor_heap();
+  ::malloc_trim(0);
+  if (!usual) return;
+  if (usual->plan) {
+    take_batch(*usual, *usual->plan, request);
+    return;
+  }
+  request.findings.add({.code = Code::FlagNoEffect,
+                        .where = config.origin(kAutoBatch),
+                        .message = fmt::format("--batch-size auto leaves the batch at {}", usual->batch_size),
+                        .cause = "a step on fewer samples fails: " + usual->obstacle,
+                        .fix = "leave it out, or let the model take a batch of any size"});
+}
+
+}  // namespace candor

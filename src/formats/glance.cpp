@@ -1,0 +1,94 @@
+#include "formats/glance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <ranges>
+
+#include "diag/phrases.h"
+#include "formats/csv.h"
+#include "formats/litter.h"
+#include "formats/unicode.h"
+
+namespace candor {
+namespace {
+
+// A multiple of four, so that a cut splits no unit of UTF-16 or UTF-32.
+constexpr std::streamoff kBytesGlanced = 1 << 20;
+constexpr size_t kRowsGlanced = 50;
+
+std::string bytes_from(const Path& file, std::streamoff offset) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string bytes(kBytesGlanced, '\0');
+  stream.seekg(offset).read(bytes.data(), kBytesGlanced);
+  bytes.resize(stream.gcount());
+  return bytes;
+}
+
+}  // namespace
+
+Glance glance_at(const Path& path) {
+  std::error_code error;
+  if (std::filesystem::is_regular_file(path, error)) return {.files = {path}};
+  Glance glance;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    const Path name = entry->path().filename();
+    if (is_litter(name.native())) continue;
+    const Path found = path == "." ? name : entry->path();
+    std::error_code broken_link;
+    if (entry->is_regular_file(broken_link)) glance.files.push_back(found);
+    if (entry->is_directory(broken_link) && !holds_only_runs(found)) glance.folders.push_back(found);
+  }
+  std::ranges::sort(glance.files, {}, &Path::native);
+  std::ranges::sort(glance.folders, {}, &Path::native);
+  return glance;
+}
+
+std::string folded_extension(const Path& file) { return folded(file.extension().native()); }
+
+std::string folded_name(const Path& path) { return folded(path.filename().native()); }
+
+std::string ends_of_text(const Path& file) {
+  std::error_code error;
+  const auto size = static_cast<std::streamoff>(std::filesystem::file_size(file, error));
+  std::string bytes = bytes_from(file, 0);
+  if (!error && size > kBytesGlanced)
+    bytes += bytes_from(file, std::max(kBytesGlanced, (size - kBytesGlanced) / 4 * 4));
+  return TextFile(file.string(), bytes).text();
+}
+
+std::vector<std::vector<std::string>> first_rows(const Path& file) {
+  const TextFile text(file.string(), bytes_from(file, 0));
+  std::vector<std::string_view> lines = text.line_views();
+  lines.resize(std::min(lines.size(), kRowsGlanced));
+  std::vector<std::vector<std::string>> rows;
+  if (2 * std::ranges::count_if(lines, [](auto line) { return line.find('\t') != line.npos; }) > std::ssize(lines)) {
+    for (const std::string_view line : lines) {  // quotes are text here
+      rows.emplace_back();
+      for (const auto cell : std::views::split(line, '\t')) rows.back().push_back(folded({cell.begin(), cell.end()}));
+    }
+    return rows;
+  }
+  try {
+    CsvReader reader(text);
+    for (auto row = reader.next(); row && rows.size() < kRowsGlanced; row = reader.next()) {
+      rows.emplace_back();
+      for (const Sourced<std::string>& cell : *row) rows.back().push_back(folded(cell.value));
+    }
+  } catch (const Fault&) {
+    return rows;  // those before a stray quote
+  }
+  return rows;
+}
+
+Fault several_choices(const Path& folder, std::string_view noun, std::span<const Path> choices) {
+  const std::vector<std::string> names(choices.begin(), choices.end());
+  return Fault({.code = Code::LayoutUnknown,
+                .where = {.file = folder.string()},
+                .message = fmt::format("'{}' holds {}: {}", folder.string(), counted(std::ssize(names), noun),
+                                       quoted_list(names, 8)),
+                .fix = fmt::format("name one of them in place of '{}'", folder.string())});
+}
+
+}  // namespace candor
