@@ -41,8 +41,29 @@ void run_explain(Words words, Console& console) {
 }
 
 void run_report(Words words, Console& console) {
-  if (words.size() != 1) throw usage_fault("`report` takes one run folder", "name the folder that was given as --out");
-  const Path page = report::write_report(words.front());
+  std::vector<Path> runs;
+  std::optional<Path> out;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--out" || word->starts_with("--out=")) {
+      out = *word != "--out" ? word->substr(word->find('=') + 1) : word + 1 != words.end() ? *++word : "";
+    } else if (word->starts_with("--")) {
+      throw usage_fault(fmt::format("`report` has no flag {}", *word), "its one flag is --out FILE, for a comparison");
+    } else {
+      runs.emplace_back(*word);
+    }
+  }
+  if (runs.empty())
+    throw usage_fault("`report` needs a run folder", "name the folder that was given as --out, or several to compare");
+  if (out && (out->empty() || runs.size() == 1))
+    throw usage_fault("--out names the file for a comparison of several runs", "one run's page is RUN/report.html");
+  Path page = out.value_or("comparison.html");
+  if (std::error_code ignored; !page.has_filename() || std::filesystem::is_directory(page, ignored))
+    page /= "comparison.html";
+  if (runs.size() == 1) {
+    page = report::write_report(runs.front());
+  } else {
+    report::write_comparison(page, runs);
+  }
   console.result["report"] = page.string();
   console.print(fmt::format("report: {}\n", page.string()));
 }

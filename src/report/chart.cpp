@@ -58,10 +58,6 @@ std::string drawn(const Line& line, const Frame& frame) {
   return fmt::format(R"(<g class="{}"><polyline points="{}"/>{}</g>)", line.style, corners, dots);
 }
 
-std::string key(std::string_view style, std::string_view legend) {
-  return legend.empty() ? "" : fmt::format(R"(<span class="key {}">{}</span>)", style, legend);
-}
-
 }  // namespace
 
 std::string figure_of(const Chart& chart) {

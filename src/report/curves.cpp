@@ -12,20 +12,7 @@ namespace {
 
 constexpr size_t kMostPoints = 600;
 constexpr size_t kStepsPerReach = 60;  // so a mean spans a thirtieth of the run
-
-const Series& series_named(const std::map<std::string, Series>& curves, const char* name) {
-  static const Series kEmpty;
-  const auto found = curves.find(name);
-  return found == curves.end() ? kEmpty : found->second;
-}
-
-double last_step_of(const History& history) {
-  double last = 0;
-  for (const auto* curves : {&history.training, &history.validation}) {
-    for (const auto& [name, series] : *curves) last = std::max(last, series.back().step);
-  }
-  return last;
-}
+constexpr size_t kMostScoresDrawn = 4;
 
 Line training_line(const Series& series) {
   const size_t reach = series.size() / kStepsPerReach;
@@ -33,47 +20,90 @@ Line training_line(const Series& series) {
           smoothed(series, reach, kMostPoints)};
 }
 
-Chart training_loss(const History& history) {
-  const Series& loss = series_named(history.training, "loss");
+Chart training_loss(const Run& run) {
+  const Series& loss = run.training("loss");
   Chart chart{.title = "training loss"};
   if (loss.size() >= kStepsPerReach) chart.lines.push_back({"raw", "each step", thinned(loss, kMostPoints)});
   chart.lines.push_back(training_line(loss));
   return chart;
 }
 
-Chart validation(const std::string& name, const Summary& summary, const History& history) {
-  Chart chart{.title = name == "loss" ? "validation loss" : label(name)};
-  const Series& scores = series_named(history.validation, name.c_str());
-  if (name != "loss") chart.lines.push_back(training_line(series_named(history.training, name.c_str())));
+std::string title_of(const std::string& score) { return score == "loss" ? "validation loss" : label(score); }
+
+// The loss and the run's metric. If those are one, the others say more.
+std::vector<std::string> scores_to_draw(const Run& run) {
+  if (run.summary.metric != "loss") return {"loss", run.summary.metric};
+  std::vector<std::string> names = {"loss"};
+  for (const auto& [name, series] : run.history.validation) {
+    if (name != "loss" && names.size() < kMostScoresDrawn) names.push_back(name);
+  }
+  return names;
+}
+
+Chart validation(const std::string& name, const Run& run) {
+  Chart chart{.title = title_of(name)};
+  const Series& scores = run.validation(name);
+  if (name != "loss" || !scores.empty()) chart.lines.push_back(training_line(run.training(name)));
   chart.lines.push_back({"validation", "validation", thinned(scores, kMostPoints)});
-  chart.baseline = number_named(summary.baseline, name);
-  if (name == summary.metric && !scores.empty()) chart.best_step = summary.best_step;
+  chart.baseline = number_named(run.summary.baseline, name);
+  if (name == run.summary.metric && !scores.empty()) chart.best_step = run.summary.best_step;
   return chart;
 }
 
-Chart learning_rate(const History& history) {
+Chart learning_rate(const Run& run) {
   return {.title = "learning rate",
-          .lines = {{"training", "", thinned(series_named(history.training, "lr"), kMostPoints)}},
+          .lines = {{"training", "", thinned(run.training("lr"), kMostPoints)}},
           .from_zero = true};
+}
+
+Section section_of_charts(std::vector<Chart> charts, double last_step) {
+  std::string figures;
+  for (Chart& chart : charts) {
+    chart.last_step = last_step;
+    figures += figure_of(chart);
+  }
+  return {"Curves", figures.empty() ? "<p class=\"quiet\">No steps were recorded.</p>\n" : wrapped("charts", figures)};
 }
 
 }  // namespace
 
-std::string curves_section(const Summary& summary, const History& history) {
-  std::vector<Chart> charts{training_loss(history), validation("loss", summary, history)};
-  if (summary.metric != "loss") charts.push_back(validation(summary.metric, summary, history));
-  charts.push_back(learning_rate(history));
+std::string run_style(size_t index) { return fmt::format("tone{}", index % 8) + (index % 16 < 8 ? "" : " dashed"); }
 
-  std::string figures;
-  for (Chart& chart : charts) {
-    chart.last_step = last_step_of(history);
-    figures += figure_of(chart);
+Section curves_section(const Run& run) {
+  std::vector<Chart> charts{training_loss(run)};
+  for (const std::string& name : scores_to_draw(run)) charts.push_back(validation(name, run));
+  charts.push_back(learning_rate(run));
+  Section section = section_of_charts(std::move(charts), run.last_step());
+  if (run.history.ends_mid_line) section.remark = "The last line of metrics.jsonl is cut short, and left out.";
+  return section;
+}
+
+Section compared_curves_section(std::span<const Run> runs) {
+  const auto chart_of = [&](std::string title, const auto& points_of) {
+    Chart chart{.title = std::move(title)};
+    for (size_t i = 0; i < runs.size(); ++i)
+      chart.lines.push_back({run_style(i), escaped(runs[i].name), points_of(runs[i])});
+    return chart;
+  };
+  std::vector charts{
+      chart_of("training loss", [](const Run& run) { return training_line(run.training("loss")).points; })};
+  std::vector<std::string> drawn;
+  double last_step = 0;
+  for (const Run& first : runs) {
+    last_step = std::max(last_step, first.last_step());
+    for (const std::string& name : scores_to_draw(first)) {
+      if (std::ranges::count(drawn, name) > 0) continue;
+      drawn.push_back(name);
+      charts.push_back(
+          chart_of(title_of(name), [&](const Run& run) { return thinned(run.validation(name), kMostPoints); }));
+      const auto baseline = number_named(first.summary.baseline, name);
+      const auto shares_it = [&](const Run& run) { return number_named(run.summary.baseline, name) == baseline; };
+      if (std::ranges::all_of(runs, shares_it)) charts.back().baseline = baseline;
+    }
   }
-  std::string body = figures.empty() ? "<p class=\"quiet\">No steps were recorded.</p>\n"
-                                     : "<div class=\"charts\">\n" + figures + "</div>\n";
-  if (history.ends_mid_line)
-    body += "<p class=\"quiet\">The last line of metrics.jsonl is cut short, and left out.</p>\n";
-  return section("Curves", body);
+  charts.push_back(chart_of("learning rate", [](const Run& run) { return thinned(run.training("lr"), kMostPoints); }));
+  charts.back().from_zero = true;
+  return section_of_charts(std::move(charts), last_step);
 }
 
 }  // namespace candor::report

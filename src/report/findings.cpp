@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 
+#include "diag/phrases.h"
+#include "report/cards.h"
 #include "report/html.h"
 #include "report/sections.h"
 
@@ -23,8 +25,15 @@ std::string row(std::string_view term, std::string_view html) {
 
 std::string code(std::string_view text) { return text.empty() ? "" : "<code>" + escaped(text) + "</code>"; }
 
-std::string card(const RecordedFinding& finding) {
-  std::string rows = row("where", code(finding.place));
+std::string excerpt_of(const exhibit::Evidence& evidence) {
+  if (evidence.line == 0) return {};
+  const auto& [before, fault, after] = evidence.excerpt;
+  return fmt::format(R"(<pre><span>{}</span>{}{}{}</pre>)", evidence.line, escaped(before),
+                     fault.empty() ? "" : "<mark>" + escaped(fault) + "</mark>", escaped(after));
+}
+
+std::string article_of(const RecordedFinding& finding, const exhibit::Evidence& evidence) {
+  std::string rows = row("where", code(finding.place) + excerpt_of(evidence));
   if (finding.count > 1 || !finding.samples.empty()) {
     std::vector<std::string> names(finding.samples.size());
     std::ranges::transform(finding.samples, names.begin(), code);
@@ -35,21 +44,39 @@ std::string card(const RecordedFinding& finding) {
   }
   for (const auto& [place, note] : finding.related) rows += row("note", code(place) + " " + escaped(note));
   rows += row("cause", escaped(finding.cause)) + row("fix", escaped(finding.fix));
-  return fmt::format(R"(<article class="card finding {0}"><p><span class="tag">{0}</span> {1}</p>)"
-                     "<h3>{2}</h3><dl>{3}</dl></article>\n",
-                     kSeverities.at(rank_of(finding)), code(finding.code), escaped(finding.message), rows);
+  return fmt::format(R"(<article class="card finding {0}"><div><p><span class="tag">{0}</span> {1}</p>)"
+                     "<h3>{2}</h3><dl>{3}</dl></div>{4}</article>\n",
+                     kSeverities.at(rank_of(finding)), code(finding.code), escaped(finding.message), rows,
+                     wrapped("evidence", cards_of(evidence.cards)));
 }
 
 }  // namespace
 
-std::string findings_section(const Summary& summary) {
-  std::string cards;
+std::string finding_counts(const Summary& summary) {
+  std::vector<std::string> counts;
   for (size_t rank = 0; rank < kSeverities.size(); ++rank) {
-    for (const RecordedFinding& finding : summary.findings) {
-      if (rank_of(finding) == rank) cards += card(finding);
+    if (const int64_t count = std::ranges::count(summary.findings, rank, rank_of); count > 0)
+      counts.push_back(counted(count, kSeverities.at(rank)));
+  }
+  return fmt::format("{}", fmt::join(counts, ", "));
+}
+
+std::string finding_articles(const Run& run) {
+  const std::vector<exhibit::Evidence>& all = run.exhibits.findings;
+  std::string html;
+  for (size_t rank = 0; rank < kSeverities.size(); ++rank) {
+    for (const RecordedFinding& finding : run.summary.findings) {
+      if (rank_of(finding) != rank) continue;
+      const auto evidence = std::ranges::find(all, finding.key, &exhibit::Evidence::key);
+      html += article_of(finding, evidence == all.end() ? exhibit::Evidence() : *evidence);
     }
   }
-  return section("Findings", cards.empty() ? "<p class=\"quiet\">None.</p>\n" : cards);
+  return html;
+}
+
+Section findings_section(const Run& run) {
+  const std::string html = finding_articles(run);
+  return {"Findings", html.empty() ? "<p class=\"card finding best\">None.</p>\n" : html, finding_counts(run.summary)};
 }
 
 }  // namespace candor::report

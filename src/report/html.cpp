@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diag/phrases.h"
+
 namespace candor::report {
 
 std::string escaped(std::string_view text) {
@@ -40,8 +42,38 @@ std::string score_text(double value) {
   return fmt::format("{:.{}f}", value, size < 10 ? 3 : 1);
 }
 
-std::string section(std::string_view title, std::string_view body) {
-  return body.empty() ? "" : fmt::format("<section>\n<h2>{}</h2>\n{}</section>\n", title, body);
+std::string share_text(double share) {
+  if (share > 0 && share < 0.001) return "&#60;0.1%";
+  if (share > 0.999 && share < 1) return "&#62;99.9%";
+  const bool is_near_an_end = (share > 0 && share < 0.0995) || (share >= 0.99 && share < 1);
+  return fmt::format("{:.{}f}%", 100 * share, is_near_an_end ? 1 : 0);
+}
+
+std::string size_text(double bytes) {
+  return bytes > 0 && bytes < 0x1p63 ? bytes_text(static_cast<int64_t>(bytes)) : "";
+}
+
+std::string time_text(double seconds) {
+  if (seconds >= 0 && seconds < 0.1) return fmt::format("{:.2g} ms", 1e3 * std::min(seconds, 0.099));
+  return seconds > 0 && seconds < 1e12 ? duration_text(seconds) : "";
+}
+
+std::string tile(std::string_view name, std::string_view value, std::string_view remark, bool is_main) {
+  return fmt::format("<div class=\"card tile{}\"><span>{}</span><b>{}</b><span>{}</span></div>\n",
+                     is_main ? " main" : "", name, value, remark);
+}
+
+std::string wrapped(std::string_view classes, std::string_view html) {
+  return html.empty() ? "" : fmt::format("<div class=\"{}\">\n{}</div>\n", classes, html);
+}
+
+std::string bar(double share, std::string_view style) {
+  return fmt::format(R"(<span class="bar {}"><i style="width:{:.1f}%"></i></span>)", style,
+                     share > 0 ? std::min(share, 1.0) * 100 : 0);
+}
+
+std::string key(std::string_view style, std::string_view legend) {
+  return legend.empty() ? "" : fmt::format(R"(<span class="key {}">{}</span>)", style, legend);
 }
 
 }  // namespace candor::report

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "diag/phrases.h"
 #include "report/html.h"
 #include "report/sections.h"
 
@@ -61,22 +60,38 @@ std::string graph_of(const std::vector<RecordedLayer>& layers) {
                      lanes * kLaneWidth, (nodes.size() + 1) * kRowHeight, lines, dots);
 }
 
+// A parameter "a.b.weight" belongs to the layer "a.b" or, if there is none, to "a".
+void add_parameters(const exhibit::Exhibits& exhibits, std::vector<RecordedLayer>& layers) {
+  for (const auto& [name, count] : exhibits.parameters) {
+    auto owner = layers.end();
+    for (std::string_view stem = name; owner == layers.end() && stem.find('.') != std::string_view::npos;) {
+      stem = stem.substr(0, stem.rfind('.'));
+      owner = std::ranges::find(layers, stem, &RecordedLayer::name);
+    }
+    if (owner != layers.end()) owner->parameters += static_cast<double>(count);
+  }
+}
+
 }  // namespace
 
-std::string net_section(const Summary& summary) {
-  if (summary.layers.empty()) return {};
-  std::string html = R"(<div class="card scrolls net">)" + graph_of(summary.layers) +
-                     "\n<table><thead><tr><th>layer</th><th>type</th><th>output</th><th>parameters</th><th>memory</th>"
-                     "</tr></thead><tbody>\n";
-  for (const RecordedLayer& layer : summary.layers) {
-    const bool has_bytes = layer.bytes > 0 && layer.bytes < 0x1p63;
-    html += fmt::format(R"(<tr><th scope="row">{}</th><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>)"
-                        "\n",
-                        escaped(layer.name), escaped(layer.type), escaped(layer.shape),
-                        layer.parameters > 0 ? count_text(layer.parameters) : "",
-                        has_bytes ? bytes_text(static_cast<int64_t>(layer.bytes)) : "");
+Section net_section(const Run& run) {
+  std::vector<RecordedLayer> layers = run.summary.layers;
+  if (layers.empty()) return {};
+  const bool is_graph = !layers.front().type.empty();
+  if (!is_graph) add_parameters(run.exhibits, layers);
+  const double most_bytes = std::ranges::max(layers, {}, &RecordedLayer::bytes).bytes;
+  std::string html = fmt::format(R"({}<table><thead><tr><th>layer</th>{}<th>output</th><th>parameters</th>)"
+                                 "<th>memory of the output</th></tr></thead><tbody>\n",
+                                 is_graph ? graph_of(layers) : "", is_graph ? "<th>type</th>" : "");
+  for (const RecordedLayer& layer : layers) {
+    html += fmt::format(R"(<tr><th scope="row">{}</th>{}<td>{}</td><td>{}</td><td>{}<span class="figure">{}</span>)"
+                        "</td></tr>\n",
+                        escaped(layer.name), is_graph ? "<td>" + escaped(layer.type) + "</td>" : "",
+                        escaped(layer.shape), layer.parameters > 0 ? count_text(layer.parameters) : "",
+                        bar(layer.bytes / most_bytes), size_text(layer.bytes));
   }
-  return section("The net", html + "</tbody></table></div>\n");
+  return {"The net", wrapped("card scrolls net", html + "</tbody></table>"),
+          "Each layer's output for one batch. The peak also holds the weights, the gradients and the program."};
 }
 
 }  // namespace candor::report

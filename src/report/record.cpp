@@ -60,7 +60,7 @@ std::string place_of(const Json& where) {
     parts.push_back(number_at(where, "line").value_or(0) > 0 ? file + ":" + text_at(where, "line") : file);
   }
   if (const auto flag = text_at(where, "flag"); !flag.empty()) parts.push_back(flag);
-  for (const char* key : {"layer", "sample"}) {
+  for (const char* key : {"layer", "sample", "rank"}) {
     if (const auto name = text_at(where, key); !name.empty()) parts.push_back(fmt::format("{} {}", key, name));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -73,7 +73,8 @@ RecordedFinding finding_from(const Json& entry) {
                           .place = place_of(member(entry, "where")),
                           .cause = text_at(entry, "cause"),
                           .fix = text_at(entry, "fix"),
-                          .count = number_at(entry, "count").value_or(1)};
+                          .count = number_at(entry, "count").value_or(1),
+                          .key = exhibit::key_of(entry)};
   for (const Json& other : member(entry, "related")) {
     finding.related.emplace_back(place_of(member(other, "where")), text_at(other, "note"));
   }
@@ -97,6 +98,21 @@ RecordedLayer layer_from(const Json& entry) {
           .bytes = number_at(entry, "bytes").value_or(0)};
 }
 
+RecordedLayer layer_from_shape(const std::string& name, const Json& shape, const std::string& precision) {
+  RecordedLayer layer{.name = name, .bytes = precision == "bf16" ? 2.0 : 4.0};
+  for (const Json& length : shape) {
+    layer.shape += (layer.shape.empty() ? "" : "x") + text_of(length);
+    layer.bytes *= length.is_number() ? length.get<double>() : 0;
+  }
+  return layer;
+}
+
+const Series& series_named(const std::map<std::string, Series>& curves, const std::string& name) {
+  static const Series kEmpty;
+  const auto found = curves.find(name);
+  return found == curves.end() ? kEmpty : found->second;
+}
+
 // A resumed run repeats the steps since its checkpoint, and the repeat is what counts.
 void add_points(double step, const Json& values, std::map<std::string, Series>& curves) {
   for (const auto& [name, value] : numbers_in(values)) {
@@ -114,6 +130,28 @@ std::optional<double> number_named(const Numbers& numbers, const std::string& na
     if (key == name) return value;
   }
   return std::nullopt;
+}
+
+const Series& Run::training(const std::string& curve) const { return series_named(history.training, curve); }
+
+const Series& Run::validation(const std::string& curve) const { return series_named(history.validation, curve); }
+
+double Run::last_step() const {
+  double last = 0;
+  for (const auto* curves : {&history.training, &history.validation}) {
+    for (const auto& [curve, series] : *curves) last = std::max(last, series.back().step);
+  }
+  return last;
+}
+
+Numbers Run::scores() const {
+  if (!summary.metrics.empty()) return summary.metrics;
+  Numbers best;
+  for (const auto& [curve, series] : history.validation) {
+    const auto point = std::ranges::find(series, summary.best_step.value_or(series.back().step), &Point::step);
+    if (point != series.end()) best.emplace_back(curve, point->value);
+  }
+  return best;
 }
 
 Summary read_summary(const Path& path) {
@@ -137,19 +175,34 @@ Summary summary_from(const Json& root) {
   Summary summary{.recipe = text_at(root, "recipe"),
                   .state = text_at(root, "state"),
                   .metric = text_at(root, "metric"),
+                  .model = text_at(root, "model"),
+                  .device = text_at(member(root, "device"), "name"),
+                  .precision = text_at(member(root, "device"), "precision"),
                   .data = numbers_in(member(root, "data")),
                   .metrics = numbers_in(member(root, "metrics")),
                   .baseline = numbers_in(member(root, "baseline")),
+                  .expected_time = numbers_in(member(root, "time")),
+                  .profile = numbers_in(member(root, "profile")),
                   .steps = number_at(root, "steps"),
                   .best_step = number_at(root, "best_step"),
                   .samples_per_second = number_at(root, "samples_per_second"),
-                  .peak_bytes = number_at(member(root, "memory"), "peak_bytes")};
+                  .peak_bytes = number_at(member(root, "memory"), "peak_bytes"),
+                  .parameters = number_at(root, "parameters"),
+                  .threads = number_at(member(root, "device"), "threads")};
   for (const Json& entry : member(root, "findings")) summary.findings.push_back(finding_from(entry));
   for (const Json& row : member(root, "by_class")) {
     summary.by_class.push_back({text_at(row, "name"), numbers_in(row)});
     std::erase_if(summary.by_class.back().scores, [](const auto& score) { return score.first == "name"; });
   }
   for (const Json& entry : member(root, "layers")) summary.layers.push_back(layer_from(entry));
+  if (summary.layers.empty()) {
+    for (const auto& [name, shape] : member(root, "shapes").items())
+      summary.layers.push_back(layer_from_shape(name, shape, summary.precision));
+  }
+  for (const Json& entry : member(member(root, "profile"), "layers")) {
+    summary.layer_seconds.push_back(
+        {text_at(entry, "name"), number_at(entry, "forward").value_or(0), number_at(entry, "backward").value_or(0)});
+  }
   for (const auto& [name, value] : member(root, "settings").items())
     summary.settings.emplace_back(name, text_of(value));
   return summary;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/exhibits.h"
 #include "formats/files.h"
 #include "formats/json_fwd.h"
 
@@ -22,6 +23,7 @@ struct RecordedFinding {
   std::vector<std::pair<std::string, std::string>> related;  // place and note
   std::vector<std::string> samples;                          // the first few of `count`
   double count = 1;
+  std::string key;  // of its evidence
 };
 
 struct ClassScores {
@@ -36,13 +38,21 @@ struct RecordedLayer {
   double bytes = 0;
 };
 
+struct LayerSeconds {
+  std::string name;
+  double forward = 0;
+  double backward = 0;
+};
+
 struct Summary {
-  std::string recipe, state, metric;
+  std::string recipe, state, metric, model, device, precision;
   std::vector<RecordedFinding> findings;
   Numbers data, metrics, baseline;
   std::vector<ClassScores> by_class;
-  std::vector<RecordedLayer> layers;
-  std::optional<double> steps, best_step, samples_per_second, peak_bytes;
+  std::vector<RecordedLayer> layers;  // with no types, wires or parameters unless the recipe describes its net
+  Numbers expected_time, profile;
+  std::vector<LayerSeconds> layer_seconds;
+  std::optional<double> steps, best_step, samples_per_second, peak_bytes, parameters, threads;
   std::vector<std::pair<std::string, std::string>> settings;
 };
 
@@ -56,6 +66,20 @@ using Series = std::vector<Point>;  // by rising step
 struct History {
   std::map<std::string, Series> training, validation;
   bool ends_mid_line = false;
+};
+
+struct Run {
+  std::string name;
+  Summary summary;
+  History history;
+  exhibit::Exhibits exhibits;
+
+  // Empty if there is none.
+  [[nodiscard]] const Series& training(const std::string& curve) const;
+  [[nodiscard]] const Series& validation(const std::string& curve) const;
+  [[nodiscard]] double last_step() const;
+  // The summary's or, before the run has ended, those of its best validation so far.
+  [[nodiscard]] Numbers scores() const;
 };
 
 Summary summary_from(const Json& root);

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <span>
+
+#include "formats/exhibits.h"
 #include "formats/files.h"
 #include "formats/json_fwd.h"
 
 namespace candor::report {
 
-// Writes RUN/report.html from RUN/summary.json and RUN/metrics.jsonl, and returns its path.
+// Writes RUN/report.html from the summary.json, metrics.jsonl and exhibits.json beside it, and returns its path.
 // Throws Fault: file-missing, file-malformed, format-too-new or write-failed.
 Path write_report(const Path& run);
 
-// The same page for a check, which has no folder of its own to read. Throws Fault: write-failed.
-void write_check_page(const Path& page, const Json& summary);
+// One page about several runs. It replaces no file but another such page. Throws as write_report() does.
+void write_comparison(const Path& page, std::span<const Path> runs);
+
+// The page of a check, which has no folder of its own to read. Throws Fault: write-failed.
+void write_check_page(const Path& page, const Json& summary, const exhibit::Exhibits& exhibits = {});
 bool is_check_page(const Path& page);
 
 }  // namespace candor::report

@@ -3,24 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diag/phrases.h"
 #include "report/html.h"
 #include "report/sections.h"
 
 namespace candor::report {
 namespace {
 
-constexpr std::string_view kNoValue = "&#8211;";
-
-std::string tile(std::string_view name, std::string_view value, std::string_view remark = "", bool is_main = false) {
-  return fmt::format("<div class=\"card tile{}\"><span>{}</span><b>{}</b><span>{}</span></div>\n",
-                     is_main ? " main" : "", name, value, remark);
-}
-
-std::string tiles(const std::string& html) { return html.empty() ? "" : "<div class=\"tiles\">\n" + html + "</div>\n"; }
-
-std::string metric_tile(const std::string& name, const Summary& summary) {
-  const auto score = number_named(summary.metrics, name);
+std::string metric_tile(const std::string& name, const Numbers& scores, const Summary& summary) {
+  const auto score = number_named(scores, name);
   const auto baseline = number_named(summary.baseline, name);
   if (!score && !baseline) return {};
   return tile(label(name), score ? score_text(*score) : kNoValue, baseline ? "baseline " + score_text(*baseline) : "",
@@ -53,57 +43,98 @@ std::vector<Column> columns_of(const Summary& summary) {
 
 std::string cell(const Column& column, std::optional<double> value) {
   if (!value || column.is_count) return fmt::format("<td>{}</td>", value ? count_text(*value) : kNoValue);
-  return fmt::format(R"(<td><span class="bar"><i style="width:{:.1f}%"></i></span>{}</td>)",
-                     std::max(*value, 0.0) / column.full_bar * 100, score_text(*value));
+  return fmt::format(R"(<td>{}<span class="figure">{}</span></td>)",
+                     bar(*value / column.full_bar, column.name == "baseline" ? "baseline" : "training"),
+                     score_text(*value));
+}
+
+std::string balance_table(const exhibit::Balance& balance) {
+  if (balance.classes.empty()) return {};
+  struct Side {
+    const char* name;
+    double exhibit::ClassCount::* count;
+    double total = 0;
+    double most = 0;
+  };
+  std::vector<Side> sides = {{"training", &exhibit::ClassCount::training},
+                             {"validation", &exhibit::ClassCount::validation}};
+  for (Side& side : sides) {
+    for (const exhibit::ClassCount& row : balance.classes) {
+      side.total += row.*side.count;
+      side.most = std::max(side.most, row.*side.count);
+    }
+  }
+  std::erase_if(sides, [](const Side& side) { return !(side.total > 0); });
+  std::string html = "<table><thead><tr><th>" + escaped(balance.what) + "</th>";
+  for (const Side& side : sides) html += fmt::format("<th>{}</th><th></th>", side.name);
+  html += "</tr></thead><tbody>\n";
+  for (const exhibit::ClassCount& row : balance.classes) {
+    html += R"(<tr><th scope="row">)" + escaped(row.name) + "</th>";
+    for (const Side& side : sides) {
+      const double count = row.*side.count;
+      html += fmt::format(R"(<td>{}<span class="figure">{}</span></td><td class="quiet">{}</td>)",
+                          bar(count / side.most, side.name), share_text(count / side.total), count_text(count));
+    }
+    html += "</tr>\n";
+  }
+  return wrapped("card scrolls", html + "</tbody></table>");
 }
 
 }  // namespace
 
-std::string results_section(const Summary& summary) {
-  std::string html = metric_tile(summary.metric, summary);
-  for (const auto& [name, value] : summary.metrics) {
-    if (name != summary.metric) html += metric_tile(name, summary);
-  }
-  if (summary.steps) {
-    html +=
-        tile("steps", count_text(*summary.steps), summary.best_step ? "best at " + count_text(*summary.best_step) : "");
-  }
-  if (const auto speed = summary.samples_per_second) {
-    html += tile("speed", *speed < 1000 ? fmt::format("{:.3g}", *speed) : count_text(std::round(*speed)), "samples/s");
-  }
-  if (const auto bytes = summary.peak_bytes; bytes && *bytes >= 0 && *bytes < 0x1p63) {
-    html += tile("memory", bytes_text(static_cast<int64_t>(*bytes)), "predicted peak");
-  }
-  return section("Results", tiles(html));
+std::string speed_text(double samples_per_second) {
+  return samples_per_second < 999 ? fmt::format("{:.3g}", samples_per_second)
+                                  : count_text(std::round(samples_per_second));
 }
 
-std::string classes_section(const Summary& summary) {
-  if (summary.by_class.empty()) return {};
-  const std::vector<Column> columns = columns_of(summary);
-  std::string html = R"(<div class="card scrolls"><table><thead><tr><th>class</th>)";
+Section results_section(const Run& run) {
+  const Summary& summary = run.summary;
+  const Numbers scores = run.scores();
+  std::string html = metric_tile(summary.metric, scores, summary);
+  for (const auto& [name, value] : scores) {
+    if (name != summary.metric) html += metric_tile(name, scores, summary);
+  }
+  if (summary.steps) {
+    html += tile("steps", count_text(std::max(*summary.steps, run.last_step())),
+                 summary.best_step ? "best at " + count_text(*summary.best_step) : "");
+  }
+  if (summary.samples_per_second) html += tile("speed", speed_text(*summary.samples_per_second), "samples/s");
+  if (const std::string peak = size_text(summary.peak_bytes.value_or(0)); !peak.empty())
+    html += tile("memory", peak, "predicted peak");
+  return {"Results", wrapped("tiles", html),
+          scores.empty() ? ""
+                         : fmt::format("On the validation data, by the {} checkpoint{}. A baseline is the score with "
+                                       "no model.",
+                                       summary.best_step ? "best" : "last", summary.metrics.empty() ? " so far" : "")};
+}
+
+Section classes_section(const Run& run) {
+  if (run.summary.by_class.empty()) return {};
+  const std::vector<Column> columns = columns_of(run.summary);
+  std::string html = "<table><thead><tr><th>class</th>";
   for (const Column& column : columns) html += "<th>" + label(column.name) + "</th>";
   html += "</tr></thead><tbody>\n";
-  for (const ClassScores& row : summary.by_class) {
+  for (const ClassScores& row : run.summary.by_class) {
     html += R"(<tr><th scope="row">)" + escaped(row.name) + "</th>";
     for (const Column& column : columns) html += cell(column, number_named(row.scores, column.name));
     html += "</tr>\n";
   }
-  return section("Scores by class", html + "</tbody></table></div>\n");
+  return {"Scores by class", wrapped("card scrolls", html + "</tbody></table>")};
 }
 
-std::string data_section(const Summary& summary) {
+Section data_section(const Run& run) {
   std::string html;
-  for (const auto& [name, count] : summary.data) html += tile(label(name), count_text(count));
-  return section("Data", tiles(html));
+  for (const auto& [name, count] : run.summary.data) html += tile(label(name), count_text(count));
+  return {"Data", wrapped("tiles", html) + balance_table(run.exhibits.balance)};
 }
 
-std::string settings_section(const Summary& summary) {
+Section settings_section(const Run& run) {
   std::string html;
-  for (const auto& [name, value] : summary.settings) {
+  for (const auto& [name, value] : run.summary.settings) {
     html +=
         fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", escaped(name), value.empty() ? kNoValue : escaped(value));
   }
-  return section("Settings", html.empty() ? "" : "<dl class=\"card settings\">\n" + html + "</dl>\n");
+  return {"Settings", html.empty() ? "" : "<dl class=\"card settings\">\n" + html + "</dl>\n"};
 }
 
 }  // namespace candor::report

@@ -1,5 +1,7 @@
 #include "media/jpeg/jpeg.h"
 
+#include "media/encoders.h"
+
 namespace candor::media {
 
 std::string jpeg_version() { return ""; }
@@ -7,5 +9,7 @@ std::string jpeg_version() { return ""; }
 void decode_jpeg(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
   throw needs_library(place.file, "libjpeg-turbo");
 }
+
+std::string encode_jpeg(const Picture& /*picture*/) { return {}; }
 
 }  // namespace candor::media

@@ -1,5 +1,7 @@
 #include "media/png/codec.h"
 
+#include "media/encoders.h"
+
 namespace candor::media {
 
 std::string png_version() { return ""; }
@@ -7,5 +9,7 @@ std::string png_version() { return ""; }
 Raster read_png(std::string_view /*bytes*/, const Place& place) { throw needs_library(place.file, "libpng"); }
 
 void write_png(const Path& path, const Raster& /*raster*/) { throw needs_library(path, "libpng"); }
+
+std::string encode_png(const Picture& /*picture*/) { return {}; }
 
 }  // namespace candor::media

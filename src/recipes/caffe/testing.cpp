@@ -4,6 +4,7 @@
 
 #include "engine/audit.h"
 #include "recipes/caffe/model.h"
+#include "recipes/caffe/sample_scores.h"
 #include "recipes/caffe/stream.h"
 
 namespace candor::caffe {
@@ -20,6 +21,7 @@ class OutputMeans final : public Evaluator {
         context_(std::move(context)),
         losses_(net_.losses()),
         outputs_(net_.outputs()),
+        sample_scores_(stream),
         runner_(net_, model.parameters, wanted()) {}
 
   void add(const Batch& batch) override { take_over(hand_over(batch, false)); }
@@ -43,12 +45,17 @@ class OutputMeans final : public Evaluator {
       if (values.numel() != std::ssize(names)) values = values.mean().expand({std::ssize(names)});
       for (int64_t k = 0; k < values.numel(); ++k) means[names[k]] += values[k].item<double>();
     }
-    return {{"first", batch.ids.front()}, {"samples", batch.ids.size()}, {"means", means}};
+    return {
+        {"first", batch.ids.front()},
+        {"samples", batch.ids.size()},
+        {"means", means},
+        {"each", sample_scores_.judge(std::span(results).last(sample_scores_.wanted().size()), std::ssize(batch.ids))}};
   }
 
   void take_over(const Json& handed) override {
     const double weight = handed.at("samples");
     samples_ += weight;
+    sample_scores_.add(handed.at("first"), handed.at("each"));
     for (const auto& [name, mean] : handed.at("means").items()) sums_[name] += weight * mean.get<double>();
     if (findings_.empty() && !std::isfinite(handed.at("means").value("loss" + suffix_, 0.0)))
       findings_.push_back(non_finite_output(stream_.origin(handed.at("first"))));
@@ -57,6 +64,7 @@ class OutputMeans final : public Evaluator {
   Evaluation finish() override {
     Evaluation evaluation{.findings = findings_};
     for (const auto& [name, sum] : sums_) evaluation.metrics[name] = sum / samples_;
+    sample_scores_.finish(evaluation);
     return evaluation;
   }
 
@@ -64,6 +72,7 @@ class OutputMeans final : public Evaluator {
   [[nodiscard]] std::vector<size_t> wanted() const {
     std::vector<size_t> values = losses_;
     values.insert(values.end(), outputs_.begin(), outputs_.end());
+    values.insert(values.end(), sample_scores_.wanted().begin(), sample_scores_.wanted().end());
     return values;
   }
 
@@ -73,6 +82,7 @@ class OutputMeans final : public Evaluator {
   nn::StepContext context_;
   std::vector<size_t> losses_;
   std::vector<size_t> outputs_;
+  SampleScores sample_scores_;
   Runner runner_;
   std::map<std::string, double> sums_;
   double samples_ = 0;
@@ -84,6 +94,7 @@ class TestSet final : public ValidationSet {
   TestSet(const Setup& test, int64_t size, std::string suffix)
       : stream_(test, size, Rng(0)), suffix_(std::move(suffix)) {}
 
+  [[nodiscard]] const Setup& setup() const { return stream_.setup(); }
   [[nodiscard]] int64_t size() const override { return stream_.size(); }
   [[nodiscard]] Origin origin(SampleId id) const override { return stream_.origin(id); }
   [[nodiscard]] Tensors load(SampleId id, Rng rng) const override { return stream_.load(id, rng); }
@@ -111,6 +122,8 @@ std::shared_ptr<const ValidationSet> test_set(const Setup& test, const Parameter
   if (size % batch != 0 && !takes_batch(test, parameters, size % batch)) size += batch - (size % batch);
   return std::make_shared<TestSet>(test, size, suffix);
 }
+
+const Setup& setup_of(const ValidationSet& set) { return dynamic_cast<const TestSet&>(set).setup(); }
 
 std::string metric_suffix(const Project& project, size_t setup) {
   return setup == project.applied ? "" : fmt::format("#{}", setup - project.first_test);

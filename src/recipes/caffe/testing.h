@@ -9,6 +9,9 @@ namespace candor::caffe {
 std::shared_ptr<const ValidationSet> test_set(const Setup& test, const ParameterTable& parameters,
                                               const std::string& suffix);
 
+// Of a set that test_set() made.
+const Setup& setup_of(const ValidationSet& set);
+
 // "" for the applied net; the others have their number among the tests, as in Caffe's log.
 std::string metric_suffix(const Project& project, size_t setup);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/tallies.h"
 #include "recipes/chat/model.h"
 #include "recipes/chat/probes.h"
 #include "recipes/chat/replies.h"
@@ -47,6 +48,10 @@ class Scorer final : public Evaluator {
       const Example& example = pairs_.examples[pair[0]];
       loss_ += pair[1].get<double>();
       tokens_ += std::ssize(example.reply) + 1;
+      if (Json* entry = hardest_.offer(pair[1].get<double>() / (std::ssize(example.reply) + 1), example.origin)) {
+        const Vocabulary& vocabulary = pairs_.spec->vocabulary;
+        entry->update({{"prompt", vocabulary.text_of(example.prompt)}, {"reply", vocabulary.text_of(example.reply)}});
+      }
       if (!std::isfinite(loss_) && evaluation_.findings.empty())
         evaluation_.findings.push_back(non_finite_output(example.origin));
     }
@@ -58,6 +63,7 @@ class Scorer final : public Evaluator {
     evaluation_.metrics = {{"perplexity", std::fmin(std::exp(loss), std::numeric_limits<double>::max())},
                            {"loss", loss}};
     if (!pairs_.probes.empty() && std::isfinite(loss)) answer_probes();
+    evaluation_.exhibits = hardest_.beside(exhibits_);
     return std::move(evaluation_);
   }
 
@@ -71,6 +77,10 @@ class Scorer final : public Evaluator {
                                      default_search(spec.reading), Rng(0)))
       replies.push_back(std::move(reply.tokens));
     evaluation_.files[kTranscriptFile] = transcript(pairs_.probes, replies, spec.vocabulary);
+    for (size_t i = 0; const Example& probe : pairs_.probes) {
+      exhibits_.replies.push_back({spec.vocabulary.text_of(probe.prompt), spec.vocabulary.text_of(replies[i++]),
+                                   spec.vocabulary.text_of(probe.reply)});
+    }
     if (const auto finding = judge_replies(pairs_.probes, replies, spec.vocabulary))
       evaluation_.findings.push_back(*finding);
   }
@@ -80,6 +90,8 @@ class Scorer final : public Evaluator {
   nn::StepContext context_;
   double loss_ = 0;
   int64_t tokens_ = 0;
+  Hardest hardest_;
+  exhibit::Exhibits exhibits_;
   Evaluation evaluation_;
 };
 
@@ -87,6 +99,7 @@ class PairSet final : public ValidationSet {
  public:
   explicit PairSet(Pairs pairs) : pairs_(std::move(pairs)) {}
 
+  [[nodiscard]] const Examples& examples() const { return pairs_.examples; }
   [[nodiscard]] int64_t size() const override { return std::ssize(pairs_.examples); }
   [[nodiscard]] Origin origin(SampleId id) const override { return pairs_.examples[id].origin; }
   [[nodiscard]] int64_t batch_size() const override { return pairs_.batch_size; }
@@ -127,5 +140,7 @@ std::shared_ptr<const ValidationSet> pair_set(Examples examples, std::shared_ptr
                                               Examples probes) {
   return std::make_shared<PairSet>(Pairs{std::move(examples), std::move(spec), batch_size, std::move(probes)});
 }
+
+const Examples& examples_of(const Dataset& set) { return dynamic_cast<const PairSet&>(set).examples(); }
 
 }  // namespace candor::chat

@@ -11,4 +11,7 @@ constexpr const char* kTranscriptFile = "replies.txt";
 std::shared_ptr<const ValidationSet> pair_set(Examples examples, std::shared_ptr<const Spec> spec, int64_t batch_size,
                                               Examples probes = {});
 
+// Of a set that pair_set() made.
+const Examples& examples_of(const Dataset& set);
+
 }  // namespace candor::chat

@@ -18,6 +18,7 @@ class ImageSet : public Base {
   ImageSet(Samples samples, Spec spec)
       : samples_(std::move(samples)), spec_(std::move(spec)), capacity_(Capacity::of(samples_)) {}
 
+  [[nodiscard]] const Samples& samples() const { return samples_; }
   [[nodiscard]] int64_t size() const override { return std::ssize(samples_); }
   [[nodiscard]] Origin origin(SampleId id) const override { return samples_[id].origin(); }
   [[nodiscard]] Tensors collate(const std::vector<Tensors>& samples) const override { return collate_samples(samples); }
@@ -141,6 +142,11 @@ std::shared_ptr<const Dataset> training_set(Samples samples, const Spec& spec, c
 
 std::shared_ptr<const ValidationSet> answering_set(Samples samples, const Spec& spec, MakeCollector make_collector) {
   return std::make_shared<AnsweredImages>(std::move(samples), spec, std::move(make_collector));
+}
+
+const Samples& samples_of(const Dataset& set) {
+  const auto* training = dynamic_cast<const TrainingImages*>(&set);
+  return training != nullptr ? training->samples() : dynamic_cast<const AnsweredImages&>(set).samples();
 }
 
 }  // namespace candor::detect

@@ -14,4 +14,7 @@ using MakeCollector = std::function<std::unique_ptr<Collector>(const Spec& spec)
 // Images go through the model one at a time, so that no answer depends on its neighbours' sizes.
 std::shared_ptr<const ValidationSet> answering_set(Samples samples, const Spec& spec, MakeCollector make_collector);
 
+// Of a set that either of those made.
+const Samples& samples_of(const Dataset& set);
+
 }  // namespace candor::detect

@@ -1,5 +1,6 @@
 #include "recipes/detect/precision.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace candor::detect {
@@ -98,6 +99,16 @@ std::optional<AveragePrecision> PrecisionCurve::average() {
   result.coco_50 = sums[0] / 101;
   result.coco_75 = sums[5] / 101;
   return result;
+}
+
+std::vector<double> PrecisionCurve::by_recall() const {
+  const std::vector<double> voc = envelope(kCocoOverlaps);
+  std::vector<double> precisions;
+  for (int64_t hundredths = 0; hundredths <= 100; ++hundredths) {
+    const int64_t needed = std::max<int64_t>(((hundredths * objects_) + 99) / 100, 1);
+    precisions.push_back(needed <= std::ssize(voc) ? std::round(voc[needed - 1] * 1e3) / 1e3 : 0);
+  }
+  return precisions;
 }
 
 }  // namespace candor::detect

@@ -29,6 +29,8 @@ class PrecisionCurve {
   [[nodiscard]] int64_t objects() const { return objects_; }
   // Nothing if there is no plain object to find.
   [[nodiscard]] std::optional<AveragePrecision> average();
+  // After average(): by VOC's rule, the best precision at each hundredth of recall or beyond, from 0 to 1.
+  [[nodiscard]] std::vector<double> by_recall() const;
 
  private:
   static constexpr size_t kCocoOverlaps = 10;

@@ -1,5 +1,8 @@
 #include "recipes/detect/scores.h"
 
+#include <fmt/format.h>
+
+#include "engine/tallies.h"
 #include "recipes/detect/precision.h"
 
 namespace candor::detect {
@@ -21,12 +24,14 @@ class Scoreboard final : public Collector {
     for (const Detection& detection : answer.detections)
       found[detection.label - 1].push_back({detection.box, detection.score});
     for (size_t i = 0; i < curves_.size(); ++i) curves_[i].add_image(objects[i], found[i], sample.coco_id.value_or(0));
+    rank(sample, answer);
     loss_ += answer.loss;
     ++images_;
   }
 
   Evaluation finish() override {
     Evaluation evaluation;
+    exhibit::Exhibits exhibits;
     std::vector<AveragePrecision> scored;
     int64_t objects = 0;
     for (size_t i = 0; i < curves_.size(); ++i) {
@@ -38,6 +43,7 @@ class Scoreboard final : public Collector {
                                      {"ap_voc07", figure(&AveragePrecision::voc07)},
                                      {"ap_coco", figure(&AveragePrecision::coco)}});
       if (own) scored.push_back(*own);
+      if (own) exhibits.precision_recall.push_back({names_[i], own->area, curves_[i].by_recall()});
       objects += curves_[i].objects();
     }
     if (scored.empty()) return {};
@@ -53,12 +59,26 @@ class Scoreboard final : public Collector {
                           {"map_coco_75", mean(&AveragePrecision::coco_75)},
                           {"proposal_recall", proposed_ / static_cast<double>(objects)},
                           {"loss", loss_ / images_}};
+    evaluation.exhibits = hardest_.beside(exhibits);
     return evaluation;
   }
 
  private:
+  void rank(const Sample& sample, const Answer& answer) {
+    constexpr size_t kMostDrawn = 40;
+    Json* entry = answer.is_finite ? hardest_.offer(answer.loss, sample.origin()) : nullptr;
+    if (entry == nullptr) return;
+    (*entry)["id"] = static_cast<int64_t>(images_);
+    Json& found = (*entry)["found"] = Json::array();
+    for (const auto& [box, score, label] : answer.detections) {
+      if (score < kLeastScoreShown || found.size() == kMostDrawn) break;
+      found.push_back({box.x1, box.y1, box.x2, box.y2, fmt::format("{} {:.2f}", names_[label - 1], score)});
+    }
+  }
+
   std::vector<std::string> names_;
   std::vector<PrecisionCurve> curves_;
+  Hardest hardest_;
   double proposed_ = 0;
   double loss_ = 0;
   double images_ = 0;

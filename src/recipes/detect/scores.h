@@ -4,6 +4,9 @@
 
 namespace candor::detect {
 
+// Of the detections that the report draws.
+constexpr double kLeastScoreShown = 0.3;
+
 // Average precision by class. With no head, all objects are of one class.
 std::unique_ptr<Collector> scoreboard(const Spec& spec);
 

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "media/png/codec.h"
+#include "media/thumbnail.h"
 #include "recipes/segment/options.h"
+#include "recipes/segment/overlay.h"
 #include "recipes/segment/run_lengths.h"
 
 namespace candor::segment {
@@ -19,26 +21,11 @@ Path file_for(const Path& folder, const Sample& sample, std::string_view kind) {
   return folder / fmt::format("{}_{}.png", sample.name, kind);
 }
 
-// Each region is tinted, and its edge drawn in the full colour.
 media::Raster overlay_of(const Planes& image, const Grid& classes) {
-  constexpr std::array<int32_t, 8> kTints = {0xff3b30, 0x00c8ff, 0xffd60a, 0x34c759,
-                                             0xd94dff, 0xff9500, 0x5e5cff, 0xff7eb6};
+  media::Image shades = media::shades_of(image, 0, 1);
+  lay_over(shades, classes);
   media::Raster overlay{.planes = Planes(3, image.height, image.width)};
-  for (int64_t i = 0; i < image.area(); ++i) {
-    const int32_t label = classes.cells[i];
-    const int64_t x = i % image.width;
-    const auto differs = [&](bool is_inside, int64_t step) { return is_inside && classes.cells[i + step] != label; };
-    const bool is_edge = differs(x > 0, -1) || differs(x + 1 < image.width, 1) ||
-                         differs(i >= image.width, -image.width) ||
-                         differs(i + image.width < image.area(), image.width);
-    const float cover = label == 0 ? 0 : is_edge ? 1 : 0.3F;
-    const int32_t tint = kTints.at(std::max(label - 1, 0) % kTints.size());
-    for (int channel = 0; channel < 3; ++channel) {
-      const float shade = 255 * std::clamp(image.plane(image.channels == 3 ? channel : 0)[i], 0.0F, 1.0F);
-      overlay.planes.plane(channel)[i] =
-          shade + (cover * (static_cast<float>((tint >> (16 - (8 * channel))) & 255) - shade));
-    }
-  }
+  for (int y = 0; y < image.height; ++y) overlay.planes.set_row(y, [&](int64_t i) { return shades.row(y)[i]; });
   return overlay;
 }
 

@@ -9,6 +9,7 @@
 #include "recipes/segment/choices.h"
 #include "recipes/segment/conversion.h"
 #include "recipes/segment/datasets.h"
+#include "recipes/segment/illustrator.h"
 #include "recipes/segment/options.h"
 #include "recipes/segment/pretrained.h"
 #include "recipes/segment/samples/near_copies.h"
@@ -147,6 +148,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   job.training = training_set(training, spec, config);
   job.data_digest = digest_of(data.samples);
   job.baseline = baseline_of(validation.empty() ? training : validation, spec);
+  job.exhibits = balance_of(training, validation, spec);
   job.size_flags = {{"size", spec.size.height}, {"width", spec.width}};
   if (pretrained) start_from(*pretrained, spec, job, findings);
   if (config.is_on("freeze-encoder") && config.has("pretrain-path")) {

@@ -5,6 +5,9 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/tallies.h"
+#include "recipes/segment/overlay.h"
+
 namespace candor::segment {
 namespace {
 
@@ -81,15 +84,25 @@ class Scoreboard final : public Collector {
   // Null if the answer is not finite.
   [[nodiscard]] Json hand_over(const Answer& answer, const Truth& truth) const override {
     if (answer.classes.cells.empty()) return {};
-    std::vector<Overlap> overlaps(spec_.classes);
+    const int64_t classes = spec_.classes;
+    std::vector<int64_t> pixels(classes * classes);
     for (size_t i = 0; const int32_t label : truth.at_own_size.cells) {
       const int32_t given = answer.classes.cells[i++];
-      if (label == kIgnored) continue;
-      ++overlaps[label].both;
-      ++overlaps[given].both;
-      overlaps[label].shared += given == label ? 1 : 0;
+      if (label != kIgnored) ++pixels[(label * classes) + given];
     }
-    Json handed = {{"loss", loss_of(answer.probabilities, truth.at_input_size, spec_)}};
+    Json handed = {{"loss", loss_of(answer.probabilities, truth.at_input_size, spec_)},
+                   {"answer", miniature_of(answer.classes)},
+                   {"confusion", Json::array()}};
+    std::vector<Overlap> overlaps(classes);
+    for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+      if (pixels[i] == 0) continue;
+      const auto [label, given] = std::div(i, classes);
+      const auto count = static_cast<double>(pixels[i]);
+      overlaps[label].both += count;
+      overlaps[given].both += count;
+      overlaps[label].shared += given == label ? count : 0;
+      handed["confusion"].push_back({label, given, pixels[i]});
+    }
     for (const Overlap& overlap : overlaps) {
       handed["dice"].push_back(overlap.dice());
       handed["iou"].push_back(overlap.iou());
@@ -108,6 +121,13 @@ class Scoreboard final : public Collector {
       return;
     }
     loss_ += handed.at("loss").get<double>();
+    confusion_.add_cells(handed.at("confusion"));
+    if (Json* entry = hardest_.offer(handed.at("loss"), sample.image_origin())) {
+      const std::vector<double> dice = handed.at("dice");
+      entry->update({{"id", static_cast<int64_t>(images_) - 1},
+                     {"answer", handed.at("answer")},
+                     {"dice", std::accumulate(dice.begin() + 1, dice.end(), 0.0) / (spec_.classes - 1)}});
+    }
     for (size_t label = 0; label < sums_.size(); ++label) {
       sums_[label].dice += handed.at("dice")[label].get<double>();
       sums_[label].iou += handed.at("iou")[label].get<double>();
@@ -129,6 +149,9 @@ class Scoreboard final : public Collector {
     }
     const auto mean = [&](double sum) { return sum / images_ / (spec_.classes - 1); };
     evaluation.metrics = {{"dice", mean(foreground.dice)}, {"iou", mean(foreground.iou)}, {"loss", loss_ / images_}};
+    exhibit::Confusion confusion{.unit = "pixels", .cells = confusion_.cells()};
+    for (int label = 0; label < spec_.classes; ++label) confusion.names.push_back(spec_.class_name(label));
+    evaluation.exhibits = hardest_.beside({.confusion = std::move(confusion)});
     return evaluation;
   }
 
@@ -142,6 +165,8 @@ class Scoreboard final : public Collector {
   const Spec& spec_;
   Baselines baselines_;
   std::vector<Sums> sums_;
+  ConfusionCounts confusion_;
+  Hardest hardest_;
   double loss_ = 0;
   double images_ = 0;
   std::vector<Finding> findings_;

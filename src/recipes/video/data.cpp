@@ -19,23 +19,6 @@ std::optional<Sourced<T>> sourced(const Config& config, std::string_view name) {
   return Sourced<T>{std::get<T>(config.value(name)), config.origin(name)};
 }
 
-Listing list(const Request& request, bool flow, bool with_testing) {
-  const Config& config = request.config;
-  if (!config.has("video-path") && !config.has("annotation-path")) {
-    throw Fault({.code = Code::Usage,
-                 .message = "no data is named",
-                 .fix = "pass --video-path DIR, where DIR has a folder of clips for each class"});
-  }
-  return list_clips({.video_path = config.path("video-path"),
-                     .annotation_path = config.path("annotation-path"),
-                     .split = sourced<int64_t>(config, "split"),
-                     .file_type = sourced<std::string>(config, "file-type"),
-                     .flow = flow,
-                     .with_testing = with_testing,
-                     .skip_bad = config.is_on("skip-bad")},
-                    request.findings);
-}
-
 Origin data_origin(const Config& config) {
   const char* name = config.has("annotation-path") ? "annotation-path" : "video-path";
   return {.file = config.text(name), .flag = config.origin(name).flag};
@@ -90,12 +73,28 @@ Subset subset_named(const std::string& name) {
   return name == "test" ? Subset::Testing : Subset::Training;
 }
 
+Listing list_named_clips(const Config& config, bool flow, bool with_testing, Findings& findings) {
+  if (!config.has("video-path") && !config.has("annotation-path")) {
+    throw Fault({.code = Code::Usage,
+                 .message = "no data is named",
+                 .fix = "pass --video-path DIR, where DIR has a folder of clips for each class"});
+  }
+  return list_clips({.video_path = config.path("video-path"),
+                     .annotation_path = config.path("annotation-path"),
+                     .split = sourced<int64_t>(config, "split"),
+                     .file_type = sourced<std::string>(config, "file-type"),
+                     .flow = flow,
+                     .with_testing = with_testing,
+                     .skip_bad = config.is_on("skip-bad")},
+                    findings);
+}
+
 std::optional<Data> gather_training_data(const Request& request, bool flow) {
   const Config& config = request.config;
   const std::optional<Subset> inferred =
       config.is_on("inference") ? std::optional(subset_named(config.text("inference-subset"))) : std::nullopt;
   const bool validates = !config.is_on("no-val") || inferred == Subset::Validation;
-  Listing listing = list(request, flow, inferred == Subset::Testing);
+  Listing listing = list_named_clips(config, flow, inferred == Subset::Testing, request.findings);
   const bool has_split = names_a_split(listing);
   request.result["listed"] = {
       {"train", listing.listed_training}, {"val", listing.listed_validation}, {"classes", listing.classes.size()}};
@@ -139,7 +138,7 @@ std::optional<Data> gather_scoring_data(const Request& request, bool flow) {
     if (is_new_data && !config.typed(name)) config.erase(name);
   }
   const Subset wanted = subset_named(config.text("inference-subset"));
-  Listing listing = list(request, flow, wanted == Subset::Testing);
+  Listing listing = list_named_clips(config, flow, wanted == Subset::Testing, request.findings);
   const bool is_unsplit = !names_a_split(listing) && wanted != Subset::Testing;
   const bool holds_out = is_unsplit && (!is_new_data || config.typed("val-fraction"));
   for (ListedClip& clip : listing.clips) {

@@ -18,6 +18,9 @@ struct Data {
 
 Subset subset_named(const std::string& name);
 
+// As the flags name them, with none decoded. Throws Fault: usage.
+Listing list_named_clips(const Config& config, bool flow, bool with_testing, Findings& findings);
+
 // Holds out a share if the data names no split. Sets the result's "data". Nothing if there is nothing to train on.
 std::optional<Data> gather_training_data(const Request& request, bool flow);
 

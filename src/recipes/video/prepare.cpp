@@ -4,6 +4,7 @@
 #include "recipes/video/choose_spec.h"
 #include "recipes/video/data.h"
 #include "recipes/video/fine_tuning.h"
+#include "recipes/video/illustrator.h"
 #include "recipes/video/scoring_set.h"
 #include "recipes/video/training_set.h"
 
@@ -37,6 +38,7 @@ void add_data(const Data& data, const Spec& spec, const Config& config, Generati
   for (const Clip& clip : training) job.training_contents.push_back(clip.content());
   const Clips validation = data.subset(Subset::Validation);
   job.baseline = baseline_of(validation.empty() ? training : validation);
+  job.exhibits = balance_of(training, validation, spec);
   if (!validation.empty()) {
     if (!config.is_on("no-val")) job.validation = spread_windows(validation, spec, config, generation);
     job.final_validation = sliding_windows(validation, spec, config, "val.json");

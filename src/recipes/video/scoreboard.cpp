@@ -68,6 +68,7 @@ void Scoreboard::add(size_t video, int64_t start, std::span<const float> logits,
   const double log_total = highest + std::log(total);
   if (clip.label != kNoLabel) {
     loss_sum_ += log_total - scores[clip.label];
+    video_loss_sum_ += log_total - scores[clip.label];
     by_clip_.add(scores, clip.label);
   }
   if (options_.softmax) {
@@ -84,14 +85,28 @@ void Scoreboard::add(size_t video, int64_t start, std::span<const float> logits,
   window_results_.push_back(std::move(window));
 }
 
+void Scoreboard::tally(const Clip& clip, std::span<const double> scores) {
+  by_video_.add(scores, clip.label);
+  by_class_[clip.label].add(scores, clip.label);
+  const double loss = std::exchange(video_loss_sum_, 0) / windows_;
+  if (!std::isfinite(loss)) return;
+  const int64_t answer = std::ranges::max_element(scores) - scores.begin();
+  confusion_.add(clip.label, answer);
+  Json* entry = hardest_.offer(loss, clip.file_origin());
+  if (entry == nullptr) return;
+  const std::string chance = options_.softmax ? fmt::format(" ({:.0f}%)", 100 * scores[answer]) : "";
+  entry->update({{"storage", clip.file.storage},
+                 {"first", clip.first},
+                 {"frames", clip.frames},
+                 {"label", spec_.class_name(clip.label)},
+                 {"answer", spec_.class_name(answer) + chance}});
+}
+
 void Scoreboard::close_video() {
   if (windows_ == 0) return;
   const Clip& clip = videos_[video_];
   const std::vector<double> scores = mean_of(std::exchange(score_sums_, {}), windows_);
-  if (clip.label != kNoLabel) {
-    by_video_.add(scores, clip.label);
-    by_class_[clip.label].add(scores, clip.label);
-  }
+  if (clip.label != kNoLabel) tally(clip, scores);
   if (options_.top_k > 0) {
     Json prediction = {{"input", clip.file.path.string()}, {"top", top_classes(scores)}};
     if (options_.with_features) prediction["features"] = mean_of(std::exchange(feature_sums_, {}), windows_);
@@ -130,13 +145,16 @@ Evaluation Scoreboard::finish() {
                          {"clip_accuracy", by_clip_.top1 / by_clip_.count},
                          {"clip_accuracy_top5", by_clip_.top5 / by_clip_.count},
                          {"loss", loss_sum_ / by_clip_.count}};
+  exhibit::Confusion confusion{.unit = "videos", .cells = confusion_.cells()};
   for (int64_t label = 0; label < std::ssize(by_class_); ++label) {
+    confusion.names.push_back(spec_.class_name(label));
     const Hits& hits = by_class_[label];
     if (hits.count == 0 && label >= std::ssize(spec_.classes)) continue;
     evaluation_.by_class.push_back({{"name", spec_.class_name(label)},
                                     {"samples", static_cast<int64_t>(hits.count)},
                                     {"accuracy", hits.count > 0 ? Json(hits.top1 / hits.count) : Json()}});
   }
+  evaluation_.exhibits = hardest_.beside({.confusion = std::move(confusion)});
   return std::move(evaluation_);
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "engine/evaluation.h"
+#include "engine/tallies.h"
 #include "recipes/video/clips.h"
 #include "recipes/video/spec.h"
 
@@ -35,6 +36,7 @@ class Scoreboard {
   };
 
   void close_video();
+  void tally(const Clip& clip, std::span<const double> scores);
   [[nodiscard]] Json top_classes(std::span<const double> scores) const;
   [[nodiscard]] std::string results_text(const Json& predictions) const;
 
@@ -44,6 +46,7 @@ class Scoreboard {
 
   size_t video_ = 0;
   double windows_ = 0;
+  double video_loss_sum_ = 0;
   std::vector<double> score_sums_;
   std::vector<double> feature_sums_;
   Json window_results_ = Json::array();
@@ -52,6 +55,8 @@ class Scoreboard {
   Hits by_clip_;
   Hits by_video_;
   std::vector<Hits> by_class_;
+  ConfusionCounts confusion_;
+  Hardest hardest_;
   const Clip* last_not_finite_ = nullptr;
   Findings findings_;
   Evaluation evaluation_;

@@ -26,6 +26,7 @@ class TrainingSet final : public Dataset {
     }
   }
 
+  [[nodiscard]] const Clips& clips() const { return clips_; }
   [[nodiscard]] int64_t size() const override { return std::ssize(clips_); }
 
   [[nodiscard]] Origin origin(SampleId id) const override { return clips_[id].file_origin(); }
@@ -73,5 +74,7 @@ std::shared_ptr<const Dataset> training_set(Clips clips, const Spec& spec, const
                                             Generation generation) {
   return std::make_shared<TrainingSet>(std::move(clips), spec, config, generation);
 }
+
+const Clips& clips_of(const Dataset& set) { return dynamic_cast<const TrainingSet&>(set).clips(); }
 
 }  // namespace candor::video

@@ -1,0 +1,166 @@
+#include "recipes/caffe/illustrator.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "diag/phrases.h"
+#include "engine/illustrator.h"
+#include "media/photo.h"
+#include "media/thumbnail.h"
+#include "recipes/caffe/stream.h"
+#include "recipes/caffe/testing.h"
+
+namespace candor::caffe {
+namespace {
+
+constexpr int64_t kMostSlices = 5;
+constexpr int64_t kLeastPictureSide = 4;
+constexpr size_t kMostValuesWritten = 8;
+
+// Its last two axes are a picture's. A first axis of 3 holds colours, which Caffe keeps as BGR.
+void draw_blob(const std::string& name, const Shape& shape, std::span<const float> values, exhibit::Card& card) {
+  const size_t rank = shape.size();
+  if (rank < 2 || std::min(shape[rank - 2], shape[rank - 1]) < kLeastPictureSide) {
+    const auto shown = values.first(std::min(values.size(), kMostValuesWritten));
+    card.remarks.emplace_back(
+        name, fmt::format("{:.5g}{}", fmt::join(shown, " "), shown.size() < values.size() ? " ..." : ""));
+    return;
+  }
+  const int colours = rank > 2 && shape[0] == 3 ? 3 : 1;
+  media::Planes planes(colours, static_cast<int>(shape[rank - 2]), static_cast<int>(shape[rank - 1]));
+  const int64_t slices = std::ssize(values) / std::ssize(planes.values);
+  const int64_t shown = std::min(slices, kMostSlices);
+  const auto [least, most] = media::range_of(values);
+  for (int64_t i = 0; i < shown; ++i) {
+    const int64_t slice = i * (slices - 1) / std::max<int64_t>(shown - 1, 1);
+    for (int colour = 0; colour < colours; ++colour) {
+      std::ranges::copy(values.subspan((((colours - 1 - colour) * slices) + slice) * planes.area(), planes.area()),
+                        planes.plane(colour).begin());
+    }
+    card.figures.push_back(media::thumbnail(media::shades_of(planes, least, most).picture(), media::kFrameSide,
+                                            slices > 1 ? fmt::format("{} {}", name, slice) : name));
+  }
+  card.remarks.emplace_back(name, fmt::format("{}, from {:.3g} to {:.3g}", shape_text(shape), least, most));
+}
+
+exhibit::Card card_of_blobs(std::span<const std::string> names, const Tensors& blobs) {
+  exhibit::Card card;
+  for (size_t i = 0; i < blobs.size(); ++i) {
+    if (!blobs[i].defined()) continue;
+    const Tensor blob = blobs[i].contiguous();
+    draw_blob(i < names.size() ? names[i] : "", blob.sizes().vec(),
+              {blob.const_data_ptr<float>(), static_cast<size_t>(blob.numel())}, card);
+  }
+  return card;
+}
+
+std::vector<std::string> tops_of(const Setup& setup) {
+  std::vector<std::string> tops;
+  for (const Feed& feed : setup.feeds) tops.insert(tops.end(), feed.tops.begin(), feed.tops.end());
+  return tops;
+}
+
+// For a listed picture or clip that can't be loaded as the net wants it.
+exhibit::Card card_of_file(const Source& source, int64_t row, bool is_clip) {
+  const std::vector<Source::Part> parts = source.parts();
+  const Path& file = std::ranges::find_if(parts, [&](const Source::Part& part) {
+                       return std::ranges::count(part.rows, row) > 0;
+                     })->file;
+  if (!is_clip) {
+    return {.figures = {media::thumbnail(media::read_photo(file, 3).image.picture(), media::kStillSide)}};
+  }
+  const media::Storage storage = std::filesystem::is_directory(file) ? media::Storage::Images : media::Storage::Video;
+  return {.figures = media::film_strip({file, storage})};
+}
+
+exhibit::Card card_of_row(const Setup& setup, const Feed& feed, int64_t row) {
+  const auto layer = std::ranges::find_if(setup.net->nodes,
+                                          [&](const Node& node) { return node.is_data() && node.name == feed.layer; });
+  const std::string type = layer == setup.net->nodes.end() ? "" : layer->type_name;
+  if (type == "ImageData" || type == "VideoData") return card_of_file(*feed.source, row, type == "VideoData");
+  exhibit::Card card;
+  const std::vector<Array> tops = feed.source->load(row, Rng(0));
+  for (size_t i = 0; i < std::min(tops.size(), feed.tops.size()); ++i)
+    draw_blob(feed.tops[i], tops[i].shape, tops[i].values, card);
+  return card;
+}
+
+class StoredRows {
+ public:
+  explicit StoredRows(const Config& config) : config_(config) {}
+
+  std::optional<exhibit::Card> operator()(const Origin& place, Code /*code*/) {
+    if (Findings known; !project_)
+      project_ = read_project(config_, Purpose::Training, {}, known, known).value_or(Project());
+    for (const Setup& setup : project_->setups) {
+      for (const Feed& feed : setup.feeds) {
+        for (int64_t row = 0; feed.source && row < feed.source->size(); ++row) {
+          const Origin origin = feed.source->origin(row);
+          if (origin.sample == place.sample && origin.file == place.file && origin.line == place.line)
+            return card_of_row(setup, feed, row);
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Config& config_;
+  std::optional<Project> project_;
+};
+
+const Setup& training_setup(const Job& job) { return dynamic_cast<const Stream&>(*job.training).setup(); }
+
+class BlobIllustrator final : public Illustrator {
+ public:
+  [[nodiscard]] Lookup stored_samples(const Config& config) const override { return StoredRows(config); }
+
+  [[nodiscard]] exhibit::Card loaded_sample(const Job& job, const Tensors& sample) const override {
+    return card_of_blobs(tops_of(training_setup(job)), sample);
+  }
+
+  [[nodiscard]] exhibit::Card hard_sample(const Job& /*job*/, const ValidationSet& samples,
+                                          const Json& entry) const override {
+    const SampleId id = entry.at("id");
+    exhibit::Card card = card_of_blobs(tops_of(setup_of(samples)), samples.load(id, Rng(0).fork(id)));
+    if (entry.contains("answer")) card.remarks.emplace_back("model", entry.at("answer"));
+    return card;
+  }
+
+  [[nodiscard]] std::shared_ptr<const ValidationSet> training_to_score(const Job& job, const Config& /*config*/,
+                                                                       int64_t count) const override {
+    Setup setup = training_setup(job);
+    if (setup.main_feed() == nullptr || !setup.main_feed()->has_samples()) return nullptr;
+    for (Feed& feed : setup.feeds) feed.shuffles = feed.shuffles || setup.feeds.size() == 1;
+    setup.iterations = {(count + setup.batch_size() - 1) / setup.batch_size()};
+    return test_set(setup, {}, "");
+  }
+};
+
+}  // namespace
+
+const Illustrator& blob_illustrator() {
+  static const BlobIllustrator instance;
+  return instance;
+}
+
+Json balance_of(const Project& project) {
+  std::map<int64_t, exhibit::ClassCount> counts;
+  const auto count = [&](const Setup& setup, double exhibit::ClassCount::* side) {
+    for (const Feed& feed : setup.feeds) {
+      const auto demand = std::ranges::find(feed.demands, Demand::Kind::Classes, &Demand::kind);
+      if (demand == feed.demands.end() || !feed.has_samples()) continue;
+      for (const auto& [label, times] : feed.survey.tallies.at(demand - feed.demands.begin()).classes)
+        counts[label].*side = static_cast<double>(times);
+      return;
+    }
+  };
+  count(project.setups[0], &exhibit::ClassCount::training);
+  if (project.applied > 0) count(project.setups[project.applied], &exhibit::ClassCount::validation);
+  exhibit::Balance balance{"labels of each class"};
+  for (const auto& [label, own] : counts)
+    balance.classes.push_back({std::to_string(label), own.training, own.validation});
+  return exhibit::json_of({.balance = std::move(balance)});
+}
+
+}  // namespace candor::caffe
