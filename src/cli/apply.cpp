@@ -13,6 +13,7 @@
 #include "engine/evaluate.h"
 #include "engine/export.h"
 #include "engine/learner.h"
+#include "engine/onnx_export.h"
 #include "engine/run_folder.h"
 #include "engine/trained_samples.h"
 #include "formats/text_file.h"
@@ -180,7 +181,7 @@ void run_export(Words words, Console& console) {
   auto invocation = read_model_flags(words, console);
   if (!invocation) return;
   if (invocation->arguments.empty())
-    throw usage_fault("there is no file to export to", "name one that ends in .pth or .safetensors");
+    throw usage_fault("there is no file to export to", "name one that ends in .onnx, .pth or .safetensors");
   refuse_extra_arguments(*invocation, 1);
   if (invocation->config.typed("out"))
     console.findings.add(no_effect(invocation->config, "out", "the export goes to the file that is named"));
@@ -196,9 +197,15 @@ void run_export(Words words, Console& console) {
   const auto trained =
       invocation->recipe.import_weights({invocation->config, machine, console.findings, console.result}, "weights");
   if (!trained) return;
-  export_weights(invocation->recipe, *trained, file);
+  std::string ports;
+  if (is_onnx(file)) {
+    console.result.update(export_onnx(invocation->recipe, *trained, file));
+    ports = describe_ports(console.result);
+  } else {
+    export_weights(invocation->recipe, *trained, file);
+  }
   console.result["file"] = file.string();
-  console.print(fmt::format("wrote {}\n", file.string()));
+  console.print(fmt::format("wrote {}\n{}", file.string(), ports));
 }
 
 }  // namespace candor::cli

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "nn/backbone.h"
+#include "nn/resnet_plan.h"
 
 namespace candor::nn {
 namespace {
@@ -34,11 +35,7 @@ Layer factorised_convolution(Parameters& parameters, const std::string& name, co
 
 Layer stem(Parameters& parameters, const StemSpec& spec, const std::string& convolution_name, const std::string& norm,
            bool factorised) {
-  ConvolutionSpec first{spec.inputs, spec.outputs, Shape(spec.axes, 7), Shape(spec.axes, 2)};
-  if (spec.axes == 3) {
-    first.size[0] = spec.time_size;
-    first.stride[0] = spec.time_stride;
-  }
+  const ConvolutionSpec first = first_convolution(spec);
   std::vector<Layer> layers;
   if (spec.folds_norms) {
     layers = {[folded = folded_convolution(parameters, convolution_name, norm, first, true)](

@@ -1,5 +1,7 @@
-pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip zlib)
 candor_layer(weights PUBLIC candor_formats PRIVATE PkgConfig::LIBZIP)
+file(GLOB onnx_sources CONFIGURE_DEPENDS onnx/*.cpp)
+target_sources(candor_weights PRIVATE ${onnx_sources})
 
 if(CANDOR_TESTS)
   add_executable(convert_weights "${PROJECT_SOURCE_DIR}/tests/weights/convert_weights.cpp")

@@ -1,6 +1,6 @@
 #include "weights/zip_writer.h"
 
-#include <array>
+#include <zlib.h>
 
 #include "weights/bytes.h"
 
@@ -15,31 +15,6 @@ constexpr uint32_t kSeeZip64 = 0xffffffff;
 constexpr uint16_t kFirstDate = 0x21;  // 1 January 1980, so that equal input gives equal bytes
 constexpr uint64_t kAlignment = 64;
 
-// kCrcTables[k][b] is the remainder of byte b followed by k zero bytes.
-constexpr auto kCrcTables = [] {
-  std::array<std::array<uint32_t, 256>, 8> tables{};
-  for (uint32_t byte = 0; byte < 256; ++byte) {
-    uint32_t remainder = byte;
-    for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) remainder = (remainder >> 1U) ^ ((remainder & 1U) * 0xedb88320U);
-      table[byte] = remainder;
-    }
-  }
-  return tables;
-}();
-
-uint32_t crc32(std::string_view bytes) {
-  uint32_t crc = ~0U;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    const uint64_t word = ByteReader(bytes).number<uint64_t>() ^ crc;
-    crc = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < 8; ++i) crc ^= kCrcTables[7 - i][(word >> (8 * i)) & 0xffU];
-  }
-  for (const char byte : bytes) crc = (crc >> 8U) ^ kCrcTables[0][(crc ^ static_cast<uint8_t>(byte)) & 0xffU];
-  return ~crc;
-}
-
 // Each number takes the width of its type.
 template <class... Numbers>
 std::string packed(Numbers... numbers) {
@@ -52,8 +27,9 @@ std::string packed(Numbers... numbers) {
 
 void ZipWriter::add(std::string_view name, std::string_view bytes) {
   const uint64_t size = bytes.size();
+  const auto checksum = static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), size));
   // Version needed, flags, method, time, date, checksum, both sizes and the name's length.
-  const std::string facts = packed(kZip64Version, uint16_t{0}, uint16_t{0}, uint16_t{0}, kFirstDate, crc32(bytes),
+  const std::string facts = packed(kZip64Version, uint16_t{0}, uint16_t{0}, uint16_t{0}, kFirstDate, checksum,
                                    kSeeZip64, kSeeZip64, static_cast<uint16_t>(name.size()));
 
   constexpr uint64_t kHeaderBytes = 30;

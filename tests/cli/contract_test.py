@@ -124,7 +124,7 @@ def test_the_docs_name_only_flags_that_exist(recipe):
     "words",
     ["trian video", "train vidoe", "train video --epochs", "train video --lr fast",
      "train video --device gpu", "train video --video-path . --no-rehearsal", "train video --memory-limit lots",
-     "train video --video-path . --model-depth 19", "export video --weights a.pth b.onnx", "report"],
+     "train video --video-path . --model-depth 19", "export video --weights a.pth b.tflite", "report"],
 )  # fmt: skip
 def test_wrong_usage_ends_with_status_2_and_a_fix(words):
     outcome = candor(words)

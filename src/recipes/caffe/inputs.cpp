@@ -29,29 +29,6 @@ Config naming(Config config, const std::string& prototxt) {
   return config;
 }
 
-// As the net's own data layer would, but never at random.
-Transform transform_for(const Node& layer, const Shape& input, const Blueprint& blueprint, const Model& model,
-                        const Config& config) {
-  Transform transform = transform_from(Fields(*layer.text).message("transform_param"), false);
-  transform.mirrors = false;
-  if (!blueprint.mean_shape.empty())
-    transform.mean = array_from(nn::find_tensor(model.parameters.values(), kMeanName).view(blueprint.mean_shape));
-  if (config.has("mean-file") || config.has("mean-value"))
-    transform = {.scale = transform.scale, .crop = transform.crop};
-  if (config.has("mean-file")) transform.mean = read_mean(config.text("mean-file"));
-  for (const std::string& word : listed_in(config, "mean-value")) {
-    if (!proto_number(word))
-      throw Fault({.code = Code::Usage,
-                   .where = config.origin("mean-value"),
-                   .message = fmt::format("'{}' is no number", word),
-                   .fix = "write it as 104,117,123"});
-    transform.mean_values.push_back(*proto_number(word));
-  }
-  if (config.has("pixel-scale")) transform.scale = config.number("pixel-scale");
-  if (transform.mean && transform.mean->shape.back() != input.back()) transform.crop = input.back();
-  return transform;
-}
-
 void add_media(const std::string& input, const Framing& framing, std::vector<ListedSample>& samples) {
   if (!framing.length) {
     samples.push_back({.path = input, .origin = {.file = input, .sample = input}});
@@ -80,7 +57,7 @@ Feed media_feed(std::span<const std::string> inputs, const std::vector<std::stri
   }
   Feed feed{.tops = tops,
             .batch_size = input[0],
-            .transform = transform_for(net.nodes[value.writer], input, blueprint, model, config),
+            .transform = transform_for(net.nodes[value.writer], input, blueprint, model.parameters.values(), config),
             .has_pictures = true};
   const Shape& size = feed.transform.mean                                         ? feed.transform.mean->shape
                       : blueprint.raw_shape.size() > 2 && feed.transform.crop > 0 ? blueprint.raw_shape
@@ -104,6 +81,28 @@ Feed hdf5_feed(const Path& file, const std::vector<std::string>& tops, const Net
 }
 
 }  // namespace
+
+Transform transform_for(const Node& layer, const Shape& input, const Blueprint& blueprint,
+                        const nn::NamedTensors& weights, const Config& config) {
+  Transform transform = transform_from(Fields(*layer.text).message("transform_param"), false);
+  transform.mirrors = false;
+  if (!blueprint.mean_shape.empty())
+    transform.mean = array_from(nn::find_tensor(weights, kMeanName).view(blueprint.mean_shape));
+  if (config.has("mean-file") || config.has("mean-value"))
+    transform = {.scale = transform.scale, .crop = transform.crop};
+  if (config.has("mean-file")) transform.mean = read_mean(config.text("mean-file"));
+  for (const std::string& word : listed_in(config, "mean-value")) {
+    if (!proto_number(word))
+      throw Fault({.code = Code::Usage,
+                   .where = config.origin("mean-value"),
+                   .message = fmt::format("'{}' is no number", word),
+                   .fix = "write it as 104,117,123"});
+    transform.mean_values.push_back(*proto_number(word));
+  }
+  if (config.has("pixel-scale")) transform.scale = config.number("pixel-scale");
+  if (transform.mean && transform.mean->shape.back() != input.back()) transform.crop = input.back();
+  return transform;
+}
 
 std::vector<Setup> setups_for(std::span<const std::string> inputs, const std::vector<std::string>& tops,
                               const Blueprint& blueprint, const Model& model, const Request& request) {

@@ -1,12 +1,12 @@
 #include "recipes/chat/options.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "config/flags.h"
 #include "diag/phrases.h"
+#include "engine/open_choices.h"
 #include "engine/options.h"
 #include "recipes/chat/spec.h"
 
@@ -128,9 +128,7 @@ void translate(Config& config, Findings& findings) {
 }
 
 void choose_training_defaults(Config& config, int64_t pairs, Findings& findings) {
-  std::vector<std::string> open = {"batch-size", "epochs", "optimizer", "lr"};
-  std::erase_if(open,
-                [&](const auto& name) { return config.has(name) || (name == "epochs" && config.has("max-steps")); });
+  const OpenChoices open(config);
   const std::string generation = generation_of(config);
   const bool is_large = generation == "none" && pairs >= kManyPairs;
   if (generation == "2015") {
@@ -145,12 +143,7 @@ void choose_training_defaults(Config& config, int64_t pairs, Findings& findings)
   config.choose("schedule", config.typed("warmup") ? "cosine" : "linear");
   config.choose("min-lr", 1e-5);
   config.choose("decay-epochs", int64_t{generation == "none" && !is_large ? 50 : 20});
-  if (open.empty()) return;
-  for (std::string& name : open) name = config.as_typed(name);
-  findings.add({.code = Code::DefaultsChosen,
-                .message = fmt::format("chosen {}: {}",
-                                       generation == "none" ? "for " + counted(pairs, "pair") : "as in the old tool",
-                                       fmt::join(open, " "))});
+  open.report(generation == "none" ? "for " + counted(pairs, "pair") : "as in the old tool", findings);
 }
 
 void note_reply_flags(const Config& config, Findings& findings) {

@@ -3,10 +3,8 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "diag/phrases.h"
-#include "engine/export.h"
+#include "engine/foreign_weights.h"
 #include "recipes/chat/model.h"
 #include "rules/finite.h"
 
@@ -66,9 +64,8 @@ Tensor checked_tensor(const ForeignWeights& file, const std::string& name, const
 
 Pretrained read_pretrained(const Config& config, std::string_view option) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = {.file = config.text(option), .flag = config.origin(option).flag}};
-  if (const auto epoch = file.numbers.find("epoch"); epoch != file.numbers.end() && epoch->second >= 1)
-    pretrained.epochs = static_cast<int64_t>(std::min(epoch->second, 1e9));
+  Pretrained pretrained{.origin = weights_origin(config, option)};
+  pretrained.epochs = file.epochs();
   try {
     pretrained.spec = spec_of(file);
     const Seq2Seq model(pretrained.spec);

@@ -15,11 +15,6 @@
 namespace candor::detect {
 namespace {
 
-// In RGB order. Caffe's first layer is turned round when it is read.
-constexpr std::array<float, 3> kCaffeMean = {122.7717F, 115.9465F, 102.9801F};
-constexpr std::array<float, 3> kTorchMean = {123.675F, 116.28F, 103.53F};
-constexpr std::array<float, 3> kTorchGain = {1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
-
 Tensor pixels_of(const Sample& sample, const Frame& frame, const Spec& spec, bool mirrors) {
   const media::Photo photo = media::read_photo(sample.image, 3);
   if (Size{photo.image.picture().width, photo.image.picture().height} != sample.size)
@@ -27,8 +22,7 @@ Tensor pixels_of(const Sample& sample, const Frame& frame, const Spec& spec, boo
                           "run the command again");
   const media::Image resized = media::resized_linearly(photo.image.picture(), frame.size.width, frame.size.height);
   const media::Picture picture = resized.picture();
-  const std::array<float, 3> mean = spec.is_caffe ? kCaffeMean : kTorchMean;
-  const std::array<float, 3> gain = spec.is_caffe ? std::array{1.0F, 1.0F, 1.0F} : kTorchGain;
+  const auto [mean, gain] = PixelScale::of(spec);
   std::array<std::array<float, 256>, 3> values{};
   for (size_t c = 0; c < 3; ++c) {
     for (int level = 0; level < 256; ++level) values[c][level] = (static_cast<float>(level) - mean[c]) * gain[c];
@@ -71,6 +65,12 @@ Tensor anchors_tensor(std::span<const AnchorTarget> targets, int64_t rows) {
 }
 
 }  // namespace
+
+// Caffe's first layer is turned round when it is read, so its mean is in RGB order too.
+PixelScale PixelScale::of(const Spec& spec) {
+  if (spec.is_caffe) return {{122.7717F, 115.9465F, 102.9801F}, {1, 1, 1}};
+  return {{123.675F, 116.28F, 103.53F}, {1 / 58.395F, 1 / 57.12F, 1 / 57.375F}};
+}
 
 Capacity Capacity::of(const Samples& samples) {
   size_t objects = 32;

@@ -14,6 +14,14 @@ enum Part : std::uint8_t {
   kGiven,    // [proposals, 4]; with no rows, the RPN makes them
 };
 
+// The model sees (pixel - mean) * gain, in RGB order.
+struct PixelScale {
+  static PixelScale of(const Spec& spec);
+
+  std::array<float, 3> mean;
+  std::array<float, 3> gain;
+};
+
 // The lengths that lists are padded to.
 struct Capacity {
   static Capacity of(const Samples& samples);

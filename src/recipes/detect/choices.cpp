@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "diag/phrases.h"
+#include "engine/open_choices.h"
 #include "recipes/detect/fitting.h"
 #include "recipes/detect/old_tool.h"
 #include "recipes/detect/options.h"
@@ -73,10 +73,7 @@ void choose_codings(Spec& spec, const Samples& training, const Spec* old, const 
 
 void choose_defaults(Config& config, int64_t images, bool on_gpu, Findings& findings) {
   if (is_old_command(config)) choose_old_defaults(config, findings);
-  std::vector<std::string> open = {"batch-size", "epochs", "optimizer", "lr"};
-  std::erase_if(
-      open, [&](const std::string& name) { return config.has(name) || (name == "epochs" && config.has("max-steps")); });
-
+  const OpenChoices open(config);
   const bool fine_tunes = config.has("pretrain-path");
   config.choose("batch-size", int64_t{fine_tunes ? 2 : on_gpu ? 8 : 4});
   // Small sets need more passes, to make enough updates.
@@ -87,12 +84,7 @@ void choose_defaults(Config& config, int64_t images, bool on_gpu, Findings& find
   config.choose("weight-decay", is_sgd ? 5e-4 : config.text("optimizer") == "adamw" ? 0.01 : 0.0);
   config.choose("clip", 10.0);
   if (config.has("drop-steps")) choose_milestones(config, images);
-
-  if (open.empty()) return;
-  for (std::string& name : open) name = config.as_typed(name);
-  findings.add({.code = Code::DefaultsChosen,
-                .message = fmt::format("chosen to {} on {}: {}", fine_tunes ? "fine-tune" : "train from scratch",
-                                       counted(images, "image"), fmt::join(open, " "))});
+  open.report(training_reason(fine_tunes, images, "image"), findings);
 }
 
 Spec choose_spec(const Data& data, const Pretrained* start, const Config& config, Findings& findings) {

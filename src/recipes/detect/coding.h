@@ -9,6 +9,8 @@ namespace candor::detect {
 
 using Deltas = std::array<double, 4>;
 
+constexpr double kMostGrowth = 7;  // e^7 takes one pixel across a whole image, and keeps a box finite
+
 // How a box is told from another: by the shift of its centre and the logarithms of its sides, each standardised.
 struct Coding {
   Deltas mean = {0, 0, 0, 0};
@@ -26,7 +28,6 @@ struct Coding {
 
   // As in py-R-FCN, whose weights expect it, the far edges come out one pixel beyond what was encoded.
   [[nodiscard]] Box decode(const Box& from, const float* coded) const {
-    constexpr double kMostGrowth = 7;  // e^7 takes one pixel across a whole image, and keeps the box finite
     const auto delta = [&](size_t i) { return (coded[i] * deviation[i]) + mean[i]; };
     const double x = from.x1 + (from.width() * (0.5 + delta(0)));
     const double y = from.y1 + (from.height() * (0.5 + delta(1)));

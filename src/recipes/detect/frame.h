@@ -6,14 +6,16 @@ namespace candor::detect {
 
 // An image as the model sees it.
 struct Frame {
+  // Each new shape has its kernels verified, so images are padded to a few: the multiples of this.
+  static int64_t canvas_step(int64_t scale) { return std::max(scale / 6, kStride); }
+
   // The short side becomes `scale`, unless the long one would pass the spec's limit.
   static Frame of(Size image, int64_t scale, const Spec& spec) {
     const double zoom = std::min(static_cast<double>(scale) / std::min(image.width, image.height),
                                  static_cast<double>(spec.max_size) / std::max(image.width, image.height));
     const auto side = [&](int length) { return std::max(1, static_cast<int>(std::lrint(length * zoom))); };
-    // Each new shape has its kernels verified, so images are padded to a few.
     const auto padded = [&](int length) {
-      const int64_t step = std::max(scale / 6, kStride);
+      const int64_t step = canvas_step(scale);
       return static_cast<int>(length == scale ? length : std::max<int64_t>((length + step - 1) / step, 2) * step);
     };
     const Size size{side(image.width), side(image.height)};

@@ -68,6 +68,8 @@ Tensor join_by_bin(const Tensor& scores, const Tensor& deltas) {
   return at::cat({scores, deltas.slice(0, 4 * kCount)}).unflatten(0, {-1, kCount}).transpose(0, 1).flatten(0, 1);
 }
 
+}  // namespace
+
 nn::ResNetSpec resnet_of(const Spec& spec) {
   const Depth& depth = *std::ranges::find(kDepths, spec.depth, &Depth::layers);
   return {.stem = {.axes = 2, .outputs = spec.width, .rounds_up = spec.is_caffe, .folds_norms = spec.folds_norms},
@@ -78,8 +80,6 @@ nn::ResNetSpec resnet_of(const Spec& spec) {
           .strides_first = spec.is_caffe,
           .dilates_last_stage = true};
 }
-
-}  // namespace
 
 Network::Network(nn::Parameters& parameters, const Spec& spec) {
   const nn::ResNetSpec body = resnet_of(spec);

@@ -17,6 +17,8 @@ struct Network {
   nn::Layer head;  // from the trunk to fp32 maps for ops::pool_regions: the classes' scores, then the deltas
 };
 
+nn::ResNetSpec resnet_of(const Spec& spec);
+
 struct Depth {
   int64_t layers = 0;
   std::array<int64_t, 4> blocks{};

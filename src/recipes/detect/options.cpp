@@ -111,14 +111,4 @@ std::optional<int64_t> typed_depth(const Config& config) {
   return std::stoll(config.text("backbone").substr(std::string_view("resnet").size()));
 }
 
-void require_agreement(bool agrees, const Config& config, std::string_view option, const std::string& fact,
-                       const Origin& weights, Findings& findings) {
-  if (agrees || !config.typed(option)) return;
-  findings.add({.code = Code::FlagConflict,
-                .where = config.origin(option),
-                .message = fmt::format("{} does not match the weights, which {}", config.as_typed(option), fact),
-                .fix = "leave it out: it is read from the weights",
-                .related = {{weights, "holds the weights"}}});
-}
-
 }  // namespace candor::detect

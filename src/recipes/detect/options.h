@@ -14,8 +14,4 @@ void imply(Config& config, std::string_view option, std::string_view value, cons
 // A number of layers, if --backbone is typed.
 std::optional<int64_t> typed_depth(const Config& config);
 
-// Reports an option that is typed and disagrees with the weights, of which `fact` is said.
-void require_agreement(bool agrees, const Config& config, std::string_view option, const std::string& fact,
-                       const Origin& weights, Findings& findings);
-
 }  // namespace candor::detect

@@ -3,8 +3,6 @@
 #include <ATen/TensorOperators.h>
 #include <fmt/format.h>
 
-#include "diag/phrases.h"
-#include "engine/export.h"
 #include "engine/state_dict.h"
 #include "formats/unicode.h"
 #include "recipes/detect/caffe_weights.h"
@@ -22,13 +20,10 @@ constexpr std::array kVocClasses = {
     "diningtable", "dog",     "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"};
 
 Fault not_a_resnet(const Pretrained& pretrained) {
-  std::vector<std::string> names;
-  for (const nn::NamedTensor& tensor : pretrained.tensors) names.push_back(tensor.name);
   return Fault({.code = Code::WeightsMismatch,
                 .where = pretrained.origin,
                 .message = fmt::format("'{}' does not hold a ResNet for images", pretrained.origin.file),
-                .cause = fmt::format("it holds {}{}", counted(std::ssize(names), "tensor"),
-                                     names.empty() ? "" : ": " + quoted_list(names, 3)),
+                .cause = contents_text(pretrained.tensors),
                 .fix = "give a ResNet-18, -34, -50, -101 or -152 of torchvision, timm or Caffe, or an R-FCN"});
 }
 
@@ -78,18 +73,17 @@ void recode(nn::NamedTensors& tensors, const std::string& layer, const Coding& f
 
 Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
   const Path path = config.text(option);
-  Pretrained pretrained{.origin = {.file = path.string(), .flag = config.origin(option).flag}};
+  Pretrained pretrained{.origin = weights_origin(config, option)};
   if (has_extension(path, ".caffemodel") || weights::is_caffemodel(path)) {
     pretrained.tensors = read_caffe_weights(path);
     pretrained.spec = spec_from_shapes(pretrained, true);
   } else {
-    ForeignWeights file = read_foreign_weights(config, option);
+    const ForeignWeights file = read_foreign_weights(config, option);
     pretrained.tensors = state_dict_in(file.tensors).tensors;
     pretrained.spec = spec_from_shapes(pretrained, false);
     pretrained.is_described = !file.spec.is_null();
     if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
-    if (const double epoch = file.numbers["epoch"]; epoch >= 1 && epoch < 1e9)
-      pretrained.epochs = static_cast<int64_t>(epoch);
+    pretrained.epochs = file.epochs();
   }
   Spec& spec = pretrained.spec;
   if (!pretrained.is_described) {

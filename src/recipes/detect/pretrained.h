@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/parameters.h"
+#include "engine/foreign_weights.h"
 #include "recipes/detect/spec.h"
 
 namespace candor::detect {

@@ -1,7 +1,6 @@
 #include "recipes/segment/choices.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +9,7 @@
 
 #include "config/flags.h"
 #include "diag/phrases.h"
+#include "engine/open_choices.h"
 #include "recipes/segment/options.h"
 
 namespace candor::segment {
@@ -114,10 +114,7 @@ void choose_old_defaults(Config& config, Findings& findings) {
 
 void choose_defaults(Config& config, const Samples& training, const std::optional<Extent>& inherited, bool on_gpu,
                      Findings& findings) {
-  std::vector<std::string> open = {"size", "batch-size", "epochs", "optimizer", "lr"};
-  std::erase_if(
-      open, [&](const std::string& name) { return config.has(name) || (name == "epochs" && config.has("max-steps")); });
-
+  const OpenChoices open(config, {"size"});
   const Extent suited = inherited.value_or(suited_size(training, config.is_on("tile")));
   config.choose("size", fmt::format("{}x{}", suited.height, suited.width));
   int64_t samples = 0;
@@ -135,12 +132,7 @@ void choose_defaults(Config& config, const Samples& training, const std::optiona
   config.choose("class-weights", "sqrt");
   config.choose("dice-weight", 1.0);
   config.choose("rotation", 10.0);
-
-  if (open.empty()) return;
-  for (std::string& name : open) name = config.as_typed(name);
-  findings.add({.code = Code::DefaultsChosen,
-                .message = fmt::format("chosen to {} on {}: {}", inherited ? "fine-tune" : "train from scratch",
-                                       counted(std::ssize(training), "image"), fmt::join(open, " "))});
+  open.report(training_reason(inherited.has_value(), std::ssize(training), "image"), findings);
 }
 
 void weigh_classes(Spec& spec, const Samples& training, const Config& config, Findings& findings) {

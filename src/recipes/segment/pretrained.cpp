@@ -3,8 +3,6 @@
 #include <ATen/TensorOperators.h>
 #include <fmt/format.h>
 
-#include "diag/phrases.h"
-#include "engine/export.h"
 #include "engine/state_dict.h"
 #include "recipes/segment/model.h"
 
@@ -15,15 +13,11 @@ constexpr const char* kFirstWeight = "down1.conv1.weight";
 constexpr double kOldThreshold = 0.85;
 
 Fault not_a_unet(const Pretrained& pretrained, bool is_chatbot) {
-  std::vector<std::string> names;
-  for (const nn::NamedTensor& tensor : pretrained.tensors) names.push_back(tensor.name);
   return Fault(
       {.code = Code::WeightsMismatch,
        .where = pretrained.origin,
        .message = fmt::format("'{}' does not hold this recipe's U-Net", pretrained.origin.file),
-       .cause = is_chatbot ? "it holds a seq2seq chatbot"
-                           : fmt::format("it holds {}{}", counted(std::ssize(names), "tensor"),
-                                         names.empty() ? "" : ": " + quoted_list(names, 3)),
+       .cause = is_chatbot ? "it holds a seq2seq chatbot" : contents_text(pretrained.tensors),
        .fix = is_chatbot ? "give it to the recipe `chat`"
                          : fmt::format("name its tensors as an export does, from '{}' to 'head.bias'", kFirstWeight)});
 }
@@ -51,24 +45,13 @@ Spec spec_from_shapes(const Pretrained& pretrained, const std::string& torch7_ki
 
 Pretrained read_pretrained(const Config& config, std::string_view option) {
   ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = {.file = config.text(option), .flag = config.origin(option).flag},
+  Pretrained pretrained{.origin = weights_origin(config, option),
                         .tensors = state_dict_in(file.tensors).tensors,
                         .is_described = !file.spec.is_null()};
   pretrained.spec = spec_from_shapes(pretrained, file.texts["torch7"]);
   if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
-  if (const double epoch = file.numbers["epoch"]; epoch >= 1 && epoch < 1e9)
-    pretrained.epochs = static_cast<int64_t>(epoch);
+  pretrained.epochs = file.epochs();
   return pretrained;
-}
-
-void require_agreement(const Config& config, std::string_view option, int64_t actual, const Origin& weights,
-                       Findings& findings) {
-  if (!config.typed(option) || config.integer(option) == actual) return;
-  findings.add({.code = Code::FlagConflict,
-                .where = config.origin(option),
-                .message = fmt::format("{} does not match the weights, which have {}", config.as_typed(option), actual),
-                .fix = "leave it out: it is read from the weights",
-                .related = {{weights, "holds the weights"}}});
 }
 
 nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {

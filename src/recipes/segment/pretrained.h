@@ -1,7 +1,6 @@
 #pragma once
 
-#include "config/config.h"
-#include "nn/parameters.h"
+#include "engine/foreign_weights.h"
 #include "recipes/segment/spec.h"
 
 namespace candor::segment {
@@ -17,10 +16,6 @@ struct Pretrained {
 
 // Throws Fault: weights-mismatch, and what reading the file throws.
 Pretrained read_pretrained(const Config& config, std::string_view option);
-
-// Reports an option that is typed and is not `actual`.
-void require_agreement(const Config& config, std::string_view option, int64_t actual, const Origin& weights,
-                       Findings& findings);
 
 // The tensors for a model of `spec`. The first layer is adapted to its channels, and the head is left out unless
 // `with_head`. Reports what does not fit.

@@ -1,14 +1,13 @@
 #include "recipes/video/defaults.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <set>
 
-#include "diag/phrases.h"
+#include "engine/open_choices.h"
 
 namespace candor::video {
 namespace {
@@ -123,24 +122,15 @@ Generation choose_generation(Config& config, Generation of_weights, Findings& fi
 }
 
 void choose_training_defaults(Config& config, Generation generation, const Workload& workload, Findings& findings) {
-  std::vector<std::string> open;
-  for (const char* name : {"batch-size", "epochs", "optimizer", "lr"}) {
-    if (!config.has(name)) open.emplace_back(name);
-  }
-  if (config.has("max-steps")) std::erase(open, "epochs");
+  const OpenChoices open(config);
   if (generation == Generation::None) {
     choose_suited_defaults(config, workload);
   } else {
     choose_old_defaults(config, generation);
   }
-  if (open.empty()) return;
-  for (std::string& name : open) name = config.as_typed(name);
-  const std::string reason =
-      generation != Generation::None
-          ? "as in the old tool"
-          : fmt::format("to {} {}", workload.fine_tuning ? "fine-tune on" : "train from scratch on",
-                        counted(workload.clips, "clip"));
-  findings.add({.code = Code::DefaultsChosen, .message = fmt::format("chosen {}: {}", reason, fmt::join(open, " "))});
+  open.report(generation != Generation::None ? "as in the old tool"
+                                             : training_reason(workload.fine_tuning, workload.clips, "clip"),
+              findings);
 }
 
 void choose_scoring_defaults(Config& config, Generation generation) {

@@ -2,38 +2,15 @@
 
 #include <algorithm>
 
-#include "nn/backbone.h"
 #include "nn/device_constant.h"
 
 namespace candor::video {
 namespace {
 
 nn::Backbone backbone(nn::Parameters& parameters, const Architecture& net) {
-  const std::vector<Depth> depths = depths_of(net.family);
-  const Depth& depth = *std::ranges::find(depths, net.depth, &Depth::depth);
-  const nn::StemSpec stem{.inputs = net.channels,
-                          .outputs = net.stem_width,
-                          .time_size = net.stem_time_size,
-                          .time_stride = net.stem_time_stride,
-                          .max_pool = net.max_pool};
-  if (net.family == "densenet") return nn::densenet(parameters, {stem, depth.blocks});
-
-  nn::ResNetSpec spec{.stem = stem,
-                      .blocks = depth.blocks,
-                      .expansion = depth.bottleneck ? 4 : 1,
-                      .bottleneck = depth.bottleneck,
-                      .pre_activation = net.family == "preresnet",
-                      .factorised = net.family == "resnet2p1d",
-                      .padded_shortcut = net.shortcut == "A"};
-  double factor = net.widen_factor;
-  if (net.family == "wideresnet" || net.family == "resnext") {
-    factor = net.family == "resnext" ? 2 : static_cast<double>(net.wide_k);
-    spec.expansion = 2;
-    spec.groups = net.family == "resnext" ? net.cardinality : 1;
-  }
-  for (size_t stage = 0; stage < spec.widths.size(); ++stage)
-    spec.widths.at(stage) = static_cast<int64_t>(factor * (64U << stage));
-  return nn::resnet(parameters, spec);
+  const auto body = body_of(net);
+  const auto* dense = std::get_if<nn::DenseNetSpec>(&body);
+  return dense != nullptr ? nn::densenet(parameters, *dense) : nn::resnet(parameters, std::get<nn::ResNetSpec>(body));
 }
 
 class Classifier final : public Model {
@@ -74,6 +51,34 @@ class Classifier final : public Model {
 };
 
 }  // namespace
+
+std::variant<nn::ResNetSpec, nn::DenseNetSpec> body_of(const Architecture& net) {
+  const std::vector<Depth> depths = depths_of(net.family);
+  const Depth& depth = *std::ranges::find(depths, net.depth, &Depth::depth);
+  const nn::StemSpec stem{.inputs = net.channels,
+                          .outputs = net.stem_width,
+                          .time_size = net.stem_time_size,
+                          .time_stride = net.stem_time_stride,
+                          .max_pool = net.max_pool};
+  if (net.family == "densenet") return nn::DenseNetSpec{stem, depth.blocks};
+
+  nn::ResNetSpec spec{.stem = stem,
+                      .blocks = depth.blocks,
+                      .expansion = depth.bottleneck ? 4 : 1,
+                      .bottleneck = depth.bottleneck,
+                      .pre_activation = net.family == "preresnet",
+                      .factorised = net.family == "resnet2p1d",
+                      .padded_shortcut = net.shortcut == "A"};
+  double factor = net.widen_factor;
+  if (net.family == "wideresnet" || net.family == "resnext") {
+    factor = net.family == "resnext" ? 2 : static_cast<double>(net.wide_k);
+    spec.expansion = 2;
+    spec.groups = net.family == "resnext" ? net.cardinality : 1;
+  }
+  for (size_t stage = 0; stage < spec.widths.size(); ++stage)
+    spec.widths.at(stage) = static_cast<int64_t>(factor * (64U << stage));
+  return spec;
+}
 
 std::unique_ptr<Model> build_model(const Spec& spec) { return std::make_unique<Classifier>(spec); }
 

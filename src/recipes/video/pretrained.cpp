@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/export.h"
+#include "engine/foreign_weights.h"
 #include "engine/state_dict.h"
 #include "recipes/video/model.h"
 #include "recipes/video/pixel_scale.h"
@@ -48,10 +48,7 @@ void infer_pixels(Pretrained& pretrained, bool has_counters) {
 }
 
 void read_training_state(const ForeignWeights& file, bool is_2018, Pretrained& pretrained) {
-  if (const auto epoch = file.numbers.find("epoch");
-      epoch != file.numbers.end() && epoch->second >= 1 && epoch->second < 1e9) {
-    pretrained.epochs_done = static_cast<int64_t>(epoch->second) - (is_2018 ? 1 : 0);  // 2018 stores the next to run
-  }
+  if (file.epochs() > 0) pretrained.epochs_done = file.epochs() - (is_2018 ? 1 : 0);  // 2018 stores the next to run
   for (int64_t group = 0; file.numbers.contains(fmt::format("optimizer/param_groups/{}/params/0", group)); ++group) {
     for (int64_t index = 0;; ++index) {
       const auto id = file.numbers.find(fmt::format("optimizer/param_groups/{}/params/{}", group, index));
@@ -76,7 +73,7 @@ Tensor inflated(const Tensor& filter, const Shape& shape) {
 
 Pretrained read_pretrained(const Config& config, std::string_view option) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = {.file = config.text(option), .flag = config.origin(option).flag}};
+  Pretrained pretrained{.origin = weights_origin(config, option)};
   const StateDict state = state_dict_in(file.tensors);
   for (const auto& [name, value] : state.tensors) pretrained.tensors.push_back({own_name(name), value});
   pretrained.is_described = !file.spec.is_null();

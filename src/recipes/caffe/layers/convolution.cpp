@@ -27,13 +27,7 @@ Geometry read_geometry(const LayerSpec& spec, const Fields& param) {
   const Shape& input = spec.bottoms[0];
   const int64_t axis = spec.axis(param, "axis", 1);
   Geometry geometry{part_of(input, 0, axis), input[axis], part_of(input, axis + 1)};
-  ops::Window& window = geometry.window = read_window(spec, param, geometry.map);
-  if (!spec.type.starts_with("Nd")) window.dilation = param.integers("dilation");
-  if (window.dilation.size() == 1) window.dilation.assign(window.size.size(), param.positive("dilation"));
-  if (!window.dilation.empty() &&
-      (window.dilation.size() != window.size.size() || std::ranges::min(window.dilation) < 1))
-    param.refuse("dilation", fmt::format("dilation is {}, and {}", shape_text(window.dilation), spec.describe(0)),
-                 "give one positive value, or one for each axis");
+  const ops::Window& window = geometry.window = read_dilated_window(spec, param, geometry.map);
   for (size_t i = 0; i < geometry.map.size(); ++i) {
     const int64_t room = geometry.map[i] + (2 * window.padding[i]) - window.span(i);
     geometry.output.push_back(spec.type == "Deconvolution" ? (window.stride[i] * (geometry.map[i] - 1)) +

@@ -15,9 +15,6 @@
 namespace candor::caffe {
 namespace {
 
-// Caffe's own is the lowest float, which bf16 would round to -inf.
-constexpr double kBelowAll = -3.3e38;
-
 Layer make_pooling(const LayerSpec& spec) {
   spec.require_axes(0, 3);
   const Fields param = spec.fields.message("pooling_param");
@@ -54,23 +51,11 @@ Layer make_pooling(const LayerSpec& spec) {
 Layer make_spp(const LayerSpec& spec) {
   spec.require_axes(0, 3);
   const Fields param = spec.fields.message("spp_param");
-  const Shape map = part_of(spec.bottoms[0], 2);
-  const int64_t height = param.positive("pyramid_height");
-  std::vector<Pooling> levels;
+  const std::vector<Pooling> levels = pyramid_of(spec, param);
   int64_t values = 0;
-  for (int64_t bins = 1; std::ssize(levels) < height; bins *= 2) {
-    ops::Window window;
-    for (const int64_t length : map) {
-      const int64_t size = window.size.emplace_back((length + bins - 1) / bins);
-      if (window.padding.emplace_back(((size * bins) - length + 1) / 2) >= size)
-        spec.refuse_shape(0, fmt::format("which Caffe's pyramid can't cut into {} bins", bins),
-                          "lower pyramid_height, or use a larger input");
-    }
-    window.stride = window.size;
-    values += spec.bottoms[0][1] * count_of(levels.emplace_back(window, map).output);
-  }
+  for (const Pooling& level : levels) values += spec.bottoms[0][1] * count_of(level.output);
   const Shape shape =
-      height == 1 ? joined(part_of(spec.bottoms[0], 0, 2), levels[0].output) : Shape{spec.bottoms[0][0], values};
+      levels.size() == 1 ? joined(part_of(spec.bottoms[0], 0, 2), levels[0].output) : Shape{spec.bottoms[0][0], values};
   return {{shape}, [=, method = param.text("pool", "MAX"), is_training = spec.is_training](const Pass& pass) {
             Tensors parts;
             for (const Pooling& level : levels)
@@ -86,6 +71,24 @@ constexpr auto kPoolings = std::to_array<LayerType>({
 });
 
 }  // namespace
+
+std::vector<Pooling> pyramid_of(const LayerSpec& spec, const Fields& param) {
+  const Shape map = part_of(spec.bottoms[0], 2);
+  const int64_t height = param.positive("pyramid_height");
+  std::vector<Pooling> levels;
+  for (int64_t bins = 1; std::ssize(levels) < height; bins *= 2) {
+    ops::Window window;
+    for (const int64_t length : map) {
+      const int64_t size = window.size.emplace_back((length + bins - 1) / bins);
+      if (window.padding.emplace_back(((size * bins) - length + 1) / 2) >= size)
+        spec.refuse_shape(0, fmt::format("which Caffe's pyramid can't cut into {} bins", bins),
+                          "lower pyramid_height, or use a larger input");
+    }
+    window.stride = window.size;
+    levels.emplace_back(window, map);
+  }
+  return levels;
+}
 
 Pooling::Pooling(ops::Window pooled_window, Shape map_shape, bool rounds_up)
     : window(std::move(pooled_window)), map(std::move(map_shape)) {

@@ -4,6 +4,9 @@
 
 namespace candor::caffe {
 
+// What max pooling pads with. Caffe's own is the lowest float, which bf16 would round to -inf.
+constexpr double kBelowAll = -3.3e38;
+
 // Caffe's windows: their number is rounded up, and the last may hang over the map's end.
 struct Pooling {
   Pooling(ops::Window pooled_window, Shape map_shape, bool rounds_up = true);
@@ -24,5 +27,8 @@ struct Pooling {
   [[nodiscard]] Tensor taps(const Tensor& input, double padding) const;
   [[nodiscard]] Tensor mean(const Pass& pass, const Tensor& input) const;
 };
+
+// The levels of an SPP layer. Throws Fault.
+std::vector<Pooling> pyramid_of(const LayerSpec& spec, const Fields& param);
 
 }  // namespace candor::caffe

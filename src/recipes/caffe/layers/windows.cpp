@@ -44,6 +44,17 @@ ops::Window read_window(const LayerSpec& spec, const Fields& param, const Shape&
           read_lengths(spec, param, "stride", map.size(), 1), read_lengths(spec, param, "pad", map.size(), 0)};
 }
 
+ops::Window read_dilated_window(const LayerSpec& spec, const Fields& param, const Shape& map) {
+  ops::Window window = read_window(spec, param, map);
+  if (!spec.type.starts_with("Nd")) window.dilation = param.integers("dilation");
+  if (window.dilation.size() == 1) window.dilation.assign(window.size.size(), param.positive("dilation"));
+  if (!window.dilation.empty() &&
+      (window.dilation.size() != window.size.size() || std::ranges::min(window.dilation) < 1))
+    param.refuse("dilation", fmt::format("dilation is {}, and {}", shape_text(window.dilation), spec.describe(0)),
+                 "give one positive value, or one for each axis");
+  return window;
+}
+
 void require_output(const LayerSpec& spec, const Fields& param, const ops::Window& window, const Shape& map,
                     const Shape& output) {
   if (std::ranges::all_of(output, [](int64_t length) { return length > 0; })) return;

@@ -8,6 +8,8 @@ namespace candor::caffe {
 // kernel's fields are not read. Throws Fault.
 ops::Window read_window(const LayerSpec& spec, const Fields& param, const Shape& map,
                         const std::optional<Shape>& size = {});
+// A convolution's.
+ops::Window read_dilated_window(const LayerSpec& spec, const Fields& param, const Shape& map);
 
 // Throws Fault: input-too-small, unless each length of `output` is positive.
 void require_output(const LayerSpec& spec, const Fields& param, const ops::Window& window, const Shape& map,

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/recipe.h"
+
+namespace candor {
+
+bool is_onnx(const Path& path);
+
+// Writes the recipe's graph, and returns its "inputs" and "outputs". Throws Fault: export-unsupported or write-failed.
+Json export_onnx(const Recipe& recipe, const Trained& trained, const Path& path);
+
+// A line for each of those.
+std::string describe_ports(const Json& ports);
+
+}  // namespace candor

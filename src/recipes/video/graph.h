@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/recipe.h"
+
+namespace candor::video {
+
+// As Recipe has it.
+void describe_graph(const Trained& trained, onnx::Graph& graph);
+
+}  // namespace candor::video
