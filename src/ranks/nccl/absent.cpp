@@ -1,0 +1,7 @@
+#include "ranks/nccl/group.h"
+
+namespace candor::ranks {
+
+MakeGroup nccl_maker() { return nullptr; }
+
+}  // namespace candor::ranks
