@@ -2,6 +2,7 @@
 
 #include "diag/render.h"
 #include "engine/evaluate.h"
+#include "recipes/caffe/graph.h"
 #include "recipes/caffe/journal.h"
 #include "recipes/caffe/layout.h"
 #include "recipes/caffe/model.h"
@@ -45,6 +46,9 @@ class CaffeRecipe final : public Recipe {
 
   void lay_out_export(const Json& /*spec*/, nn::NamedTensors& /*tensors*/, Json& fields) const override {
     fields["arch"] = "caffe";
+  }
+  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+    caffe::describe_graph(trained, graph);
   }
   [[nodiscard]] std::string own_export_extension() const override { return ".caffemodel"; }
   void write_own_export(const Trained& trained, const Path& path) const override {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "recipes/chat/demo.h"
+#include "recipes/chat/graph.h"
 #include "recipes/chat/layout.h"
 #include "recipes/chat/model.h"
 #include "recipes/chat/options.h"
@@ -46,6 +47,10 @@ class ChatRecipe final : public Recipe {
   void lay_out_export(const Json& /*spec*/, nn::NamedTensors& tensors, Json& fields) const override {
     fields["arch"] = "seq2seq";
     add_second_biases(tensors);
+  }
+
+  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+    chat::describe_graph(trained, graph);
   }
 
   [[nodiscard]] Predictions predict(const Request& request, const Json& spec, const Model& model,

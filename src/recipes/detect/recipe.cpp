@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/state_dict.h"
+#include "recipes/detect/graph.h"
 #include "recipes/detect/layout.h"
 #include "recipes/detect/model.h"
 #include "recipes/detect/old_tool.h"
@@ -83,6 +84,10 @@ class DetectRecipe final : public Recipe {
   void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const override {
     fields["arch"] = fmt::format("rfcn-resnet{}", Spec::from_json(spec).depth);
     add_norm_counters(tensors);
+  }
+
+  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+    detect::describe_graph(trained, graph);
   }
 
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {

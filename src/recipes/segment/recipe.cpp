@@ -4,6 +4,7 @@
 
 #include "engine/state_dict.h"
 #include "recipes/segment/demo_images.h"
+#include "recipes/segment/graph.h"
 #include "recipes/segment/layout.h"
 #include "recipes/segment/model.h"
 #include "recipes/segment/options.h"
@@ -50,6 +51,10 @@ class SegmentRecipe final : public Recipe {
   void lay_out_export(const Json& /*spec*/, nn::NamedTensors& tensors, Json& fields) const override {
     fields["arch"] = "unet";
     add_norm_counters(tensors);
+  }
+
+  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+    segment::describe_graph(trained, graph);
   }
 
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {

@@ -4,6 +4,7 @@
 
 #include "engine/state_dict.h"
 #include "recipes/video/demo_clips.h"
+#include "recipes/video/graph.h"
 #include "recipes/video/layout.h"
 #include "recipes/video/model.h"
 #include "recipes/video/old_logs.h"
@@ -51,6 +52,10 @@ class VideoRecipe final : public Recipe {
     const Architecture net = Spec::from_json(spec).architecture;
     fields["arch"] = fmt::format("{}-{}", net.family, net.depth);
     add_norm_counters(tensors);
+  }
+
+  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+    video::describe_graph(trained, graph);
   }
 
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {
