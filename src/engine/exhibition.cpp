@@ -20,8 +20,9 @@ constexpr size_t kMostFindingsShown = 30;
 constexpr size_t kMostCardsOfAFinding = 2;
 constexpr int kExcerptReach = 80;  // characters
 // Scoring a sample takes about a third of the time of training on it.
-constexpr int64_t kTrainedPerReviewed = 5;
+constexpr double kTrainedPerReviewed = 5;
 constexpr int64_t kLeastReviewed = 100;
+constexpr double kSecondsPerSecondDrawn = 100;
 
 template <class Draw>
 std::optional<exhibit::Card> try_to_draw(const std::string& sample, const Draw& draw) {
@@ -110,18 +111,67 @@ std::vector<exhibit::Card> augmented_samples(const Illustrator& illustrator, con
 
 }  // namespace
 
-void exhibit_job(const Recipe& recipe, const Job& job, exhibit::Exhibits& exhibits) {
-  exhibits.balance = exhibit::exhibits_from(job.exhibits).balance;
-  exhibits.parameters.clear();
-  const std::unique_ptr<Model> model = recipe.build(job.start.spec);
-  for (const nn::Parameter& parameter : model->parameters.all()) {
-    if (!parameter.is_statistic) exhibits.parameters.emplace_back(parameter.name, count_of(parameter.shape));
+void Exhibition::resume(const Path& file) {
+  try {
+    exhibits_ = exhibit::read_exhibits(file);
+  } catch (const Fault&) {
+    exhibits_ = {};  // all but the times is gathered again
   }
-  if (recipe.illustrator() != nullptr) exhibits.augmented = augmented_samples(*recipe.illustrator(), job);
+  exhibits_.hardest_training = {};
 }
 
-void exhibit_findings(const Recipe& recipe, const Config& config, const Findings& findings,
-                      exhibit::Exhibits& exhibits) {
+void Exhibition::show_job(const Job& job) {
+  exhibits_.balance = exhibit::exhibits_from(job.exhibits).balance;
+  exhibits_.parameters.clear();
+  const std::unique_ptr<Model> model = recipe_.build(job.start.spec);
+  for (const nn::Parameter& parameter : model->parameters.all()) {
+    if (!parameter.is_statistic) exhibits_.parameters.emplace_back(parameter.name, count_of(parameter.shape));
+  }
+  if (recipe_.illustrator() != nullptr) exhibits_.augmented = augmented_samples(*recipe_.illustrator(), job);
+}
+
+void Exhibition::show_scores(const Job& job, const ValidationSet& samples, const Evaluation& evaluation,
+                             bool is_final) {
+  exhibit::Exhibits scored = exhibit::exhibits_from(evaluation.exhibits);
+  exhibits_.confusion = std::move(scored.confusion);
+  exhibits_.precision_recall = std::move(scored.precision_recall);
+  exhibits_.replies = std::move(scored.replies);
+  if (!is_final && since_ranking_.seconds() < kSecondsPerSecondDrawn * ranking_seconds_) return;
+  since_ranking_ = {};
+  exhibits_.hardest_validation = rank(job, samples, evaluation.exhibits);
+  ranking_seconds_ = since_ranking_.seconds();
+}
+
+void Exhibition::review_training(const Job& job, const Json& result, int64_t steps,
+                                 const std::function<Evaluation(const ValidationSet&)>& score) {
+  const int64_t size = result.value("data", Json::object()).value("train", int64_t{0});
+  if (recipe_.illustrator() == nullptr || size == 0) return;
+  const int64_t pass = job.regimen ? size : job.training->size();  // a tiled image is loaded many times in one
+  const int64_t trained = steps * std::min(pass, config_.integer("batch-size") * config_.integer("accumulate"));
+  const double share = std::min(1.0, static_cast<double>(trained) / static_cast<double>(pass) / kTrainedPerReviewed);
+  const auto count = static_cast<int64_t>(share * static_cast<double>(size));
+  if (count < std::min(size, kLeastReviewed)) return;
+
+  const Activity activity("scoring training samples for the report");
+  const Stopwatch watch;
+  try {
+    const auto samples = recipe_.illustrator()->training_to_score(job, config_, count);
+    if (!samples) return;
+    exhibits_.hardest_training = rank(job, *samples, score(*samples).exhibits);
+    exhibits_.hardest_training.is_of_all = count == size;
+  } catch (const Fault& fault) {
+    say(fmt::format("the report goes without the hardest training samples: {}", fault.what()));
+  }
+  spend("report", watch.seconds());
+}
+
+void Exhibition::spend(std::string_view part, double seconds) {
+  auto& parts = exhibits_.seconds;
+  const auto found = std::ranges::find_if(parts, [&](const auto& each) { return each.first == part; });
+  (found == parts.end() ? parts.emplace_back(part, 0) : *found).second += seconds;
+}
+
+const exhibit::Exhibits& Exhibition::with(const Findings& findings) {
   std::vector<const Finding*> shown;
   for (const Finding& finding : findings.all()) {
     if (finding.where.line > 0 || !finding.where.sample.empty()) shown.push_back(&finding);
@@ -129,43 +179,28 @@ void exhibit_findings(const Recipe& recipe, const Config& config, const Findings
   std::ranges::stable_sort(shown, {}, [](const Finding* finding) { return severity_of(*finding); });
   shown.resize(std::min(shown.size(), kMostFindingsShown));
 
-  const std::vector<exhibit::Evidence> known = std::exchange(exhibits.findings, {});
-  Witness witness(recipe, config);
+  const std::vector<exhibit::Evidence> known = std::exchange(exhibits_.findings, {});
+  Witness witness(recipe_, config_);
   for (const Finding* finding : shown) {
     const std::string key = exhibit::key_of(finding_json(*finding));
     const auto earlier = std::ranges::find(known, key, &exhibit::Evidence::key);
-    exhibits.findings.push_back(earlier != known.end() ? *earlier : witness.evidence_of(*finding, key));
+    exhibits_.findings.push_back(earlier != known.end() ? *earlier : witness.evidence_of(*finding, key));
   }
+  return exhibits_;
 }
 
-void exhibit_scores(const Json& scores, exhibit::Exhibits& exhibits) {
-  exhibit::Exhibits scored = exhibit::exhibits_from(scores);
-  exhibits.confusion = std::move(scored.confusion);
-  exhibits.precision_recall = std::move(scored.precision_recall);
-  exhibits.replies = std::move(scored.replies);
-}
-
-exhibit::Ranking rank_hardest(const Recipe& recipe, const Job& job, const ValidationSet& samples, const Json& scores) {
-  if (recipe.illustrator() == nullptr || !scores.contains("hardest")) return {};
+exhibit::Ranking Exhibition::rank(const Job& job, const ValidationSet& samples, const Json& scores) const {
+  const Illustrator* illustrator = recipe_.illustrator();
+  if (illustrator == nullptr || !scores.contains("hardest")) return {};
   const Json& hardest = scores.at("hardest");
   exhibit::Ranking ranking{.scored = hardest.at("scored"), .mean_loss = hardest.at("mean_loss")};
   for (const Json& entry : hardest.at("entries")) {
-    auto card = try_to_draw(entry.at("sample"), [&] { return recipe.illustrator()->hard_sample(job, samples, entry); });
+    auto card = try_to_draw(entry.at("sample"), [&] { return illustrator->hard_sample(job, samples, entry); });
     if (!card) continue;
     card->remarks.emplace_back("loss", fmt::format("{:.3g}", entry.at("loss").get<double>()));
     ranking.cards.push_back(std::move(*card));
   }
   return ranking;
-}
-
-Review training_to_review(const Recipe& recipe, const Job& job, const Request& request, int64_t steps) {
-  const Config& config = request.config;
-  // A stream has no size of its own.
-  const int64_t size = request.result.value("data", Json::object()).value("train", int64_t{0});
-  const int64_t step_samples = config.integer("batch-size") * config.integer("accumulate");
-  const int64_t count = std::min(size, steps * std::min(size, step_samples) / kTrainedPerReviewed);
-  if (recipe.illustrator() == nullptr || count == 0 || count < std::min(size, kLeastReviewed)) return {};
-  return {recipe.illustrator()->training_to_score(job, config, count), count == size};
 }
 
 }  // namespace candor

@@ -1,28 +1,40 @@
 #pragma once
 
+#include "diag/progress.h"
 #include "engine/recipe.h"
 #include "formats/exhibits.h"
 
-// Gathers what the report shows, with the recipe's illustrator. Nothing here throws, or draws on a run's randomness.
 namespace candor {
 
-// The class balance, the parameters, and training samples as they are loaded.
-void exhibit_job(const Recipe& recipe, const Job& job, exhibit::Exhibits& exhibits);
+// Gathers what the report shows, with the recipe's illustrator. It draws on no randomness of the run, and a sample that
+// can't be drawn stops nothing.
+class Exhibition {
+ public:
+  Exhibition(const Recipe& recipe, const Config& config) : recipe_(recipe), config_(config) {}
 
-// The lines and the samples that the gravest findings point at. What `exhibits` has of them already is kept.
-void exhibit_findings(const Recipe& recipe, const Config& config, const Findings& findings,
-                      exhibit::Exhibits& exhibits);
+  // Goes on from an earlier exhibits.json, if that can be read.
+  void resume(const Path& file);
 
-// `scores` is Evaluation::exhibits.
-void exhibit_scores(const Json& scores, exhibit::Exhibits& exhibits);
-exhibit::Ranking rank_hardest(const Recipe& recipe, const Job& job, const ValidationSet& samples, const Json& scores);
+  // The class balance, the parameters, and training samples as they are loaded.
+  void show_job(const Job& job);
+  // Before the final scores, it draws the hardest samples only as often as adds little to the run's time.
+  void show_scores(const Job& job, const ValidationSet& samples, const Evaluation& evaluation, bool is_final);
+  // Scores training samples, so that wrong labels among them show: few enough to add little to a run of `steps`.
+  void review_training(const Job& job, const Json& result, int64_t steps,
+                       const std::function<Evaluation(const ValidationSet&)>& score);
+  void spend(std::string_view part, double seconds);
 
-// The training samples to score at the end of a run of `steps`, so that wrong labels among them show. They are few
-// enough to add little to its time. Null if that leaves too few.
-struct Review {
-  std::shared_ptr<const ValidationSet> samples;
-  bool is_of_all = true;
+  // All of that, and the lines and the samples that the gravest findings point at.
+  const exhibit::Exhibits& with(const Findings& findings);
+
+ private:
+  [[nodiscard]] exhibit::Ranking rank(const Job& job, const ValidationSet& samples, const Json& scores) const;
+
+  const Recipe& recipe_;
+  const Config& config_;
+  exhibit::Exhibits exhibits_;
+  Stopwatch since_ranking_;
+  double ranking_seconds_ = 0;
 };
-Review training_to_review(const Recipe& recipe, const Job& job, const Request& request, int64_t steps);
 
 }  // namespace candor

@@ -94,23 +94,23 @@ class Matrix {
 };
 
 std::string curve_of(const exhibit::PrecisionRecall& curve) {
-  constexpr double kLeft = 24;
-  constexpr double kTop = 6;
+  constexpr double kAxisLeft = 24;
+  constexpr double kAxisTop = 6;
   constexpr double kWide = 190;
   constexpr double kHigh = 120;
   if (curve.precisions.size() < 2) return {};
   const double step = kWide / static_cast<double>(curve.precisions.size() - 1);
-  const auto y = [&](size_t i) { return kTop + (kHigh * (1 - std::clamp(curve.precisions[i], 0.0, 1.0))); };
-  std::string steps = fmt::format("M{} {:.1f}", kLeft, y(0));
+  const auto y = [&](size_t i) { return kAxisTop + (kHigh * (1 - std::clamp(curve.precisions[i], 0.0, 1.0))); };
+  std::string steps = fmt::format("M{} {:.1f}", kAxisLeft, y(0));
   for (size_t i = 1; i < curve.precisions.size(); ++i)
-    steps += fmt::format("V{:.1f}H{:.1f}", y(i), kLeft + (step * static_cast<double>(i)));
+    steps += fmt::format("V{:.1f}H{:.1f}", y(i), kAxisLeft + (step * static_cast<double>(i)));
   std::string grid;
   for (const double share : {0.0, 0.5, 1.0}) {
     grid +=
         fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2}" y2="{2}"/><text x="{3}" y="{4}" text-anchor="end">{5}</text>)"
                     R"(<text x="{6}" y="{7}" text-anchor="middle">{5}</text>)",
-                    kLeft, kLeft + kWide, kTop + (kHigh * (1 - share)), kLeft - 5, kTop + (kHigh * (1 - share)) + 4,
-                    share, kLeft + (kWide * share), kTop + kHigh + 15);
+                    kAxisLeft, kAxisLeft + kWide, kAxisTop + (kHigh * (1 - share)), kAxisLeft - 5, kAxisTop + (kHigh * (1 - share)) + 4,
+                    share, kAxisLeft + (kWide * share), kAxisTop + kHigh + 15);
   }
   return fmt::format(R"(<figure class="card"><figcaption>{0} <small>AP {1}</small></figcaption>)"
                      R"(<svg viewBox="0 0 220 144" role="img" aria-label="precision by recall">{2}<g class="training">)"

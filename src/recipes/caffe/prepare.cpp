@@ -8,6 +8,7 @@
 #include "engine/carry_on.h"
 #include "formats/digest.h"
 #include "formats/unicode.h"
+#include "recipes/caffe/illustrator.h"
 #include "recipes/caffe/inspection.h"
 #include "recipes/caffe/journal.h"
 #include "recipes/caffe/model.h"
@@ -169,6 +170,7 @@ void add_data(const Project& project, const Request& request, Job& job) {
   }
   job.data_digest = digest.hex();
   job.training_contents = digests_of(project.setups[0]);
+  job.exhibits = balance_of(project);
   if (project.applied > 0) job.baseline = baseline_of(project.setups[project.applied]);
 }
 

@@ -3,6 +3,7 @@
 #include "diag/render.h"
 #include "engine/evaluate.h"
 #include "recipes/caffe/graph.h"
+#include "recipes/caffe/illustrator.h"
 #include "recipes/caffe/journal.h"
 #include "recipes/caffe/layout.h"
 #include "recipes/caffe/model.h"
@@ -20,6 +21,7 @@ class CaffeRecipe final : public Recipe {
   [[nodiscard]] std::string summary() const override { return "the net in a Caffe or video-caffe prototxt"; }
   [[nodiscard]] std::string example() const override { return "--solver solver.prototxt"; }
   [[nodiscard]] Metric metric() const override { return {"loss", false}; }
+  [[nodiscard]] const Illustrator* illustrator() const override { return &blob_illustrator(); }
   [[nodiscard]] const OptionTable& options() const override { return caffe::options(); }
   [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override {

@@ -6,6 +6,7 @@
 #include "engine/carry_on.h"
 #include "recipes/chat/choose_spec.h"
 #include "recipes/chat/coverage.h"
+#include "recipes/chat/illustrator.h"
 #include "recipes/chat/options.h"
 #include "recipes/chat/pair_set.h"
 #include "recipes/chat/pretrained.h"
@@ -49,6 +50,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
   choose_training_defaults(config, std::ssize(training), request.findings);
   job.data_digest = dialogue.digest();
   for (const Example& example : training) job.training_contents.push_back(example.digest);
+  job.exhibits = balance_of(training, held, spec->vocabulary);
   job.baseline = {{"perplexity", frequency_perplexity(training, held.empty() ? training : held, spec->vocabulary)}};
 
   const int64_t batch_size = config.integer("batch-size");

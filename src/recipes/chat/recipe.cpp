@@ -4,6 +4,7 @@
 
 #include "recipes/chat/demo.h"
 #include "recipes/chat/graph.h"
+#include "recipes/chat/illustrator.h"
 #include "recipes/chat/layout.h"
 #include "recipes/chat/model.h"
 #include "recipes/chat/options.h"
@@ -21,6 +22,7 @@ class ChatRecipe final : public Recipe {
   [[nodiscard]] std::string summary() const override { return "sequence-to-sequence LSTMs that reply to a prompt"; }
   [[nodiscard]] std::string example() const override { return "--corpus pairs.tsv"; }
   [[nodiscard]] Metric metric() const override { return {"perplexity", false}; }
+  [[nodiscard]] const Illustrator* illustrator() const override { return &pair_illustrator(); }
   [[nodiscard]] const OptionTable& options() const override { return chat::options(); }
   [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.prompt = "you> "}; }

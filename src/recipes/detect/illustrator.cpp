@@ -34,6 +34,19 @@ exhibit::Figure labelled(const media::Picture& picture, std::span<const Object> 
   return figure;
 }
 
+// The canvas, with the padding that the model sees too.
+media::Image image_from(const Tensor& pixels, const Spec& spec) {
+  const auto [mean, gain] = PixelScale::of(spec);
+  media::Image image;
+  image.reshape(static_cast<int>(pixels.size(1)), static_cast<int>(pixels.size(0)), 3);
+  const float* in = pixels.const_data_ptr<float>();
+  for (int y = 0; y < pixels.size(0); ++y) {
+    for (int64_t i = 0; i < 3 * pixels.size(1); ++i)
+      image.row(y)[i] = static_cast<uint8_t>(std::lrint((*in++ / gain.at(i % 3)) + mean.at(i % 3)));
+  }
+  return image;
+}
+
 class StoredImages {
  public:
   explicit StoredImages(const Config& config) : config_(config) {}

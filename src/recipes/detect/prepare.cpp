@@ -10,6 +10,7 @@
 #include "recipes/detect/choices.h"
 #include "recipes/detect/datasets.h"
 #include "recipes/detect/fitting.h"
+#include "recipes/detect/illustrator.h"
 #include "recipes/detect/model.h"
 #include "recipes/detect/network.h"
 #include "recipes/detect/results.h"
@@ -124,6 +125,7 @@ Job job_for(Data data, const Spec& spec, const Config& config) {
     job.caffe_rule = caffe_rule_for(spec);
   job.data_digest = digest_of(data);
   job.baseline = baseline_scores();
+  job.exhibits = balance_of(data.training.samples, data.validation.samples, spec);
   job.size_flags = {{"scale", spec.scale}};
   for (const Sample& sample : data.training.samples) job.training_contents.push_back(sample.digest);
   if (!spec.trains_head) {

@@ -4,6 +4,7 @@
 
 #include "engine/state_dict.h"
 #include "recipes/detect/graph.h"
+#include "recipes/detect/illustrator.h"
 #include "recipes/detect/layout.h"
 #include "recipes/detect/model.h"
 #include "recipes/detect/old_tool.h"
@@ -50,6 +51,7 @@ class DetectRecipe final : public Recipe {
     return "--voc VOC2007 --pretrain-path hf:timm/resnet50.a1_in1k";
   }
   [[nodiscard]] Metric metric() const override { return {"map"}; }
+  [[nodiscard]] const Illustrator* illustrator() const override { return &box_illustrator(); }
   [[nodiscard]] const OptionTable& options() const override { return detect::options(); }
   [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override { return {.writes_files = true}; }

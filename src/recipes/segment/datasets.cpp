@@ -25,18 +25,6 @@ Tensor tensor_of(const Grid& grid) {
   return tensor;
 }
 
-// Both take a contiguous tensor on the CPU.
-Planes planes_of(const Tensor& tensor) {
-  Planes planes(static_cast<int>(tensor.size(0)), static_cast<int>(tensor.size(1)), static_cast<int>(tensor.size(2)));
-  std::copy_n(tensor.const_data_ptr<float>(), tensor.numel(), planes.values.begin());
-  return planes;
-}
-
-Grid grid_of(const Tensor& tensor) {
-  const auto* cells = tensor.const_data_ptr<int16_t>();
-  return {static_cast<int>(tensor.size(0)), static_cast<int>(tensor.size(1)), {cells, cells + tensor.numel()}};
-}
-
 class TrainingSet final : public Dataset {
  public:
   TrainingSet(Samples samples, Spec spec, const Config& config)
@@ -48,6 +36,7 @@ class TrainingSet final : public Dataset {
       ends_.push_back(end += spec_.is_tiled ? windows_in(sample.image, spec_.size) : 1);
   }
 
+  [[nodiscard]] const Samples& samples() const { return samples_; }
   [[nodiscard]] int64_t size() const override { return ends_.back(); }
   [[nodiscard]] Origin origin(SampleId id) const override { return sample_of(id).image_origin(); }
 
@@ -139,6 +128,7 @@ class AnsweringSet final : public ValidationSet {
         views_(views),
         make_collector_(std::move(make_collector)) {}
 
+  [[nodiscard]] const Samples& samples() const { return samples_; }
   [[nodiscard]] int64_t size() const override { return std::ssize(samples_); }
   [[nodiscard]] Origin origin(SampleId id) const override { return samples_[id].image_origin(); }
   // A tiled image fills batches by itself.
@@ -183,6 +173,22 @@ std::shared_ptr<const ValidationSet> answering_set(Samples samples, const Spec& 
                                                    int64_t views, MakeCollector make_collector) {
   const int64_t batch_size = config.integer(config.has("val-batch-size") ? "val-batch-size" : "batch-size");
   return std::make_shared<AnsweringSet>(std::move(samples), spec, batch_size, views, std::move(make_collector));
+}
+
+const Samples& samples_of(const Dataset& set) {
+  const auto* training = dynamic_cast<const TrainingSet*>(&set);
+  return training != nullptr ? training->samples() : dynamic_cast<const AnsweringSet&>(set).samples();
+}
+
+Planes planes_of(const Tensor& tensor) {
+  Planes planes(static_cast<int>(tensor.size(0)), static_cast<int>(tensor.size(1)), static_cast<int>(tensor.size(2)));
+  std::copy_n(tensor.const_data_ptr<float>(), tensor.numel(), planes.values.begin());
+  return planes;
+}
+
+Grid grid_of(const Tensor& tensor) {
+  const auto* cells = tensor.const_data_ptr<int16_t>();
+  return {static_cast<int>(tensor.size(0)), static_cast<int>(tensor.size(1)), {cells, cells + tensor.numel()}};
 }
 
 }  // namespace candor::segment

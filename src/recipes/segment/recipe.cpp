@@ -5,6 +5,7 @@
 #include "engine/state_dict.h"
 #include "recipes/segment/demo_images.h"
 #include "recipes/segment/graph.h"
+#include "recipes/segment/illustrator.h"
 #include "recipes/segment/layout.h"
 #include "recipes/segment/model.h"
 #include "recipes/segment/options.h"
@@ -19,6 +20,7 @@ class SegmentRecipe final : public Recipe {
   [[nodiscard]] std::string summary() const override { return "a U-Net that gives each pixel of an image a class"; }
   [[nodiscard]] std::string example() const override { return "--data scans"; }
   [[nodiscard]] Metric metric() const override { return {"dice"}; }
+  [[nodiscard]] const Illustrator* illustrator() const override { return &mask_illustrator(); }
   [[nodiscard]] const OptionTable& options() const override { return segment::options(); }
   [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   [[nodiscard]] PredictStyle predict_style() const override {

@@ -5,6 +5,7 @@
 #include "engine/state_dict.h"
 #include "recipes/video/demo_clips.h"
 #include "recipes/video/graph.h"
+#include "recipes/video/illustrator.h"
 #include "recipes/video/layout.h"
 #include "recipes/video/model.h"
 #include "recipes/video/old_logs.h"
@@ -22,6 +23,7 @@ class VideoRecipe final : public Recipe {
     return "--video-path clips --pretrain-path hf:timm/resnet18.a1_in1k";
   }
   [[nodiscard]] Metric metric() const override { return {"accuracy"}; }
+  [[nodiscard]] const Illustrator* illustrator() const override { return &clip_illustrator(); }
   [[nodiscard]] const OptionTable& options() const override { return video::options(); }
   [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
   void translate(Config& config, Findings& findings) const override { video::translate(config, findings); }
