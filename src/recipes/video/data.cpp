@@ -68,7 +68,7 @@ Clips Data::subset(Subset wanted) const {
   return part;
 }
 
-Subset subset_named(const std::string& name) {
+Subset subset_of_flag(const std::string& name) {
   if (name == "val") return Subset::Validation;
   return name == "test" ? Subset::Testing : Subset::Training;
 }
@@ -92,7 +92,7 @@ Listing list_named_clips(const Config& config, bool flow, bool with_testing, Fin
 std::optional<Data> gather_training_data(const Request& request, bool flow) {
   const Config& config = request.config;
   const std::optional<Subset> inferred =
-      config.is_on("inference") ? std::optional(subset_named(config.text("inference-subset"))) : std::nullopt;
+      config.is_on("inference") ? std::optional(subset_of_flag(config.text("inference-subset"))) : std::nullopt;
   const bool validates = !config.is_on("no-val") || inferred == Subset::Validation;
   Listing listing = list_named_clips(config, flow, inferred == Subset::Testing, request.findings);
   const bool has_split = names_a_split(listing);
@@ -137,7 +137,7 @@ std::optional<Data> gather_scoring_data(const Request& request, bool flow) {
   for (const char* name : {"annotation-path", "split", "file-type"}) {
     if (is_new_data && !config.typed(name)) config.erase(name);
   }
-  const Subset wanted = subset_named(config.text("inference-subset"));
+  const Subset wanted = subset_of_flag(config.text("inference-subset"));
   Listing listing = list_named_clips(config, flow, wanted == Subset::Testing, request.findings);
   const bool is_unsplit = !names_a_split(listing) && wanted != Subset::Testing;
   const bool holds_out = is_unsplit && (!is_new_data || config.typed("val-fraction"));

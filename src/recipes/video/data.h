@@ -16,7 +16,7 @@ struct Data {
   [[nodiscard]] Clips subset(Subset wanted) const;
 };
 
-Subset subset_named(const std::string& name);
+Subset subset_of_flag(const std::string& name);
 
 // As the flags name them, with none decoded. Throws Fault: usage.
 Listing list_named_clips(const Config& config, bool flow, bool with_testing, Findings& findings);

@@ -44,7 +44,7 @@ void add_data(const Data& data, const Spec& spec, const Config& config, Generati
     job.final_validation = sliding_windows(validation, spec, config, "val.json");
   }
   if (const std::string name = config.text("inference-subset"); config.is_on("inference") && name != "val") {
-    job.inference = sliding_windows(data.subset(subset_named(name)), spec, config, name + ".json");
+    job.inference = sliding_windows(data.subset(subset_of_flag(name)), spec, config, name + ".json");
   }
 }
 
