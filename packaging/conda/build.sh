@@ -8,5 +8,5 @@ export CCACHE_COMPILERCHECK=content # the compiler is installed anew for each bu
 # With no prefix in the binaries, installing them changes no byte.
 cmake -S "$SRC_DIR" -B build -G Ninja -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" \
   -DCANDOR_TESTS=OFF -DCANDOR_CUDA=OFF -DCMAKE_CXX_FLAGS="-isystem $PREFIX/include -ffile-prefix-map=$PREFIX=."
-cmake --build build
+cmake --build build -- -k 0
 cmake --install build --strip

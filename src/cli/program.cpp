@@ -17,30 +17,24 @@
 namespace candor::cli {
 namespace {
 
-struct Command {
-  std::string_view name;
-  std::string_view arguments;
-  std::string_view summary;
-  void (*run)(Words, Console&);
-  std::string (*more_help)(Words) = recipe_help;
-};
-
 constexpr auto kCommands = std::to_array<Command>({
     {"train", "RECIPE FLAGS", "check, then train", run_train},
     {"check", "RECIPE FLAGS", "report the faults, the shapes, the memory and the time; train nothing", run_check},
     {"time", "RECIPE FLAGS", "check, then time each layer", run_time},
     {"eval", "RUN [FLAGS]", "score the best checkpoint on its validation data, or on what FLAGS name", run_eval},
     {"predict", "RUN INPUT...", "apply it to new inputs; - reads them from standard input", run_predict},
-    {"export", "RUN FILE", "write its weights as .pth, .safetensors or .caffemodel", run_export},
-    {"report", "RUN", "write RUN/report.html again", run_report, nullptr},
+    {"export", "RUN FILE", "write it as .onnx, or its weights as .pth, .safetensors or .caffemodel", run_export},
+    {"report", "RUN...", "write RUN/report.html again, or compare runs in the file of --out", run_report, nullptr},
     {"doctor", "[FLAGS]", "test this installation and its devices", run_doctor, doctor_help},
     {"run", "-- COMMAND...", "run an unchanged PyTorch program under the guard", run_guarded, nullptr},
     {"explain", "[CODE]", "show the page of a finding, or list the codes", run_explain, nullptr},
     {"demo", "[RECIPE]", "diagnose a planted fault, then train, on generated data", run_demo},
+    {"completion", "SHELL", "print the script that completes these words in bash, zsh or fish", run_completion,
+     nullptr},
 });
 
 std::string usage_line(const Command& command) {
-  return fmt::format("  candor {:<8} {:<13} {}\n", command.name, command.arguments, command.summary);
+  return fmt::format("  candor {:<10} {:<13} {}\n", command.name, command.arguments, command.summary);
 }
 
 std::string general_help() {
@@ -53,6 +47,11 @@ std::string general_help() {
          recipe_help({});
 }
 
+// The words that follow are another program's, or a line that is still being typed.
+bool has_foreign_words(Words words) {
+  return !words.empty() && (words[0] == "run" || (words[0] == "completion" && words.size() > 1 && words[1] == "--"));
+}
+
 void dispatch(Words words, Console& console) {
   if (words.empty()) {
     console.print(general_help());
@@ -60,18 +59,22 @@ void dispatch(Words words, Console& console) {
   }
   const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
   const auto* command = std::ranges::find(kCommands, words.front(), &Command::name);
-  if (is_help(words.front()) || words.front() == "help") {
+  if (words.front() == "help" && words.size() > 1 && !is_help(words[1])) {
+    std::vector<std::string> asked(words.begin() + 1, words.end());
+    asked.emplace_back("--help");
+    dispatch(asked, console);
+  } else if (is_help(words.front()) || words.front() == "help") {
     console.print(general_help());
   } else if (words.front() == "--version") {
+    console.result["version"] = build_name();
     console.print(build_name() + "\n");
   } else if (command == kCommands.end()) {
-    std::vector<std::string> names;
-    names.reserve(kCommands.size());
+    std::vector<std::string> names = {"--help", "--version"};
     for (const Command& known : kCommands) names.emplace_back(known.name);
     const auto similar = closest(words.front(), names);
     throw usage_fault(fmt::format("there is no command '{}'", words.front()),
                       similar ? fmt::format("did you mean '{}'?", *similar) : "`candor --help` lists the commands");
-  } else if (command->run != run_guarded && std::ranges::any_of(words, is_help)) {
+  } else if (!has_foreign_words(words) && std::ranges::any_of(words, is_help)) {
     console.print(usage_line(*command) +
                   (command->more_help != nullptr ? "\n" + command->more_help(words.subspan(1)) : ""));
   } else {
@@ -81,6 +84,8 @@ void dispatch(Words words, Console& console) {
 
 }  // namespace
 
+std::span<const Command> commands() { return kCommands; }
+
 Fault usage_fault(std::string message, std::string fix) {
   return Fault({.code = Code::Usage, .message = std::move(message), .fix = std::move(fix)});
 }
@@ -88,7 +93,7 @@ Fault usage_fault(std::string message, std::string fix) {
 int run_program(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   // `run` hands its words, its signals and its process to another program.
-  const bool is_own_work = words.empty() || words.front() != "run";
+  const bool is_own_work = !has_foreign_words(words);
   const bool as_json = is_own_work && std::erase(words, "--json") > 0;
   if (is_own_work) {
     side_process::prepare();
