@@ -76,3 +76,18 @@ def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
     steps = [call.split()[1] for call in machine.calls("dev")]
     assert steps[0] == "build"
     assert sorted(steps[1:]) == ["exec"] * (6 if shared else 0) + ["lint", "test"]
+
+
+def test_package_prints_only_its_channel_and_passes_on_the_git_url(machine):
+    machine.add_program(machine.template / "bin/rattler-build", 'echo "from <$CANDOR_GIT_URL> at $CANDOR_GIT_REV"')
+    for arguments, source in (([], "from <> at HEAD"), (["file:///srv/a b", "v1"], "from <file:///srv/a b> at v1")):
+        done = machine.dev("package", *arguments)
+        assert done.stdout == f"{machine.folder}/home/.cache/candor/dev/channel\n", done.stderr
+        assert source in done.stderr
+    assert len(machine.calls("micromamba")) == 1
+
+
+def test_a_package_that_fails_prints_no_channel(machine):
+    machine.add_program(machine.template / "bin/rattler-build", "exit 1")
+    done = machine.dev("package")
+    assert (done.returncode, done.stdout) == (1, "")
