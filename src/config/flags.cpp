@@ -32,8 +32,13 @@ std::vector<std::string> flags_like(const OptionTable& table, const std::string&
     if (option.name.starts_with(name)) beginning.emplace_back(option.name);
     if (known.back().find("-" + name) != std::string::npos) containing.emplace_back(option.name);
   }
-  for (const Alias& alias : table.aliases) known.emplace_back(alias.spelling);
-  if (const auto similar = closest(name, known); similar && *similar != name) return {*similar};
+  // An old spelling comes second, since it would bring the old tool's defaults.
+  std::vector<std::string> old;
+  old.reserve(table.aliases.size());
+  for (const Alias& alias : table.aliases) old.emplace_back(alias.spelling);
+  for (const auto* names : {&known, &old}) {
+    if (const auto similar = closest(name, *names); similar && *similar != name) return {*similar};
+  }
   const std::vector<std::string>& parts = beginning.empty() ? containing : beginning;
   return parts.size() <= kMostOffered ? parts : std::vector<std::string>();
 }
