@@ -12,6 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 from candor_cli import PLAIN, Outcome, candor, start, wait_for_records
+from onnx_files import Exported
 
 ROOT = Path(__file__).parents[2]
 RECIPES = re.findall(
@@ -90,6 +91,13 @@ def test_an_export_scores_and_predicts_as_its_run_does(demo):
     expected = predictions(demo.run)
     assert len(expected) > 1
     assert predictions(demo.recipe, "--weights weights.pth", batch) == expected
+
+
+@pytest.mark.usefixtures("work")
+def test_a_run_is_exported_as_a_graph_that_onnx_runtime_opens(demo):
+    exported = Exported(demo.run)
+    assert exported.metadata["candor"]["recipe"] == demo.recipe
+    assert [port.name for port in exported.session.get_outputs()] == list(exported.outputs)
 
 
 def test_the_report_can_be_made_again(demo):

@@ -225,6 +225,27 @@ def test_a_run_gives_what_its_loss_compares_from_each_of_its_formats():
         assert_close(exported(data=np.float32(samples(12, 1)["data"]))["score"], expected)
 
 
+PUBLISHED = {
+    "lenet": ("examples/mnist/lenet.prototxt", "examples/mnist/lenet_iter_10000.caffemodel"),
+    "vdsr": ("examples/VDSR/VDSR_net_deploy.prototxt", "examples/VDSR/VDSR_Adam.caffemodel"),
+    "srcnn": ("srcnn-trained/deploy.prototxt", "srcnn-trained/_iter_584789.caffemodel"),
+    **{f"mtcnn{stage}": (f"mtcnn/det{stage}.prototxt", f"mtcnn/det{stage}.caffemodel") for stage in (1, 2, 3)},
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_published_net_with_its_weights(shared, name):
+    text, weights = (shared / "caffe" / path for path in PUBLISHED[name])
+    model = ["caffe", "--model", str(text), "--weights", str(weights)]
+    exported = Exported(model)
+    _, channels, *sides = (length if isinstance(length, int) else 37 for length in exported.inputs["data"])
+    data = RNG.random((3, channels, *sides), np.float32)
+    write_arrays("given.h5", data=data)
+    expected = predicted(model, "given.h5")
+    for blob, values in exported(data=data).items():
+        assert_close(values, expected[blob], blob)
+
+
 @pytest.mark.parametrize(
     ("text", "flags"),
     [

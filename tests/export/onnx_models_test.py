@@ -1,5 +1,6 @@
 """The video, segment and chat models in ONNX Runtime, beside PyTorch and `predict`."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from candor_cli import candor
 from clips import CLASSES, frames_of, write_frames
 from dialogues import GO, Seq2Seq, random_pairs, write_pairs
-from onnx_files import Exported, assert_close, run_example
+from onnx_files import Exported, assert_close, run_example, verdict_on
 from PIL import Image
 from reference_models import as_input, reference_model, settle_statistics
 from scans import UNet, save, settled
@@ -121,3 +122,11 @@ def test_an_export_is_described_and_has_the_same_bytes_each_time():
     assert (exported.metadata["candor"]["format"], exported.metadata["candor"]["recipe"]) == (1, "segment")
     assert candor("export segment --weights weights.pth absent/model.onnx").finding("write-failed")
     assert "ONNX" in candor("predict segment --weights model.onnx a.png").finding("file-malformed")["message"]
+
+
+@pytest.mark.skipif("CANDOR_ONNX" not in os.environ, reason="CANDOR_ONNX does not name the folder of ./dev onnx")
+def test_the_checker_refuses_a_graph_that_is_wrong():
+    torch.save(UNet().state_dict(), "weights.pth")
+    Exported("segment --weights weights.pth")
+    Path("wrong.onnx").write_bytes(Path("model.onnx").read_bytes().replace(b"Softmax", b"Softmix"))
+    assert "Softmix" in verdict_on("wrong.onnx")

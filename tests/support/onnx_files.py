@@ -1,24 +1,44 @@
 """Exports to ONNX, as ONNX Runtime runs them."""
 
+import functools
 import json
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from candor_cli import candor
 
-try:
-    import onnx
-except ImportError:
-    onnx = None
+CHECKER = """
+import onnx, sys
+for line in sys.stdin:
+    try:
+        onnx.checker.check_model(line.rstrip("\\n"), full_check=True)
+        print("valid", flush=True)
+    except Exception as error:
+        print(repr(error), flush=True)
+"""
+
+
+@functools.cache
+def checker():
+    """It has an environment of its own, and ends with this process."""
+    python = Path(os.environ["CANDOR_ONNX"], "bin/python")
+    return subprocess.Popen([python, "-I", "-c", CHECKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def verdict_on(file):
+    print(Path(file).resolve(), file=checker().stdin, flush=True)
+    return checker().stdout.readline().strip()
 
 
 class Exported:
     def __init__(self, *model, file="model.onnx"):
         self.outcome = candor("export", *model, file).succeeded()
-        if onnx:
-            onnx.checker.check_model(file, full_check=True)
+        if "CANDOR_ONNX" in os.environ:
+            assert verdict_on(file) == "valid"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(file, options)
