@@ -30,7 +30,10 @@ def write_clips(folder: Path, count: int) -> str:
         name, label = f"{index:011x}_000010_000020", labels[index % len(labels)]
         frames = b"".join(b"FRAME\n" + rng.bytes(16 * 16 * 3 // 2) for _ in range(4))
         (folder / "clips" / label / f"{name}.y4m").write_bytes(b"YUV4MPEG2 W16 H16 F25:1 C420jpeg\n" + frames)
-        database[name] = {"subset": "training" if index < 0.9 * count else "validation", "annotations": {"label": label}}
+        database[name] = {
+            "subset": "training" if index < 0.9 * count else "validation",
+            "annotations": {"label": label},
+        }
     (folder / "labels.json").write_text(json.dumps({"labels": labels, "database": database}))
     return f"video --video-path clips --annotation-path labels.json {SMALL_VIDEO}"
 

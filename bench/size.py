@@ -102,7 +102,9 @@ def prediction(recipe: str) -> bool:
         predicted = candor(f"check {recipe} {REAL_MODELS[recipe]}", Path(name)).result["memory"]["peak_bytes"]
         real = candor(f"train {recipe} {REAL_MODELS[recipe]} --max-steps 6 --out run", Path(name)).peak_bytes
     error = predicted / real - 1
-    return report(f"{recipe}: {predicted / MB:.0f} MB predicted, {real / MB:.0f} real: {error:+.1%}", abs(error) <= 0.15)
+    return report(
+        f"{recipe}: {predicted / MB:.0f} MB predicted, {real / MB:.0f} real: {error:+.1%}", abs(error) <= 0.15
+    )
 
 
 PARTS: dict[str, tuple[Callable[[str], bool], list[str]]] = {

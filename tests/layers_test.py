@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
 BASE = {"diag", "formats"}
-ENGINE = BASE | {"config", "rules", "ops", "nn", "torch"}
+ENGINE = BASE | {"config", "rules", "ops", "nn", "ranks", "torch"}
 MAY_USE = {
     "diag": set(),
     "formats": {"diag"},
@@ -16,6 +16,7 @@ MAY_USE = {
     "hub": BASE,
     "media": BASE | {"codecs"},
     "report": BASE,
+    "ranks": BASE | {"torch"},
     "rules": {"diag", "torch"},
     "guard": {"diag", "rules", "torch"},
     "ops": {"diag", "torch"},

@@ -6,9 +6,11 @@
 #include "cli/conversation.h"
 #include "cli/describe.h"
 #include "cli/invocation.h"
+#include "cli/ranks.h"
 #include "cli/recipes.h"
 #include "config/config_file.h"
 #include "config/flags.h"
+#include "engine/agreement.h"
 #include "engine/checkpoint.h"
 #include "engine/evaluate.h"
 #include "engine/export.h"
@@ -17,6 +19,7 @@
 #include "engine/run_folder.h"
 #include "engine/trained_samples.h"
 #include "formats/text_file.h"
+#include "ranks/ranks.h"
 
 namespace candor::cli {
 namespace {
@@ -129,8 +132,11 @@ void score_weights(Invocation& invocation, Console& console) {
       [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
         const std::optional<Scoring> scoring = recipe.prepare_scoring(request, spec);
         if (!scoring) return;
+        require_same_scoring(*scoring, model);
         report_trained_samples({request.config.text("weights")}, scoring->contents, request.findings);
         const Evaluation evaluation = evaluate(model, *scoring->samples, request.machine, context);
+        pool_findings(request.findings);
+        if (!ranks::is_first()) return;
         for (const Finding& finding : evaluation.findings) request.findings.add(finding);
         if (!evaluation.metrics.empty()) {
           request.result.update(
@@ -154,6 +160,7 @@ void run_eval(Words words, Console& console) {
   auto invocation = read_model_flags(words, console);
   if (!invocation) return;
   refuse_extra_arguments(*invocation, 0);
+  join_ranks("eval", words, invocation->config, console);
   score_weights(*invocation, console);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <map>
 
@@ -14,6 +15,7 @@
 #include "engine/stop_signal.h"
 #include "formats/finding_json.h"
 #include "formats/text_file.h"
+#include "ranks/ranks.h"
 
 namespace candor::cli {
 namespace {
@@ -53,6 +55,7 @@ void Console::show_findings() {
 }
 
 void Console::print(std::string_view text) const {
+  if (!ranks::is_first()) return;
   std::FILE* stream = as_json_ ? stderr : stdout;
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
@@ -77,7 +80,8 @@ int Console::close() {
   const bool is_lost = (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE;
   if (is_lost) say("error[write-failed]: standard output cannot be written");
   if (findings.has(Code::Usage)) return 2;
-  if (findings.has(Code::Interrupted)) return 128 + stop_signal();
+  if (findings.has(Code::Interrupted))
+    return 128 + (stop_signal() != 0 ? stop_signal() : SIGTERM);  // or another rank got it
   return findings.has_errors() || is_lost ? 1 : 0;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/recipes.h"
 #include "diag/progress.h"
 #include "engine/run_folder.h"
+#include "ranks/placement.h"
 
 namespace candor::cli {
 namespace {
@@ -30,14 +31,18 @@ void run_demo(Words words, Console& console) {
     console.findings = flag_findings;
     return;
   }
+  if (ranks::placement_from_environment("anywhere:1"))
+    throw usage_fault("the demo makes its own data, which each rank of a launcher would do", "start it with --nproc");
   const Path folder =
       invocation->config.has("out") ? Path(invocation->config.text("out")) : default_run_folder("demo", false);
   Demo demo = recipe.write_demo(folder / "data");
   say(fmt::format("Made some data in {}.\n{}", (folder / "data").string(), demo.story));
 
   Console diagnosis(console.as_json());
-  run_check(announce("1. The check names the fault, before any training.", "check", recipe, demo.faulty_flags, typed),
-            diagnosis);
+  std::vector<std::string> alone =
+      announce("1. The check names the fault, before any training.", "check", recipe, demo.faulty_flags, typed);
+  alone.insert(alone.end(), {"--nproc", "1"});  // ranks serve one command
+  run_check(alone, diagnosis);
   diagnosis.show_findings();
 
   demo.healthy_flags.insert(demo.healthy_flags.end(), {"--out", folder.string()});

@@ -90,9 +90,13 @@ std::string describe_check(const Json& result) {
   if (result.contains("shapes") && !result.contains("layers")) text += shape_rows(result.at("shapes"));
   if (result.contains("kernels_verified")) {
     const Json& device = result.at("device");
-    text += row("kernels", fmt::format("{} verified on {} in {}, with {}", result.at("kernels_verified").get<int64_t>(),
-                                       device.at("name").get<std::string>(), device.at("precision").get<std::string>(),
-                                       counted(device.at("threads"), "thread")));
+    const int ranks = device.value("ranks", 1);
+    text +=
+        row("kernels",
+            fmt::format("{} verified on {} in {}, with {}{}", result.at("kernels_verified").get<int64_t>(),
+                        device.at("name").get<std::string>(), device.at("precision").get<std::string>(),
+                        counted(device.at("threads"), "thread"),
+                        ranks > 1 ? fmt::format(" on each of {} ranks; shapes and memory are one rank's", ranks) : ""));
   }
   const Json memory = result.value("memory", Json::object());
   if (memory.contains("blob_bytes"))

@@ -8,11 +8,13 @@
 #include "cli/commands.h"
 #include "cli/crash.h"
 #include "cli/layout.h"
+#include "cli/ranks.h"
 #include "diag/phrases.h"
 #include "engine/failure.h"
 #include "engine/machine.h"
 #include "engine/side_process.h"
 #include "engine/stop_signal.h"
+#include "ranks/ranks.h"
 
 namespace candor::cli {
 namespace {
@@ -32,6 +34,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"completion", "SHELL", "print the script that completes these words in bash, zsh or fish", run_completion,
      nullptr},
 });
+
+constexpr auto kSharedCommands = std::to_array<std::string_view>({"train", "check", "time", "eval"});
 
 std::string usage_line(const Command& command) {
   return fmt::format("  candor {:<10} {:<13} {}\n", command.name, command.arguments, command.summary);
@@ -101,12 +105,17 @@ int run_program(int argc, char** argv) {
     catch_stop_signals();
   }
   Console console(as_json);
+  const bool may_have_ranks = !words.empty() && std::ranges::count(kSharedCommands, words.front()) > 0;
   try {
+    if (may_have_ranks) be_quiet_unless_first();
     dispatch(words, console);
   } catch (const std::exception& error) {
     console.findings.add(finding_for(error));
   }
-  return console.close();
+  if (may_have_ranks) leave_ranks(words, console);
+  const int status = console.close();
+  ranks::dismiss(status);
+  return status;
 }
 
 }  // namespace candor::cli

@@ -9,31 +9,97 @@
 #include "diag/progress.h"
 #include "engine/line_cache.h"
 #include "engine/stop_signal.h"
+#include "formats/digest.h"
+#include "formats/finding_json.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
 
+constexpr int64_t kStampsCompared = 64;
+
+// Equal for ranks that see the very same files. Copies on other machines are checked there, since they may differ.
+std::string identity_of(const AuditPlan& plan) {
+  Digest digest;
+  digest.add(plan.scope);
+  for (int64_t index = 0; index < plan.count; ++index) {
+    const Origin origin = plan.origin(index);
+    digest.add(origin.file).add(origin.sample);
+    if (index % (1 + (plan.count / kStampsCompared)) != 0) continue;
+    const std::string stamp = plan.stamp(index);
+    digest.add(stamp.empty() ? ranks::machine_name() : stamp);
+  }
+  return digest.hex();
+}
+
+// The ranks that share this one's work, itself among them.
+std::vector<int> partners_for(const AuditPlan& plan) {
+  if (ranks::count() == 1) return {0};
+  const std::vector<Json> identities = ranks::gather("about to check samples", identity_of(plan));
+  std::vector<int> partners;
+  for (int rank = 0; rank < ranks::count(); ++rank) {
+    if (identities[rank] == identities[ranks::rank()]) partners.push_back(rank);
+  }
+  return partners;
+}
+
 class Audit {
  public:
   explicit Audit(const AuditPlan& plan)
-      : results(plan.count), plan_(plan), cache_("samples", plan.scope), bar_("checking", plan.count) {}
+      : results(plan.count),
+        plan_(plan),
+        partners_(partners_for(plan)),
+        next_(std::ranges::find(partners_, ranks::rank()) - partners_.begin()),
+        cache_("samples", plan.scope),
+        bar_("checking", plan.count) {}
 
   void work() {
-    for (int64_t index = next_++; index < plan_.count && stop_signal() == 0; index = next_++) {
+    const int64_t stride = std::ssize(partners_);
+    for (int64_t index = next_.fetch_add(stride); index < plan_.count && stop_signal() == 0;
+         index = next_.fetch_add(stride)) {
       std::exception_ptr failure;
+      try {
+        ranks::note_progress();
+        ranks::throw_if_one_is_lost();
+      } catch (const Fault&) {
+        return;  // the main thread asks again
+      }
       try {
         examine(index);
       } catch (...) {
         failure = std::current_exception();
       }
       const std::scoped_lock lock(mutex_);
-      if (failure) failures[index] = failure;
-      bar_.show(++done_);
+      if (failure) failures_[index] = failure;
+      bar_.show(done_ += stride);
+    }
+  }
+
+  // After the work. Throws what a sample threw that is no Fault.
+  void gather() {
+    for (const auto& [index, failure] : failures_) {
+      try {
+        std::rethrow_exception(failure);
+      } catch (const Fault& fault) {
+        faults[index] = fault.finding();
+      }
+    }
+    if (ranks::count() == 1) return;
+    Json own = {{"results", Json::array()}, {"faults", Json::array()}};
+    for (size_t index = 0; partners_.size() > 1 && index < results.size(); ++index) {
+      if (const auto& result = results[index]) own["results"].push_back(Json::array({index, *result}));
+    }
+    for (const auto& [index, finding] : faults) own["faults"].push_back({index, finding_json(finding)});
+    std::vector<Json> all = ranks::gather("checking samples", own);
+    for (const int partner : partners_) {
+      if (partner == ranks::rank()) continue;
+      for (Json& entry : all[partner].at("results")) results.at(entry[0]).emplace(std::move(entry[1]));
+      for (const Json& entry : all[partner].at("faults")) faults[entry[0]] = finding_from_json(entry[1]);
     }
   }
 
   std::vector<std::optional<Json>> results;
-  std::map<int64_t, std::exception_ptr> failures;
+  std::map<int64_t, Finding> faults;
 
  private:
   void examine(int64_t index) {
@@ -51,7 +117,9 @@ class Audit {
   }
 
   const AuditPlan& plan_;
-  std::atomic<int64_t> next_ = 0;
+  std::vector<int> partners_;
+  std::atomic<int64_t> next_;
+  std::map<int64_t, std::exception_ptr> failures_;
   std::mutex mutex_;
   LineCache cache_;
   ProgressBar bar_;
@@ -74,16 +142,13 @@ std::vector<std::optional<Json>> audit(const AuditPlan& plan, int threads, bool 
     shared.work();
   }
   throw_if_stopped();
-  for (const auto& [index, failure] : shared.failures) {
-    try {
-      std::rethrow_exception(failure);
-    } catch (const Fault& fault) {
-      const Finding finding = naming_sample(fault.finding(), plan.origin(index));
-      if (finding.code == Code::FeatureMissing) {
-        findings.add_grouped(finding.cause, finding);
-      } else {
-        findings.add_grouped(finding.where.file + finding.message, skippable(finding, skip_bad));
-      }
+  shared.gather();
+  for (const auto& [index, fault] : shared.faults) {
+    const Finding finding = naming_sample(fault, plan.origin(index));
+    if (finding.code == Code::FeatureMissing) {
+      findings.add_grouped(finding.cause, finding);
+    } else {
+      findings.add_grouped(finding.where.file + finding.message, skippable(finding, skip_bad));
     }
   }
   return std::move(shared.results);

@@ -22,7 +22,7 @@ struct AuditPlan {
 };
 
 // Inspects in parallel each sample that is not in the cache. A sample at fault gets a finding and no result.
-// Throws Fault: interrupted.
+// All ranks must call it, and share the work. Throws Fault: interrupted.
 std::vector<std::optional<Json>> audit(const AuditPlan& plan, int threads, bool skip_bad, Findings& findings);
 
 // A reader knows the file at fault, but not the sample that it belongs to.

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include "config/flags.h"
+#include "diag/phrases.h"
+#include "engine/agreement.h"
 #include "engine/batch_fit.h"
 #include "engine/course.h"
 #include "engine/profile.h"
 #include "engine/rehearsal.h"
 #include "engine/replay.h"
 #include "engine/resume.h"
+#include "formats/unchanged.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -28,6 +32,7 @@ void note_unused_flags(const Config& config, const Job& job, const Machine& mach
   note_unless(schedule == "plateau", "plateau-patience", "the schedule is " + schedule);
   note_unless(schedule == "linear", "min-lr", "the schedule is " + schedule);
   note_unless(schedule == "linear", "decay-epochs", "the schedule is " + schedule);
+  note_unless(ranks::count() > 1, "batch-norm", "there is one rank");
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
   if (!config.typed("cuda-graphs")) return;  // on a GPU, asking makes a graph
   const std::string obstacle = obstacle_to_replay(config, job, machine.device);
@@ -47,6 +52,17 @@ void require_steps_left(const Config& config, const Job& job, const Schedule& sc
                 .fix = fmt::format("raise --{}, which counts from the start of the earlier run", limit)});
 }
 
+void require_samples_for_all_ranks(const Config& config, const Job& job) {
+  const int64_t batch = std::min(config.integer("batch-size"), job.training->size());
+  if (batch >= ranks::count()) return;
+  throw Fault({.code = Code::FlagConflict,
+               .where = config.origin("batch-size"),
+               .message = fmt::format("a batch of {} cannot be shared among {} ranks", counted(batch, "sample"),
+                                      ranks::count()),
+               .cause = "--batch-size is the total over all ranks",
+               .fix = fmt::format("pass --batch-size {} or more, or start fewer ranks", ranks::count())});
+}
+
 }  // namespace
 
 std::optional<Checked> check(const Recipe& recipe, const Request& request, const CheckpointHeader* resumed) {
@@ -57,6 +73,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
                  .fix = "leave out --no-rehearsal, which is for `candor check`"});
   // Milestones imply their schedule, whatever the recipe would choose.
   if (request.config.typed("milestones")) request.config.choose("schedule", "step");
+  note_start_of_check();
   fit_batch_size(recipe, request);
   std::optional<Job> job = recipe.prepare(request, resumed != nullptr ? &resumed->spec : nullptr);
   if (!job) return std::nullopt;
@@ -64,7 +81,14 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
   request.result["device"] = {{"name", machine.device.str()},
                               {"precision", machine.precision_name()},
                               {"threads", machine.threads},
-                              {"workers", machine.workers}};
+                              {"workers", machine.workers},
+                              {"ranks", ranks::count()}};
+  // A rank with an error says no more to the others, who hear of it when they next wait for that rank.
+  if (!request.findings.has_errors()) {
+    require_same_job(*job, machine);
+    require_same_flags(request.config, FlagsCompared::All);
+  }
+  require_samples_for_all_ranks(request.config, *job);
   if (!job->baseline.empty()) request.result["baseline"] = job->baseline;
   note_unused_flags(request.config, *job, machine, request.findings);
   const Schedule schedule = schedule_of(*job, request.config);
@@ -84,6 +108,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
     request.findings.add(fault.finding());
   }
   if (request.findings.has_errors() || request.findings.has(Code::Interrupted)) return std::nullopt;
+  pool_findings(request.findings);
   return Checked(std::move(*job), std::move(kernels));
 }
 

@@ -10,8 +10,11 @@
 namespace candor {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, drops, stale_epochs, lowest_loss)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, step, epoch, samples, records, evaluated_step, best_step, best_score,
-                                   best_loss, epochs_since_best, plateau)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossTrend, ceiling, level, onset, onset_epoch, level_before, peak, wild_steps,
+                                   has_diverged)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rollback, onset, back_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, step, epoch, samples, records, evaluated_step, best_step,
+                                                best_score, best_loss, epochs_since_best, plateau, trend, rollbacks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointHeader, recipe, spec, position, settings, environment, data_digest)
 
 namespace {
@@ -39,7 +42,7 @@ Fault damaged(const Path& path, std::string cause) {
                 .message = fmt::format("the checkpoint '{}' is damaged", path.string()),
                 .cause = std::move(cause),
                 .fix =
-                    "copy it again from where it came from, or start a new run with the other checkpoint in its folder "
+                    "copy it again from where it came from, or start a new run with another checkpoint in its folder "
                     "as --pretrain-path"});
 }
 
@@ -60,6 +63,11 @@ weights::WeightFile read_verified(const Path& path) {
 }
 
 }  // namespace
+
+Json position_json(const Position& position) { return position; }
+Position position_from(const Json& stored) { return stored.get<Position>(); }
+Json header_json(const CheckpointHeader& header) { return header; }
+CheckpointHeader header_from(const Json& stored) { return stored.get<CheckpointHeader>(); }
 
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   weights::WeightFile file;

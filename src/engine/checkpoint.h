@@ -7,6 +7,23 @@
 // A checkpoint is a safetensors file; docs/formats.md describes it.
 namespace candor {
 
+// What tells whether a run has diverged.
+struct LossTrend {
+  double ceiling = 0;  // a loss above it is wild; 0 before the first step
+  double level = 0;    // a moving mean
+  int64_t onset = 0;   // the first step of the present rise, or 0
+  int64_t onset_epoch = 0;
+  double level_before = 0;
+  double peak = 0;
+  int64_t wild_steps = 0;  // in a row
+  bool has_diverged = false;
+};
+
+struct Rollback {
+  int64_t onset = 0;
+  int64_t back_to = 0;
+};
+
 // With the seed, all that decides what a run does next.
 struct Position {
   int64_t step = 0;     // updates made
@@ -19,7 +36,12 @@ struct Position {
   double best_loss = 0;
   int64_t epochs_since_best = 0;
   Plateau plateau;
+  LossTrend trend;
+  std::vector<Rollback> rollbacks;
 };
+
+Json position_json(const Position& position);
+Position position_from(const Json& stored);
 
 struct CheckpointHeader {
   std::string recipe;
@@ -35,6 +57,9 @@ struct Checkpoint {
   nn::NamedTensors weights;
   nn::NamedTensors optimizer_state;
 };
+
+Json header_json(const CheckpointHeader& header);
+CheckpointHeader header_from(const Json& stored);
 
 // Atomic, and equal checkpoints give equal bytes. Throws Fault: write-failed.
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint);

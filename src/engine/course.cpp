@@ -1,5 +1,7 @@
 #include "engine/course.h"
 
+#include "engine/shares.h"
+
 namespace candor {
 
 Schedule schedule_of(const Job& job, const Config& config) {
@@ -12,8 +14,10 @@ int64_t first_step_of(const Job& job, const Schedule& schedule) {
 
 BatchPlan sample_plan(const Job& job, const Config& config, int64_t most) {
   const int64_t batch_size = config.integer("batch-size");
-  if (job.regimen) return batches_in_order(most * batch_size, batch_size);
-  return shuffled_batches(job.training->size(), batch_size, Rng(0));
+  BatchPlan plan = job.regimen ? batches_in_order(most * batch_size, batch_size)
+                               : shuffled_batches(job.training->size(), batch_size, Rng(0));
+  share_out(plan);
+  return plan;
 }
 
 }  // namespace candor

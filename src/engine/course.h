@@ -8,7 +8,7 @@ namespace candor {
 
 Schedule schedule_of(const Job& job, const Config& config);
 int64_t first_step_of(const Job& job, const Schedule& schedule);
-// Batches like those of an epoch: all of them or, of a stream, the first `most`.
+// This rank's parts of batches like those of an epoch: all of them or, of a stream, the first `most`.
 BatchPlan sample_plan(const Job& job, const Config& config, int64_t most);
 
 }  // namespace candor

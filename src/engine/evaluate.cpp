@@ -5,31 +5,60 @@
 #include <fmt/ranges.h>
 
 #include "diag/progress.h"
+#include "engine/shares.h"
 #include "engine/stop_signal.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
+
+void for_each_batch(const ValidationSet& samples, const BatchPlan& plan, const Machine& machine,
+                    const std::function<void(const Batch&, bool is_last)>& use) {
+  Loader loader(samples, plan, Rng(0), machine);
+  ProgressBar bar("scoring", plan.empty() ? 0 : plan.back().back() + 1);
+  while (loader.has_more()) {
+    throw_if_stopped();
+    const Batch batch = loader.next();
+    use(batch, !loader.has_more());
+    bar.show(batch.ids.back() + 1);
+  }
+}
 
 Evaluation evaluate_first(int64_t count, const Model& model, const ValidationSet& samples, const Machine& machine,
                           const nn::StepContext& context) {
   const at::NoGradGuard no_gradients;
   const auto evaluator = samples.evaluator(model, context);
-  Loader loader(samples, batches_in_order(count, samples.batch_size()), Rng(0), machine);
-  ProgressBar bar("scoring", count);
-  while (loader.has_more()) {
-    throw_if_stopped();
-    const Batch batch = loader.next();
-    evaluator->add(batch);
-    bar.show(batch.ids.back() + 1);
-  }
+  for_each_batch(samples, batches_in_order(count, samples.batch_size()), machine,
+                 [&](const Batch& batch, bool) { evaluator->add(batch); });
   return evaluator->finish();
 }
 
 }  // namespace
 
+Evaluation evaluate_alone(const Model& model, const ValidationSet& samples, const Machine& machine,
+                          const nn::StepContext& context) {
+  return evaluate_first(samples.size(), model, samples, machine, context);
+}
+
+// No rank's stretch is padded or cut, and rank 0 counts all of them in order, so the scores are those of one rank.
 Evaluation evaluate(const Model& model, const ValidationSet& samples, const Machine& machine,
                     const nn::StepContext& context) {
-  return evaluate_first(samples.size(), model, samples, machine, context);
+  const at::NoGradGuard no_gradients;
+  const auto evaluator = samples.evaluator(model, context);
+  const BatchPlan all = batches_in_order(samples.size(), samples.batch_size());
+  const auto [first, size] =
+      evaluator->is_shareable() ? own_stretch(std::ssize(all)) : Stretch{0, ranks::is_first() ? std::ssize(all) : 0};
+  Json handed = Json::array();
+  for_each_batch(samples, {all.begin() + first, all.begin() + first + size}, machine,
+                 [&](const Batch& batch, bool is_last) {
+                   ranks::is_first() ? evaluator->add(batch) : handed.push_back(evaluator->hand_over(batch, is_last));
+                 });
+  const std::vector<Json> stretches = ranks::gather("scoring", handed);
+  if (!ranks::is_first()) return {};
+  for (const Json& stretch : stretches) {
+    for (const Json& batch : stretch) evaluator->take_over(batch);
+  }
+  return evaluator->finish();
 }
 
 double evaluate_first_batch(const Model& model, const ValidationSet& samples, const Machine& machine,

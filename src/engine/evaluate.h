@@ -5,9 +5,14 @@
 
 namespace candor {
 
-// Scores every sample once. Throws Fault: interrupted, and what the loader throws.
+// Scores every sample once. All ranks share the work, and rank 0 gets the result. Throws Fault: interrupted, and what
+// the loader throws.
 Evaluation evaluate(const Model& model, const ValidationSet& samples, const Machine& machine,
                     const nn::StepContext& context);
+
+// The same with no other rank.
+Evaluation evaluate_alone(const Model& model, const ValidationSet& samples, const Machine& machine,
+                          const nn::StepContext& context);
 
 // The same on the first batch alone, for a rehearsal. Returns the share of the samples that it took.
 double evaluate_first_batch(const Model& model, const ValidationSet& samples, const Machine& machine,

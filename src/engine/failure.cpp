@@ -1,6 +1,8 @@
 #include "engine/failure.h"
 
 #include <c10/util/Exception.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <new>
@@ -26,6 +28,20 @@ std::optional<std::string> out_of_memory_reason(const std::exception& error) {
   const bool is_host = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
                        first_line(error).find("can't allocate memory") != std::string::npos;
   return is_host ? "the system refused more memory" : first_line(error);
+}
+
+std::optional<Finding> closed_output() {
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    pollfd state{.fd = descriptor, .events = POLLOUT};
+    if (::poll(&state, 1, 0) != 1 || (state.revents & POLLERR) == 0) continue;
+    return Finding{.code = Code::WriteFailed,
+                   .message = std::string("standard ") + (descriptor == STDOUT_FILENO ? "output" : "error") +
+                              " was closed, and the run went on without it",
+                   .cause = "the program that read the pipe has ended",
+                   .fix = "none needed: the run folder has the results",
+                   .severity = Severity::Warning};
+  }
+  return std::nullopt;
 }
 
 Finding internal_error(const std::string& cause) {

@@ -14,6 +14,9 @@ Finding finding_for(const std::exception& error);
 // `cause` is what failed.
 Finding internal_error(const std::string& cause);
 
+// A warning if standard output or standard error is a pipe that nobody reads any more.
+std::optional<Finding> closed_output();
+
 // Why memory ran out, or nothing if `error` is of another kind.
 std::optional<std::string> out_of_memory_reason(const std::exception& error);
 

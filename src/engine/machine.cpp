@@ -9,50 +9,94 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
+#include <ranges>
 
 #include "diag/phrases.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
+#include "formats/unicode.h"
 #include "ops/tensor_heap.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
 
 constexpr int kMostWorkers = 32;
 
+int own_cores() { return std::max(host::usable_cores() / ranks::count_on_cores(), 1); }
+
 Finding no_such_gpu(const Config& config, int gpus) {
+  const bool is_listed = !listed_gpus(config).empty();
+  const char* flag = is_listed ? "gpus" : "device";
   Finding finding{.code = Code::DeviceUnavailable,
-                  .where = config.origin("device"),
-                  .message = fmt::format("{} asks for a GPU that is not there", config.as_typed("device")),
+                  .where = config.origin(flag),
+                  .message = fmt::format("{} asks for a GPU that is not there", config.as_typed(flag)),
                   .cause = fmt::format("CUDA sees {}, numbered from 0", counted(gpus, "GPU")),
-                  .fix = "pass --device auto"};
-  if (gpus == 0)
+                  .fix = is_listed ? "leave it out" : "pass --device auto"};
+  if (gpus == 0) {
     finding.cause = gpu::is_built_in() ? "CUDA sees no GPU" : "this candor was built on a libtorch without CUDA";
+  } else if (ranks::count_on_machine() > gpus) {
+    finding.message = fmt::format("there is no GPU for each of this machine's {} ranks", ranks::count_on_machine());
+    finding.fix = "start one rank for each GPU";
+  }
   return finding;
+}
+
+// Nothing if it is no number.
+std::optional<int> gpu_number(std::string_view text) {
+  int index = 0;
+  const char* end = text.data() + text.size();
+  const bool is_number = !text.empty() && std::from_chars(text.data(), end, index).ptr == end && index >= 0;
+  return is_number ? std::optional(index) : std::nullopt;
 }
 
 c10::Device choose_device(const Config& config, Findings& findings) {
   const std::string name = config.text("device");
-  if (name == "cpu") return c10::kCPU;
+  const std::vector<int> listed = listed_gpus(config);
+  if (name == "cpu" && listed.empty()) return c10::kCPU;
   const int gpus = gpu::count();
-  if (name == "auto") return gpus > 0 ? c10::Device(c10::kCUDA, 0) : c10::Device(c10::kCPU);
-  int index = 0;
-  const char* end = name.data() + name.size();
-  const auto is_number = [&](const char* digits) {
-    return digits != end && std::from_chars(digits, end, index).ptr == end;
-  };
-  if (name != "cuda" && (!name.starts_with("cuda:") || !is_number(name.data() + 5) || index < 0)) {
+  if (name == "auto" && gpus == 0 && listed.empty()) return c10::kCPU;
+  const ranks::Placement& placement = ranks::placement();
+  std::optional<int> index = placement.may_see_only_own_gpu && gpus == 1 ? 0 : placement.local_rank;
+  if (!listed.empty()) {
+    index = placement.local_rank < std::ssize(listed) ? listed[placement.local_rank] : gpus;
+  } else if (name != "auto" && name != "cuda") {
+    index = name.starts_with("cuda:") ? gpu_number(name.substr(5)) : std::nullopt;
+  }
+  if (!index) {
     throw Fault({.code = Code::Usage,
                  .where = config.origin("device"),
                  .message = fmt::format("--device takes auto, cpu, cuda or cuda:N, not '{}'", name),
                  .fix = "pass --device auto"});
   }
-  if (index < gpus) return {c10::kCUDA, static_cast<c10::DeviceIndex>(index)};
+  if (*index < gpus) return {c10::kCUDA, static_cast<c10::DeviceIndex>(*index)};
   findings.add(no_such_gpu(config, gpus));
   return c10::kCPU;
 }
 
 }  // namespace
+
+std::vector<int> listed_gpus(const Config& config) {
+  std::vector<int> listed;
+  if (config.table().find("gpus") == nullptr || !config.has("gpus")) return listed;
+  const std::string text = config.text("gpus");
+  if (text == "all") {
+    listed.resize(std::max(gpu::count(), 1));
+    std::iota(listed.begin(), listed.end(), 0);
+    return listed;
+  }
+  for (const auto item : std::views::split(text, ',')) {
+    const std::optional<int> index = gpu_number(trimmed({item.begin(), item.end()}));
+    if (!index || std::ranges::count(listed, *index) > 0)
+      throw Fault({.code = Code::Usage,
+                   .where = config.origin("gpus"),
+                   .message = fmt::format("'{}' is no list of different GPUs", text),
+                   .fix = "write it as 0,1 or as all"});
+    listed.push_back(*index);
+  }
+  return listed;
+}
 
 void set_up_libtorch(const Machine& machine) {
   at::set_num_threads(machine.threads);
@@ -70,7 +114,7 @@ void set_up_libtorch(const Machine& machine) {
   at::globalContext().setAllowTF32CuBLAS(false);
 }
 
-int default_threads() { return std::min(at::get_num_threads(), host::usable_cores()); }
+int default_threads() { return std::min(at::get_num_threads(), own_cores()); }
 
 Machine set_up_machine(const Config& config, Findings& findings) {
   Machine machine{.device = choose_device(config, findings)};
@@ -93,7 +137,7 @@ Machine set_up_machine(const Config& config, Findings& findings) {
                   .fix = "--precision fp32 is faster here"});
   }
 
-  const int cores = host::usable_cores();
+  const int cores = own_cores();
   machine.threads = config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
   // A loader thread that takes a core from one computing thread stalls all the others at their next barrier.
   const int spare = machine.device.is_cuda() ? std::max(cores - 1, 1) : cores - machine.threads;

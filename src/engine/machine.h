@@ -25,7 +25,10 @@ struct Machine {
 // an error, and the CPU stands in so that the check can go on.
 Machine set_up_machine(const Config& config, Findings& findings);
 
-// One a core, unless OMP_NUM_THREADS says fewer.
+// Those of --gpus. Throws Fault: usage.
+std::vector<int> listed_gpus(const Config& config);
+
+// One for each of this rank's cores, unless OMP_NUM_THREADS says fewer.
 int default_threads();
 
 // The second half of set_up_machine(), for a side process.

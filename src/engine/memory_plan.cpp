@@ -5,6 +5,8 @@
 
 #include "diag/phrases.h"
 #include "engine/loader.h"
+#include "engine/shares.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -35,7 +37,7 @@ int64_t MemoryPlan::peak_bytes(const Machine& machine, int64_t batch_size, int64
 }
 
 bool MemoryPlan::leaves_room(const Machine& machine, int64_t samples, int64_t batch_size, int64_t accumulate) const {
-  const int64_t need = peak_bytes(machine, largest_batch(samples, batch_size), accumulate);
+  const int64_t need = peak_bytes(machine, largest_share(largest_batch(samples, batch_size)), accumulate);
   return need + static_cast<int64_t>(static_cast<double>(need - fixed_bytes) * (kAdviceMargin - 1)) <= limit_bytes;
 }
 
@@ -43,7 +45,7 @@ int64_t MemoryPlan::smaller_batch(const Machine& machine, int64_t samples, int64
                                   int64_t per_update) const {
   int64_t best = 0;
   // A batch of one is never advised: batch norm learns nothing from it.
-  for (int64_t size = std::min(batch_size, samples) - 1; size >= 2; --size) {
+  for (int64_t size = std::min(batch_size, samples) - 1; size >= std::max(2, ranks::count()); --size) {
     if (!leaves_room(machine, samples, size, batches_in_update(per_update, size))) continue;
     if (best == 0 || (per_update % size == 0 && 2 * size > best)) best = size;
     if (per_update % size == 0) break;
@@ -66,7 +68,7 @@ Finding does_not_fit(const MemoryPlan& plan, int64_t needed_bytes, const Job& jo
   const int64_t per_update = config.integer("batch-size") * config.integer("accumulate");
   const auto accumulate_for = [&](int64_t size) { return batches_in_update(per_update, size); };
   const auto need_of = [&](int64_t size) {
-    return plan.peak_bytes(request.machine, largest_batch(samples, size), accumulate_for(size));
+    return plan.peak_bytes(request.machine, largest_share(largest_batch(samples, size)), accumulate_for(size));
   };
   const int64_t best = plan.smaller_batch(request.machine, samples, config.integer("batch-size"), per_update);
   if (best == 0) {

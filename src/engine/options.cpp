@@ -10,6 +10,7 @@ const OptionTable& engine_options() {
   static const OptionTable table = {.options = {
       {.name = "out", .type = File, .help = "the run folder; else runs/RECIPE-N", .role = kCommand},
       {.name = "resume", .help = "go on with the run in --out, from its last checkpoint", .role = kCommand},
+      {.name = "resume-previous", .help = "the same, but from the checkpoint before if the last is damaged", .role = kCommand},
       {.name = "overwrite", .help = "replace the run in --out", .role = kCommand},
       {.name = "config", .type = File, .help = "a TOML file of flags; those typed win", .role = kCommand},
       {.name = "json", .help = "print one JSON object on standard output", .role = kCommand},
@@ -21,7 +22,7 @@ const OptionTable& engine_options() {
 
       {.name = "epochs", .type = Integer, .help = "passes over the data; else chosen to suit it", .least = 1},
       {.name = "max-steps", .type = Integer, .help = "stop after this many updates", .least = 1, .role = kRunning},
-      {.name = "batch-size", .type = Integer, .help = "samples in a batch, or auto to fit the memory; else chosen to suit the data", .least = 1},
+      {.name = "batch-size", .type = Integer, .help = "samples in a batch, over all ranks, or auto to fit the memory; else chosen to suit the data", .least = 1},
       {.name = "auto-batch-size", .help = "the same as --batch-size auto", .role = kCommand},
       {.name = "accumulate", .type = Integer, .help = "batches in an update", .fallback = "1", .least = 1},
       {.name = "optimizer", .type = Text, .help = "the update rule", .choices = {"sgd", "adam", "adamw"}},
@@ -39,6 +40,7 @@ const OptionTable& engine_options() {
       {.name = "min-lr", .type = Number, .help = "linear: the rate at which it stays in the end", .fallback = "0", .most = 1e30},
       {.name = "decay-epochs", .type = Integer, .help = "linear: the epochs that it takes to fall; else all", .least = 1},
       {.name = "patience", .type = Integer, .help = "stop after this many epochs with no better score", .least = 1, .role = kRunning},
+      {.name = "on-diverge", .type = Text, .help = "if the loss runs away; rollback goes on from the last good checkpoint at a tenth of the rate", .fallback = "warn", .choices = {"warn", "stop", "rollback"}, .role = kRunning},
       {.name = "val-fraction", .type = Number, .help = "the share held out when the data names no split", .fallback = "0.2", .most = 0.99},
       {.name = "no-val", .help = "do not validate"},
       {.name = "skip-bad", .help = "leave out the samples at fault, with a warning", .role = kRunning},
@@ -52,6 +54,12 @@ const OptionTable& engine_options() {
       {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kRunning},
       {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},
       {.name = "memory-limit", .type = Size, .help = "what training may take on its device; else what is free", .role = kCommand},
+
+      {.name = "nproc", .type = Integer, .help = "start this many ranks on this machine, one for each GPU if there are any", .least = 1, .most = 1024, .role = kCommand},
+      {.name = "gpus", .type = Text, .help = "as 0,1 or all: start a rank on each of these GPUs", .role = kCommand},
+      {.name = "batch-norm", .type = Text, .help = "with several ranks: statistics of the whole batch, or of each rank's part", .fallback = "sync", .choices = {"sync", "local"}, .role = kRunning},
+      {.name = "rank-timeout", .type = Number, .help = "seconds to wait for a rank that makes no progress", .fallback = "600", .least = 1, .most = 1e6, .role = kCommand},
+      {.name = "rendezvous", .type = Text, .help = "HOST:PORT of rank 0, if the launcher does not name it", .role = kCommand},
   }};
   // clang-format on
   return table;

@@ -13,8 +13,10 @@
 #include "engine/gpu.h"
 #include "engine/host.h"
 #include "engine/memory_plan.h"
+#include "engine/shares.h"
 #include "engine/stop_signal.h"
 #include "ops/tensor_heap.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -43,7 +45,7 @@ class Rehearsal {
         learner_(recipe, job, request.config, kernels),
         plan_(sample_plan(job, request.config, request.config.integer("accumulate"))),
         by_cost_(job.regimen ? plan_.front() : by_falling_cost(job.training->size(), job.training->costs())),
-        batch_size_(largest_batch(job.training->size(), request.config.integer("batch-size"))),
+        batch_size_(largest_share(largest_batch(job.training->size(), request.config.integer("batch-size")))),
         accumulate_(std::min(request.config.integer("accumulate"), std::ssize(plan_))) {
     request.result["parameters"] = learner_.model().parameters.element_count();
   }
@@ -64,7 +66,7 @@ class Rehearsal {
       memory_.limit_bytes = memory_.fixed_bytes + (job_.regimen ? 0 : memory_.large.peak_bytes()) + gpu::free_bytes();
     } else {
       memory_.fixed_bytes = host::resident_bytes();
-      memory_.limit_bytes = memory_.fixed_bytes + host::available_bytes();
+      memory_.limit_bytes = memory_.fixed_bytes + (host::available_bytes() / ranks::count_on_machine());
     }
     if (config.has("memory-limit")) memory_.limit_bytes = std::min(memory_.limit_bytes, config.integer("memory-limit"));
     return memory_;

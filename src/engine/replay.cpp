@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/failure.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -98,6 +99,7 @@ Tensors ReplayedPasses::take_gradients() {
 std::string obstacle_to_replay(const Config& config, const Job& job, at::Device device) {
   if (!job.is_replayable) return "this recipe's steps have work on the CPU in their midst";
   if (config.integer("accumulate") > 1) return "an update takes several batches";
+  if (ranks::count() > 1) return "the steps are shared among several ranks";
   if (!device.is_cuda()) return "the device is no GPU";
   return make_cuda_graph() ? "" : "this candor was built without CUDA's headers";
 }

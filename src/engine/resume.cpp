@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
+#include "diag/phrases.h"
+#include "engine/trained_samples.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
 
-constexpr size_t kMostChangesShown = 5;
+constexpr const char* kRankCount = "number of ranks";
 
 std::string plain_text(const Json& value) {
   if (value.is_null()) return "not set";
@@ -17,22 +19,67 @@ std::string plain_text(const Json& value) {
 
 // "--lr was 0.1 and is 0.01", for each key that differs.
 std::vector<std::string> changes(const Json& before, const Json& after, std::string_view prefix) {
+  std::vector<std::string> found;
+  for (const auto& [key, was, is] : differences(before, after))
+    found.push_back(fmt::format("{}{} was {} and is {}", prefix, key, was, is));
+  return found;
+}
+
+// A model may be built for one rank's part of the batch.
+std::vector<std::string> model_changes(const CheckpointHeader& saved, const Job& job) {
+  const Json before = saved.spec.flatten();
+  Json after = Json::parse(json_text(job.start.spec)).flatten();
+  const int64_t ranks_before = saved.environment.value(kRankCount, 1);
+  for (const auto& [key, was] : before.items()) {
+    const bool is_batch =
+        key.ends_with("/0") && was.is_number_integer() && after.value(key, Json()).is_number_integer();
+    if (is_batch && was.get<int64_t>() * ranks_before == after[key].get<int64_t>() * ranks::count()) after[key] = was;
+  }
+  std::vector<std::string> found = changes(before, after, "the model's ");
+  found.resize(std::min(found.size(), kMostChangesShown));
+  return found;
+}
+
+std::string data_change(const Job& job, const RunPaths& run) {
+  const std::set<std::string> before = read_trained_samples(run);
+  const std::set<std::string> after(job.training_contents.begin(), job.training_contents.end());
+  const auto lacking = [](const auto& from, const auto& in) {
+    return std::ranges::count_if(from, [&](const std::string& content) { return !in.contains(content); });
+  };
+  std::string text = "the samples, their labels or their split have changed";
+  if (before.empty()) return text;
+  const int64_t fresh = lacking(after, before);
+  const int64_t gone = lacking(before, after);
+  if (fresh + gone == 0) return text + ", though the training samples have the same contents";
+  text += fmt::format(": of the training samples' contents, {} new and {} gone", fresh, gone);
+  if (const auto origin = first_sample_not_in(before, job))
+    text += fmt::format(", and '{}' is new or altered", origin->sample);
+  return text;
+}
+
+}  // namespace
+
+std::vector<Difference> differences(const Json& first, const Json& second) {
   std::set<std::string> keys;
-  for (const Json* side : {&before, &after}) {
+  for (const Json* side : {&first, &second}) {
     for (const auto& [key, value] : side->items()) keys.insert(key);
   }
-  std::vector<std::string> found;
+  std::vector<Difference> found;
   for (const std::string& key : keys) {
-    const Json was = before.value(key, Json());
-    const Json is = after.value(key, Json());
-    if (was != is)
-      found.push_back(fmt::format("{}{} was {} and is {}", prefix, key.substr(key.starts_with('/') ? 1 : 0),
-                                  plain_text(was), plain_text(is)));
+    const Json one = first.value(key, Json());
+    const Json other = second.value(key, Json());
+    if (one != other) found.push_back({key.substr(key.starts_with('/') ? 1 : 0), plain_text(one), plain_text(other)});
   }
   return found;
 }
 
-}  // namespace
+std::optional<Origin> first_sample_not_in(const std::set<std::string>& contents, const Job& job) {
+  if (job.regimen || std::ssize(job.training_contents) != job.training->size()) return std::nullopt;
+  for (SampleId id = 0; id < job.training->size(); ++id) {
+    if (!contents.contains(job.training_contents[id])) return job.training->origin(id);
+  }
+  return std::nullopt;
+}
 
 Json settings_of(const Config& config, const Job& job) {
   Json settings = job.settings;
@@ -45,6 +92,7 @@ Json settings_of(const Config& config, const Job& job) {
     settings.erase("epochs");
     settings["max-steps"] = config.integer("max-steps");
   }
+  if (ranks::count() > 1 && config.text("batch-norm") == "local") settings["batch-norm"] = "local";
   return settings;
 }
 
@@ -52,16 +100,15 @@ Json environment_of(const Machine& machine) {
   return {{"build", build_name()},
           {"device", machine.hardware},
           {"precision", machine.precision_name()},
-          {"threads", machine.threads}};
+          {"threads", machine.threads},
+          {kRankCount, ranks::count()}};
 }
 
 void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, const Request& request) {
   Json before = saved.settings;
   Json after = settings_of(request.config, job);
-  std::vector<std::string> fatal =
-      changes(saved.spec.flatten(), Json::parse(json_text(job.start.spec)).flatten(), "the model's ");
-  fatal.resize(std::min(fatal.size(), kMostChangesShown));
-  if (saved.data_digest != job.data_digest) fatal.emplace_back("the samples, their labels or their split have changed");
+  std::vector<std::string> fatal = model_changes(saved, job);
+  if (saved.data_digest != job.data_digest) fatal.push_back(data_change(job, {request.config.text("out")}));
   if (before.at("optimizer") != after.at("optimizer")) {
     fatal.push_back(
         changes({{"optimizer", before.at("optimizer")}}, {{"optimizer", after.at("optimizer")}}, "--").front());
@@ -85,7 +132,9 @@ void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, cons
     }
   }
   std::vector<std::string> changed = changes(before, after, "--");
-  std::ranges::copy(changes(saved.environment, environment_of(request.machine), "the "), std::back_inserter(changed));
+  Json environment = {{kRankCount, 1}};
+  environment.update(saved.environment);
+  std::ranges::copy(changes(environment, environment_of(request.machine), "the "), std::back_inserter(changed));
   if (changed.empty()) return;
   request.findings.add(
       {.code = Code::ResumeInexact,

@@ -30,6 +30,23 @@ bool is_snapshot(const Path& path) {
          stem.find_first_not_of("0123456789", 5) == std::string::npos;
 }
 
+// Atomic. Some file systems have no hard links.
+void link_or_copy(const Path& from, const Path& to) {
+  const Path link = to.parent_path() / ".link";
+  ::unlink(link.c_str());
+  if (::link(from.c_str(), link.c_str()) == 0) {
+    if (::rename(link.c_str(), to.c_str()) != 0) throw_unwritable(to, errno);
+    ::unlink(link.c_str());  // it stays if both were one file already
+    return;
+  }
+  std::ifstream original(from, std::ios::binary);
+  AtomicFile copy(to);
+  for (std::string piece(1 << 20, '\0'); original.read(piece.data(), std::ssize(piece)).gcount() > 0;)
+    copy.write({piece.data(), static_cast<size_t>(original.gcount())});
+  if (!original.eof()) throw_unreadable(from, errno);
+  copy.commit();
+}
+
 }  // namespace
 
 Path RunPaths::model() const {
@@ -47,11 +64,11 @@ Path RunPaths::model() const {
 }
 
 std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe_files) const {
-  std::vector<Path> files = {last(), best(), samples(), metrics(), summary(), report()};
+  std::vector<Path> files = {last(), previous(), good(), best(), samples(), metrics(), summary(), exhibits(), report()};
   for (const std::string& name : recipe_files) files.push_back(folder / name);
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (is_snapshot(entry.path())) files.push_back(entry.path());
+    if (is_snapshot(entry.path()) || EventLog::is_own(entry.path())) files.push_back(entry.path());
   }
   files.push_back(config());  // last, since it marks the folder as a run while the others are removed
   std::erase_if(files, [](const Path& path) { return !is_there(path) || report::is_check_page(path); });
@@ -65,12 +82,12 @@ Json RunPaths::read_summary() const {
   return stored;
 }
 
-Path write_check_page(const RunPaths& paths, const Json& summary) {
+Path write_check_page(const RunPaths& paths, const Json& summary, const exhibit::Exhibits& exhibits) {
   const auto is_free = [](const Path& page) { return !is_there(page) || report::is_check_page(page); };
   Path page = is_free(paths.report()) ? paths.report() : paths.folder / "check.html";
   if (!is_free(page)) throw_unwritable(page, EEXIST);
   make_folder(paths.folder);
-  report::write_check_page(page, summary);
+  report::write_check_page(page, summary, exhibits);
   return page;
 }
 
@@ -107,35 +124,49 @@ RunFolder::~RunFolder() {
   ::close(lock_);
 }
 
-void RunFolder::keep_records(int64_t count) {
-  std::string kept;
+void RunFolder::keep_records(int64_t count, const std::function<void(const Json&)>& see_kept) {
+  AtomicFile kept(paths_.metrics());
   std::ifstream file(paths_.metrics());
-  for (std::string line; std::ssize(records_) < count && std::getline(file, line);) {
-    Json record = Json::parse(line, nullptr, false);
+  record_count_ = 0;
+  for (std::string line; record_count_ < count && std::getline(file, line); ++record_count_) {
+    const Json record = Json::parse(line, nullptr, false);
     if (!record.is_object()) break;
-    records_.push_back(std::move(record));
-    kept += line + "\n";
+    see_kept(record);
+    kept.write(line + "\n");
   }
-  write_file(paths_.metrics(), kept);
+  kept.commit();
+  if (log_ >= 0) ::close(log_);
   log_ = ::open(paths_.metrics().c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   if (log_ < 0) throw_unwritable(paths_.metrics(), errno);
+  events_.emplace(paths_.metrics());
 }
 
-void RunFolder::append(Json record) {
+void RunFolder::append(const Json& record) {
   const std::string line = json_text(record) + "\n";
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t written = ::write(log_, rest.data(), rest.size());
     if (written < 0) throw_unwritable(paths_.metrics(), errno);
     rest.remove_prefix(written);
   }
-  records_.push_back(std::move(record));
+  ++record_count_;
+  events_.value().append(record);
 }
 
 void RunFolder::sync_records() {
   if (::fsync(log_) != 0) throw_unwritable(paths_.metrics(), errno);
 }
 
-void RunFolder::write_summary(const Json& summary) const {
+void RunFolder::keep_last_as(const Path& name) const {
+  if (is_there(paths_.last())) link_or_copy(paths_.last(), name);
+}
+
+void RunFolder::return_to_previous() const {
+  keep_last_as(paths_.checkpoints() / "last.damaged");
+  link_or_copy(paths_.previous(), paths_.last());
+}
+
+void RunFolder::write_summary(const Json& summary, const exhibit::Exhibits& exhibits) const {
+  exhibit::write_exhibits(paths_.exhibits(), exhibits);
   Json stored = {{"format", kSummaryFormat}};
   stored.update(summary);
   write_file(paths_.summary(), json_text(stored, 1) + "\n");

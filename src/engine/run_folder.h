@@ -1,9 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/event_log.h"
+#include "formats/exhibits.h"
 #include "formats/files.h"
 #include "formats/json.h"
 
@@ -17,8 +21,12 @@ struct RunPaths {
   [[nodiscard]] Path metrics() const { return folder / "metrics.jsonl"; }
   [[nodiscard]] Path summary() const { return folder / "summary.json"; }
   [[nodiscard]] Path report() const { return folder / "report.html"; }
+  [[nodiscard]] Path exhibits() const { return folder / "exhibits.json"; }
   [[nodiscard]] Path checkpoints() const { return folder / "checkpoints"; }
   [[nodiscard]] Path last() const { return checkpoints() / "last.safetensors"; }
+  [[nodiscard]] Path previous() const { return checkpoints() / "previous.safetensors"; }
+  [[nodiscard]] Path good() const { return checkpoints() / "good.safetensors"; }
+  [[nodiscard]] Path launch() const { return checkpoints() / ".launch"; }
   [[nodiscard]] Path samples() const { return checkpoints() / "samples.json"; }
   [[nodiscard]] Path best() const { return checkpoints() / "best.safetensors"; }
   [[nodiscard]] Path snapshot(int64_t epoch) const { return folder / ("save_" + std::to_string(epoch) + ".pth"); }
@@ -32,7 +40,7 @@ struct RunPaths {
 };
 
 // Writes the page of a check into the folder, and returns its path. It never replaces the page of a run.
-Path write_check_page(const RunPaths& paths, const Json& summary);
+Path write_check_page(const RunPaths& paths, const Json& summary, const exhibit::Exhibits& exhibits);
 
 // runs/RECIPE-N: the first that is free or, for a resume, the latest.
 Path default_run_folder(const std::string& recipe, bool resume);
@@ -49,20 +57,26 @@ class RunFolder {
   [[nodiscard]] const RunPaths& paths() const { return paths_; }
 
   // Opens metrics.jsonl, less the lines after the first `count`, which the run is about to write again.
-  void keep_records(int64_t count);
-  void append(Json record);
+  void keep_records(int64_t count, const std::function<void(const Json&)>& see_kept);
+  void append(const Json& record);
   // So that a checkpoint never counts lines that a power cut could lose.
   void sync_records();
-  [[nodiscard]] const std::vector<Json>& records() const { return records_; }
+  [[nodiscard]] int64_t record_count() const { return record_count_; }
 
-  // Writes summary.json, and report.html from it.
-  void write_summary(const Json& summary) const;
+  // Gives the last checkpoint, if there is one, a second name, which keeps it when it is replaced.
+  void keep_last_as(const Path& name) const;
+  // Makes the previous checkpoint the last. What was there stays, under another name.
+  void return_to_previous() const;
+
+  // Writes summary.json and exhibits.json, and report.html from them.
+  void write_summary(const Json& summary, const exhibit::Exhibits& exhibits) const;
 
  private:
   RunPaths paths_;
   int lock_ = -1;
   int log_ = -1;
-  std::vector<Json> records_;
+  int64_t record_count_ = 0;
+  std::optional<EventLog> events_;
 };
 
 }  // namespace candor

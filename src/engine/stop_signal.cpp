@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -24,6 +25,8 @@ void catch_stop_signals() {
 int stop_signal() { return received; }
 
 void throw_if_stopped() {
+  ranks::note_progress();
+  ranks::throw_if_one_is_lost();
   if (received == 0) return;
   throw Fault({.code = Code::Interrupted,
                .message = received == SIGINT ? "stopped by Ctrl-C" : "stopped by SIGTERM",

@@ -11,7 +11,7 @@ void catch_stop_signals();
 // The signal's number, or 0 if none came.
 int stop_signal();
 
-// Throws Fault: interrupted, if one came.
+// Throws Fault: interrupted, if one came, or rank-lost. It shows the other ranks that this one makes progress.
 void throw_if_stopped();
 
 }  // namespace candor

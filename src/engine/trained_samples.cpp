@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <fstream>
-#include <set>
 
 namespace candor {
 namespace {
@@ -20,14 +19,19 @@ void write_trained_samples(const RunPaths& run, std::span<const std::string> con
   file.commit();
 }
 
-void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings) {
+std::set<std::string> read_trained_samples(const RunPaths& run) {
   const Json stored = Json::parse(std::ifstream(run.samples()), nullptr, false);
-  if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return;
+  if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return {};
   require_known_format(run.samples(), stored.at("format"), kSamplesFormat);
   std::set<std::string> trained;
   for (const Json& content : stored.value("training", Json::array())) {
     if (content.is_string()) trained.insert(content.get<std::string>());
   }
+  return trained;
+}
+
+void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings) {
+  const std::set<std::string> trained = read_trained_samples(run);
   for (const auto& [content, origin] : scored) {
     if (!trained.contains(content)) continue;
     findings.add_grouped("trained", {.code = Code::SplitLeak,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "diag/finding.h"
 #include "engine/run_folder.h"
 
@@ -7,6 +9,9 @@
 namespace candor {
 
 void write_trained_samples(const RunPaths& run, std::span<const std::string> contents);
+
+// Empty if the file is missing or damaged. Throws Fault: format-too-new.
+std::set<std::string> read_trained_samples(const RunPaths& run);
 
 // Warns of those among `scored` that the run trained on. Throws Fault: format-too-new.
 void report_trained_samples(const RunPaths& run, std::span<const Sourced<std::string>> scored, Findings& findings);

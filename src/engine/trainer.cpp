@@ -4,32 +4,33 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <ranges>
 
-#include "config/config_file.h"
 #include "diag/activity.h"
 #include "diag/phrases.h"
 #include "diag/render.h"
+#include "engine/agreement.h"
 #include "engine/course.h"
 #include "engine/evaluate.h"
-#include "engine/export.h"
 #include "engine/failure.h"
-#include "engine/resume.h"
+#include "engine/peers.h"
 #include "engine/stop_signal.h"
-#include "engine/trained_samples.h"
-#include "formats/finding_json.h"
 #include "ops/tensor_heap.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
 
-constexpr double kSecondsBetweenSaves = 300;
 constexpr int64_t kUntimedSteps = 2;
 constexpr int64_t kMostStepsListed = 1000;
+constexpr size_t kMostRollbacks = 10;
 
 void load_weights(const Model& model, const nn::NamedTensors& weights) {
   const at::NoGradGuard no_gradients;
-  for (const auto& [name, value] : model.parameters.values()) value.copy_(nn::find_tensor(weights, name));
+  for (const nn::Parameter& parameter : model.parameters.all()) {
+    const Tensor stored = nn::find_tensor(weights, parameter.name);
+    // A recurrent layer's state has the size of a rank's batch, and starts afresh if that has changed.
+    if (!parameter.is_statistic || stored.sizes() == parameter.value.sizes()) parameter.value.copy_(stored);
+  }
 }
 
 // JSON has no NaN, and a loss that is not finite is as bad as any.
@@ -40,32 +41,44 @@ double loss_in(const Json& metrics) {
 
 }  // namespace
 
-Trainer::Trainer(const Recipe& recipe, Checked checked, const Request& request, RunFolder& folder, bool resume)
+Trainer::Trainer(const Recipe& recipe, Checked checked, const Request& request, RunFolder* folder, bool resume)
     : recipe_(recipe),
       checked_(std::move(checked)),
       job_(checked_.job),
       request_(request),
       config_(request.config),
-      folder_(folder),
       rng_(config_.integer("seed")),
       learner_(recipe, job_, config_, *checked_.kernels),
-      schedule_(schedule_of(job_, config_)),
-      resumes_(resume) {
+      schedule_(schedule_of(job_, config_)) {
   checked_.job.start.weights.clear();
   checked_.job.optimizer_state.clear();
+  if (folder != nullptr) scribe_.emplace(recipe, job_, request, *folder, learner_);
   if (resume) {
-    const Checkpoint last = view_checkpoint(folder.paths().last());
-    load_weights(learner_.model(), last.weights);
-    learner_.optimizer().restore(last.optimizer_state);
-    position_ = last.header.position;
+    load_last();
   } else {
+    take_from_first(learner_.model().parameters.values());  // processors may round their draws differently
     position_.epoch = job_.start.epochs;
     position_.step = first_step_of(job_, schedule_);
   }
   if (job_.regimen) position_.epoch = (position_.step - (position_.samples > 0 ? 1 : 0)) / schedule_.epoch_steps();
-  write_file(folder.paths().config(), config_file_text(config_, recipe.name()));
-  write_trained_samples(folder.paths(), job_.training_contents);
-  folder.keep_records(position_.records);
+  if (scribe_) scribe_->begin(position_, resume);
+}
+
+void Trainer::load_last() {
+  if (scribe_) {
+    const Checkpoint last = view_checkpoint(scribe_->folder().paths().last());
+    load_weights(learner_.model(), last.weights);
+    learner_.optimizer().restore(last.optimizer_state);
+    position_ = last.header.position;
+  }
+  share_position();
+  take_from_first(learner_.model().parameters.values());
+  take_from_first(learner_.optimizer().state());
+  is_last_unproven_ = true;
+}
+
+void Trainer::share_position() {
+  if (ranks::count() > 1) position_ = position_from(ranks::from_first([&] { return position_json(position_); }));
 }
 
 bool Trainer::is_over() const {
@@ -73,37 +86,91 @@ bool Trainer::is_over() const {
   return has_stalled || schedule_.is_over(position_.step, position_.epoch);
 }
 
-void Trainer::take_step(Loader& loader, ProgressBar& bar) {
+bool Trainer::take_step(Loader& loader, std::span<const Share>& shares, ProgressBar& bar) {
   const Stopwatch watch;
   std::vector<Batch> batches;
   int64_t samples = 0;
   while (loader.has_more() && std::ssize(batches) < config_.integer("accumulate")) {
-    samples += std::ssize(batches.emplace_back(loader.next()).ids);
+    batches.push_back(loader.next());
+    samples += shares.empty() ? std::ssize(batches.back().ids) : shares[batches.size() - 1].whole_rows;
   }
-  const double rate = schedule_.rate(position_.step, position_.epoch, position_.plateau);
+  const double waited = watch.seconds();
+  const std::span<const Share> own = shares.first(std::min(batches.size(), shares.size()));
+  shares = shares.subspan(own.size());
+  rate_ = schedule_.rate(position_.step, position_.epoch, position_.plateau) * rate_factor(position_);
   Observer observer;
   if (death_watch_.wants_to_see()) observer = std::bind_front(&DeathWatch::see, &death_watch_);
-  const StepResult result = learner_.step(batches, rate, rng_.fork("step").fork(position_.step), observer);
+  StepResult result;
+  try {
+    result = learner_.step(batches, rate_, rng_.fork("step").fork(position_.step), observer, own);
+  } catch (const Fault& fault) {
+    Finding finding = fault.finding();
+    const int64_t onset = position_.trend.onset;
+    // Only weights that ran away are its cause: a lower rate would not mend a sample.
+    if (finding.code != Code::NonFinite || (onset == 0 && finding.cause.empty())) throw;
+    if (roll_back(onset > 0 ? onset : position_.step + 1)) return false;
+    if (onset > 0) finding.related.push_back({.note = divergence_watch_.onset_text(position_.trend)});
+    throw Fault(finding);
+  }
   ++position_.step;
   position_.samples += samples;
+  const bool has_diverged = divergence_watch_.note_step(result, learner_, position_);
+  if (scribe_) {
+    scribe_->exhibition().spend("waiting for data", waited);
+    scribe_->exhibition().spend("steps", watch.seconds() - waited);
+  }
+  note_step(result, samples, watch.seconds(), bar);
+  if (!has_diverged) return true;
+
+  Finding finding = divergence_watch_.finding(position_.trend, rate_);
+  if (config_.text("on-diverge") == "warn") {
+    say(render(finding, {}));
+    return true;
+  }
+  if (roll_back(position_.trend.onset)) return false;
+  finding.severity = Severity::Error;
+  throw Fault(finding);
+}
+
+void Trainer::note_step(const StepResult& result, int64_t samples, double seconds, ProgressBar& bar) {
   death_watch_.note_step(result.zero_gradients, result.gradients);
+  if (!scribe_) return;
   if (death_watch_.has_news()) say(render(*death_watch_.finding(position_.step), {}));
+  if (std::exchange(is_last_unproven_, false) && rolls_back() && position_.trend.onset == 0)
+    scribe_->folder().keep_last_as(scribe_->folder().paths().good());
 
   Json record = {{"step", position_.step},
                  {"epoch", position_.epoch + 1},
                  {"loss", result.loss},
-                 {"lr", rate},
+                 {"lr", rate_},
                  {"samples", samples}};
   for (const auto& [name, value] : result.tallies) record[name] = value;
-  folder_.append(std::move(record));
+  scribe_->note_step(record);
   if (++steps_taken_ > kUntimedSteps) {
-    timed_seconds_ += watch.seconds();
+    timed_seconds_ += seconds;
     timed_samples_ += samples;
     request_.result["samples_per_second"] = static_cast<double>(timed_samples_) / timed_seconds_;
   }
-  if (job_.journal) job_.journal->note_step(folder_.records().back(), learner_.model(), learner_.optimizer());
-  const double speed = request_.result.value("samples_per_second", static_cast<double>(samples) / watch.seconds());
+  const double speed = request_.result.value("samples_per_second", static_cast<double>(samples) / seconds);
   bar.show(position_.step, fmt::format("loss {:.3f}  {:.1f} samples/s", result.loss, speed));
+}
+
+bool Trainer::roll_back(int64_t onset) {
+  if (!rolls_back() || position_.rollbacks.size() == kMostRollbacks) return false;
+  if (scribe_) {
+    scribe_->go_back_to_good([&](Position& good) {
+      good.rollbacks = position_.rollbacks;
+      good.rollbacks.push_back({onset, good.step});
+      // The best checkpoint may be later than the good one, and is still the best.
+      std::tie(good.best_step, good.best_score, good.best_loss) =
+          std::tie(position_.best_step, position_.best_score, position_.best_loss);
+    });
+  }
+  load_last();
+  death_watch_ = {};
+  divergence_watch_ = {};
+  say(fmt::format("the run diverged from step {} on: back to step {}, at a tenth of the rate", onset, position_.step));
+  return true;
 }
 
 BatchPlan Trainer::next_batches() const {
@@ -122,55 +189,49 @@ BatchPlan Trainer::next_batches() const {
   return plan;
 }
 
-bool Trainer::train_epoch(ProgressBar& bar) {
+Trainer::Ending Trainer::train_epoch(ProgressBar& bar) {
   const Rng rng = rng_.fork("samples").fork(job_.regimen ? 0 : position_.epoch);
   while (true) {
-    Loader loader(*job_.training, next_batches(), rng, request_.machine);
+    BatchPlan plan = next_batches();
+    const std::vector<Share> shares = share_out(plan);
+    std::span<const Share> shares_left = shares;
+    Loader loader(*job_.training, std::move(plan), rng, request_.machine);
     while (loader.has_more() && !is_over()) {
       throw_if_stopped();
-      take_step(loader, bar);
-      const bool is_due = config_.has("save-every") && position_.step % config_.integer("save-every") == 0;
-      if (is_due || since_save_.seconds() > kSecondsBetweenSaves) save_last();
+      if (!take_step(loader, shares_left, bar)) return Ending::Rollback;
+      if (scribe_ && scribe_->is_save_due(position_.step)) save_last();
+      if (scribe_ && scribe_->is_publishing_due()) publish("running");
     }
-    if (!job_.regimen) return !loader.has_more();
-    if (position_.step == (position_.epoch + 1) * schedule_.epoch_steps()) return true;
-    if (is_over()) return false;
+    if (!job_.regimen) return loader.has_more() ? Ending::Run : Ending::Epoch;
+    if (position_.step == (position_.epoch + 1) * schedule_.epoch_steps()) return Ending::Epoch;
+    if (is_over()) return Ending::Run;
   }
+}
+
+Evaluation Trainer::score(const ValidationSet& samples) {
+  const Stopwatch watch;
+  Evaluation evaluation = evaluate(learner_.model(), samples, request_.machine, checked_.kernels->context());
+  if (scribe_) scribe_->exhibition().spend("validation", watch.seconds());
+  return evaluation;
 }
 
 void Trainer::add_further_metrics(Json& metrics) {
-  for (const auto& samples : job_.further_validation)
-    metrics.update(evaluate(learner_.model(), *samples, request_.machine, checked_.kernels->context()).metrics);
+  for (const auto& samples : job_.further_validation) metrics.update(score(*samples).metrics);
 }
 
 Json Trainer::validate(int64_t epoch) {
-  Json metrics = evaluate(learner_.model(), *job_.validation, request_.machine, checked_.kernels->context()).metrics;
-  add_further_metrics(metrics);
-  folder_.append({{"step", position_.step}, {"epoch", epoch}, {"metrics", metrics}});
-  if (job_.journal) job_.journal->note_validation(position_.step, metrics);
-  return metrics;
+  // Each rank has statistics of its own, unless batch norm is synchronised. Those of rank 0 are the model's.
+  const RankState own(learner_.model().parameters);
+  Evaluation evaluation = score(*job_.validation);
+  if (scribe_) scribe_->exhibition().show_scores(job_, *job_.validation, evaluation, /*is_final=*/false);
+  add_further_metrics(evaluation.metrics);
+  if (scribe_) scribe_->note_validation(position_.step, epoch, evaluation.metrics);
+  return evaluation.metrics;
 }
 
-Json Trainer::training_metrics(int64_t epoch) const {
-  std::map<std::string, double> sums;
-  double samples = 0;
-  for (const Json& record : std::views::reverse(folder_.records())) {
-    if (record.at("epoch") < epoch) break;
-    if (record.at("epoch") > epoch || !record.contains("samples")) continue;
-    const double weight = record.at("samples");
-    samples += weight;
-    for (const std::string& name : {std::string("loss"), recipe_.metric().name}) {
-      if (record.contains(name)) sums[name] += weight * record.at(name).get<double>();
-    }
-  }
-  Json means = Json::object();
-  for (const auto& [name, sum] : sums) means[name] = sum / samples;
-  return means;
-}
-
-void Trainer::note_score(const Json& metrics, bool is_whole) {
+bool Trainer::note_score(const Json& metrics, bool is_whole) {
   const Metric metric = recipe_.metric();
-  if (!metrics.contains(metric.name)) return;  // then the last checkpoint stands for the run
+  if (!metrics.contains(metric.name)) return false;  // then the last checkpoint stands for the run
   const double score = std::isfinite(metrics.at(metric.name).get<double>()) ? metrics.at(metric.name).get<double>()
                        : metric.higher_is_better                            ? std::numeric_limits<double>::lowest()
                                                                             : std::numeric_limits<double>::max();
@@ -180,26 +241,30 @@ void Trainer::note_score(const Json& metrics, bool is_whole) {
     position_.best_score = score;
     position_.best_loss = loss_in(metrics);
     position_.epochs_since_best = 0;
-  } else if (is_whole) {
-    ++position_.epochs_since_best;
+    return true;
   }
+  if (is_whole) ++position_.epochs_since_best;
+  return false;
+}
+
+void Trainer::close_epoch(bool is_whole) {
+  const Json validation = job_.validation ? validate(position_.epoch + 1) : Json();
+  if (scribe_) write_epoch_down(validation, is_whole);
+  share_position();
 }
 
 // A run that --max-steps ends inside an epoch is scored too, but its schedule is left as it was, to be resumed.
-void Trainer::close_epoch(bool is_whole) {
+void Trainer::write_epoch_down(const Json& validation, bool is_whole) {
   const int64_t epoch = position_.epoch + 1;
-  Json metrics = training_metrics(epoch);
+  const Json training = scribe_.value().training_metrics(epoch);
+  const Json& metrics = job_.validation ? validation : training;
+  const bool is_best = job_.validation && note_score(metrics, is_whole);
   std::string line = job_.regimen ? fmt::format("step {}/{}", position_.step, schedule_.steps())
                                   : fmt::format("epoch {}/{}", epoch, schedule_.epochs());
-  line += "  training: " + metrics_text(metrics);
-  if (job_.validation) {
-    metrics = validate(epoch);
-    note_score(metrics, is_whole);
-    const std::string name = recipe_.metric().name;
-    if (metrics.contains(name))
-      line += "  validation: " + metrics_text({{name, metrics.at(name)}, {"loss", metrics.at("loss")}});
-  }
-  say(line + (position_.best_step == position_.step ? "  (best)" : ""));
+  line += "  training: " + metrics_text(training);
+  if (const std::string name = recipe_.metric().name; validation.contains(name))
+    line += "  validation: " + metrics_text({{name, metrics.at(name)}, {"loss", metrics.at("loss")}});
+  say(line + (is_best ? "  (best)" : ""));
   position_.evaluated_step = position_.step;
   if (is_whole) {
     if (metrics.contains("loss")) position_.plateau.observe(loss_in(metrics), config_.integer("plateau-patience"));
@@ -207,11 +272,9 @@ void Trainer::close_epoch(bool is_whole) {
     position_.samples = 0;
   }
   // These come before the last checkpoint: if the process dies between them, a resume writes them again.
-  if (position_.best_step == position_.step) save(folder_.paths().best(), false);
-  if (is_whole && config_.has("export-every") && epoch % config_.integer("export-every") == 0) {
-    export_weights(recipe_, {job_.start.spec, learner_.model().parameters.values(), epoch},
-                   folder_.paths().snapshot(epoch));
-  }
+  if (is_best) scribe_->save_best(position_);
+  if (is_whole && config_.has("export-every") && epoch % config_.integer("export-every") == 0)
+    scribe_->export_snapshot(epoch);
   save_last();
   publish("running");
 }
@@ -219,90 +282,93 @@ void Trainer::close_epoch(bool is_whole) {
 void Trainer::train() {
   const Activity activity("training");
   publish("running");
-  if (job_.journal) job_.journal->begin(folder_.paths().folder, position_.step, resumes_);
-  if (job_.regimen && job_.regimen->validates_first && job_.validation && folder_.records().empty())
+  if (job_.regimen && job_.regimen->validates_first && job_.validation && position_.records == 0)
     validate(position_.epoch);
+  if (scribe_ && rolls_back() && !std::filesystem::exists(scribe_->folder().paths().good())) {
+    save_last();
+    scribe_->folder().keep_last_as(scribe_->folder().paths().good());
+  }
   ProgressBar bar("step", schedule_.steps(), position_.step);
   // A run that was stopped between its last step and that step's validation still owes the validation.
-  while (!is_over() || (position_.samples > 0 && position_.evaluated_step != position_.step))
-    close_epoch(train_epoch(bar));
+  while (!is_over() || (position_.samples > 0 && position_.evaluated_step != position_.step)) {
+    if (const Ending ending = train_epoch(bar); ending != Ending::Rollback) close_epoch(ending == Ending::Epoch);
+  }
   if (!schedule_.is_over(position_.step, position_.epoch)) {
     say(fmt::format("stopping early: no better {} for {}", recipe_.metric().name,
                     counted(position_.epochs_since_best, job_.regimen ? "test" : "epoch")));
   }
-  if (job_.journal) job_.journal->end(position_.step, learner_.model(), learner_.optimizer(), true);
+  if (scribe_) scribe_->end_journal(position_.step, true);
 }
 
 void Trainer::finish() {
   const Activity activity("scoring the best checkpoint");
   ops::release_tensor_heap();  // makes room for the file
-  if (position_.best_step >= 0) load_weights(learner_.model(), view_checkpoint(folder_.paths().best()).weights);
+  if (scribe_ && position_.best_step >= 0)
+    load_weights(learner_.model(), view_checkpoint(scribe_->folder().paths().best()).weights);
+  take_from_first(learner_.model().parameters.values());
   for (const auto& samples : {job_.final_validation, job_.inference}) {
     if (!samples) continue;
-    const Evaluation evaluation = evaluate(learner_.model(), *samples, request_.machine, checked_.kernels->context());
-    for (const auto& [name, text] : evaluation.files) write_file(folder_.paths().folder / name, text);
+    const Evaluation evaluation = score(*samples);
+    Json metrics = evaluation.metrics;
+    if (samples == job_.final_validation) add_further_metrics(metrics);
+    if (!scribe_) continue;
+    for (const auto& [name, text] : evaluation.files) write_file(scribe_->folder().paths().folder / name, text);
     for (const Finding& finding : evaluation.findings) request_.findings.add(finding);
+    scribe_->exhibition().show_scores(job_, *samples, evaluation, /*is_final=*/true);
     if (samples != job_.final_validation) continue;
-    add_further_metrics(request_.result["metrics"] = evaluation.metrics);
+    request_.result["metrics"] = metrics;
     request_.result["by_class"] = evaluation.by_class;
     compare_with_baseline(recipe_.metric(), evaluation.metrics, job_.baseline, "validation", request_.findings);
   }
+  pool_findings(request_.findings);
+  if (!scribe_) return;
   if (!job_.final_validation) {
-    compare_with_baseline(recipe_.metric(), training_metrics(position_.epoch), job_.baseline, "training",
+    compare_with_baseline(recipe_.metric(), scribe_->training_metrics(position_.epoch), job_.baseline, "training",
                           request_.findings);
   }
-}
-
-void Trainer::save(const Path& path, bool with_optimizer) {
-  folder_.sync_records();
-  position_.records = std::ssize(folder_.records());
-  write_checkpoint(path, {.header = {recipe_.name(), job_.start.spec, position_, settings_of(config_, job_),
-                                     environment_of(request_.machine), job_.data_digest},
-                          .weights = learner_.model().parameters.values(),
-                          .optimizer_state = with_optimizer ? learner_.optimizer().state() : nn::NamedTensors()});
+  scribe_->exhibition().review_training(
+      job_, request_.result, position_.step / ranks::count(), [&](const ValidationSet& samples) {
+        return evaluate_alone(learner_.model(), samples, request_.machine, checked_.kernels->context());
+      });
 }
 
 void Trainer::save_last() {
-  save(folder_.paths().last(), true);
-  since_save_ = {};
+  scribe_.value().save_last(position_);
+  is_last_unproven_ = true;
 }
 
 void Trainer::publish(const char* state) {
-  // A dead layer may yet come back to life, so it joins the command's findings only at the end.
+  if (!scribe_) return;
+  // A dead layer may yet come back to life, and a loss down again, so they join the command's findings only at the end.
   Findings so_far;
   Findings& findings = std::string_view(state) == "running" ? (so_far = request_.findings) : request_.findings;
   if (const auto death = death_watch_.finding(position_.step); death && !findings.has(Code::LayerDead))
     findings.add(*death);
-  Json& result = request_.result;
-  result["steps"] = position_.step;
-  if (position_.best_step >= 0) result["best_step"] = position_.best_step;
-  Json summary = {{"recipe", recipe_.name()},
-                  {"state", state},
-                  {"metric", recipe_.metric().name},
-                  {"findings", findings_json(findings)},
-                  {"settings", settings_of(config_, job_)}};
-  summary.update(result);
-  for (const auto& [name, text] : recipe_.logs(config_, folder_.records()))
-    write_file(folder_.paths().folder / name, text);
-  folder_.write_summary(summary);
+  if (position_.trend.has_diverged && !findings.has(Code::Diverged) && !findings.has(Code::NonFinite))
+    findings.add(divergence_watch_.finding(position_.trend, rate_));
+  if (!position_.rollbacks.empty()) findings.add(rollbacks_finding(position_.rollbacks));
+  if (const auto closed = closed_output()) findings.add(*closed);
+  scribe_->publish(state, position_, findings);
 }
 
 void Trainer::stop(Finding finding, bool weights_are_current) {
   if (finding.code == Code::Interrupted) finding.fix = "run the same command with --resume";
-  // After a fault of our own the state is in doubt, and after a failed write another would fail too.
-  if (finding.code != Code::InternalError && finding.code != Code::WriteFailed) {
+  // After a fault of our own the state is in doubt, after a failed write another would fail too, and weights that
+  // have diverged are worth less than the last checkpoint.
+  bool can_write = scribe_ && finding.code != Code::WriteFailed;
+  if (can_write && finding.code != Code::InternalError && finding.code != Code::Diverged) {
     try {
       if (weights_are_current) save_last();
-      if (weights_are_current && job_.journal && finding.code == Code::Interrupted)
-        job_.journal->end(position_.step, learner_.model(), learner_.optimizer(), false);
+      if (weights_are_current && finding.code == Code::Interrupted) scribe_->end_journal(position_.step, false);
       finding.related.push_back(
-          {{.file = folder_.paths().last().string()}, fmt::format("holds step {}", position_.step)});
-    } catch (const Fault& fault) {
-      request_.findings.add(fault.finding());
+          {{.file = scribe_->folder().paths().last().string()}, fmt::format("holds step {}", position_.step)});
+    } catch (const std::exception& error) {
+      request_.findings.add(finding_for(error));
+      can_write = false;
     }
   }
   request_.findings.add(std::move(finding));
-  if (!request_.findings.has(Code::WriteFailed)) publish(request_.findings.has_errors() ? "failed" : "interrupted");
+  if (can_write) publish(request_.findings.has_errors() ? "failed" : "interrupted");
 }
 
 void Trainer::run() {
@@ -313,7 +379,7 @@ void Trainer::run() {
     finish();
     publish("finished");
   } catch (const std::exception& error) {
-    stop(finding_for(error), weights_are_current);
+    stop(finding_for(error), weights_are_current && !learner_.is_torn());
   }
 }
 

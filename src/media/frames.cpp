@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "formats/digest.h"
+#include "formats/unchanged.h"
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/hdf5/clips.h"
 #include "media/jpeg/jpeg.h"
@@ -61,13 +62,19 @@ void read_frames(const ClipFile& clip, const ClipFacts& facts, std::span<const i
       std::ranges::adjacent_find(frames, std::greater_equal()) != frames.end()) {
     throw std::invalid_argument(fmt::format("read_frames: frames must ascend within 0..{}", facts.frames - 1));
   }
+  const auto is_as_checked = [&] { return inspect(clip).digest == facts.digest; };
+  require_unchanged(clip.path, is_as_checked);
   if (clip.storage == Storage::Video) {
     read_video_frames(clip.path, facts, frames, visit);
     return;
   }
   const std::unique_ptr<Stills> stills = open_stills(clip);
   if (stills->size() != facts.frames) throw changed_since_inspection(clip.path, facts.frames, stills->size());
-  for (const int64_t frame : frames) visit(frame, stills->decode(frame));
+  for (const int64_t frame : frames) {
+    if (const Path own = stills->file_of(frame); !own.empty())
+      require_unchanged(own, is_as_checked, clip.path.native());
+    visit(frame, stills->decode(frame));
+  }
 }
 
 }  // namespace candor::media

@@ -19,9 +19,10 @@ class FrameFolder final : public Stills {
   explicit FrameFolder(const Path& folder) : folder_(folder), names_(frame_names(folder)) {}
 
   [[nodiscard]] int64_t size() const override { return std::ssize(names_); }
+  [[nodiscard]] Path file_of(int64_t frame) const override { return folder_ / names_.at(frame); }
 
   Picture decode(int64_t frame) override {
-    const InputFile file(folder_ / names_.at(frame));
+    const InputFile file(file_of(frame));
     require_picture_bytes({file.path()}, file.size());
     decode_image(file.bytes_at(0, file.size()), {file.path()}, 3, image_);
     return image_.picture();

@@ -15,6 +15,8 @@ class Stills {
   virtual ~Stills() = default;
   // At least 1.
   [[nodiscard]] virtual int64_t size() const = 0;
+  // Empty if it has none of its own.
+  [[nodiscard]] virtual Path file_of(int64_t /*frame*/) const { return {}; }
   // The picture lasts until the next call.
   virtual Picture decode(int64_t frame) = 0;
 };

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "nn/shared_norm.h"
 #include "ops/norm_relu.h"
 #include "ops/random.h"
 
@@ -40,10 +41,10 @@ struct Norm {
         mean(&constant(parameters, name + ".running_mean", channels, 0, true)),
         variance(&constant(parameters, name + ".running_var", channels, 1, true)) {}
 
-  [[nodiscard]] ops::NormParameters values() const {
-    return {weight->value, bias->value, mean->value, variance->value};
+  [[nodiscard]] NormCall call(const std::string& name, const Tensor& input, const StepContext& context) const {
+    const bool from_batch = context.training && !weight->is_frozen();
+    return norm_call(name, input, {{weight->value, bias->value, mean->value, variance->value}, from_batch}, context);
   }
-  [[nodiscard]] bool uses_batch(const StepContext& context) const { return context.training && !weight->is_frozen(); }
 
   const Parameter* weight;
   const Parameter* bias;
@@ -70,15 +71,16 @@ Layer convolution(Parameters& parameters, const std::string& name, const Convolu
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels) {
   const Norm norm(parameters, name, channels);
   return [=](const Tensor& input, const StepContext& context) {
-    return context.tap(name, ops::batch_norm(context.at(name), input, norm.values(), norm.uses_batch(context)));
+    const auto [values, from_batch] = norm.call(name, input, context);
+    return context.tap(name, ops::batch_norm(context.at(name), input, values, from_batch));
   };
 }
 
 JoiningLayer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels) {
   const Norm norm(parameters, name, channels);
   return [=](const Tensor& input, const Tensor& residual, const StepContext& context) {
-    return context.tap(
-        name, ops::batch_norm_relu(context.at(name), input, norm.values(), norm.uses_batch(context), residual));
+    const auto [values, from_batch] = norm.call(name, input, context);
+    return context.tap(name, ops::batch_norm_relu(context.at(name), input, values, from_batch, residual));
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "nn/shared_norm.h"
 #include "ops/norm_relu.h"
 #include "ops/pixelwise.h"
 #include "ops/random.h"
@@ -30,7 +31,9 @@ Layer convolution_norm_relu(Parameters& parameters, const std::string& block, co
   return [=](const Tensor& input, const StepContext& context) {
     const bool from_batch = context.training && !weight->is_frozen();
     const ops::NormParameters norm{weight->value, bias->value, mean->value - shift->value.detach(), variance->value};
-    Tensor map = context.tap(name, ops::batch_norm_relu(context.at(name), convolve(input, context), norm, from_batch));
+    Tensor map = convolve(input, context);
+    const NormCall call = norm_call(name, map, {norm, from_batch}, context);
+    map = context.tap(name, ops::batch_norm_relu(context.at(name), map, call.parameters, call.from_batch));
     if (from_batch) mean->value.copy_(norm.running_mean + shift->value.detach());
     return map;
   };

@@ -6,16 +6,16 @@
 
 #include "diag/phrases.h"
 #include "ops/kernels.h"
+#include "ops/moments.h"
 #include "ops/norm_relu.h"
 
 namespace candor::ops {
 namespace {
 
-constexpr double kMomentum = 0.1;
 constexpr size_t kResidual = 5;  // its place among the operands
 
 Tensor library(const Shape& settings, const Tensors& in) {
-  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kMomentum, kNormEpsilon, true);
+  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kNormMomentum, kNormEpsilon, true);
 }
 
 Tensor plain(const Shape& settings, const Tensors& in) {
@@ -28,8 +28,8 @@ Tensor plain(const Shape& settings, const Tensors& in) {
     variance = (rows - mean).square().mean(0);
     const at::NoGradGuard no_gradients;
     const auto count = static_cast<double>(rows.size(0));
-    in[3].lerp_(mean, kMomentum);
-    in[4].lerp_(variance * (count / (count - 1)), kMomentum);
+    in[3].lerp_(mean, kNormMomentum);
+    in[4].lerp_(variance * (count / (count - 1)), kNormMomentum);
   }
   return ((map - mean) / (variance + kNormEpsilon).sqrt() * in[1] + in[2]).movedim(-1, 1);
 }
@@ -45,7 +45,8 @@ const Kernel kBatchNorm{.name = "batch norm",
 Tensor library_with_relu(const Shape& settings, const Tensors& in) {
   const Tensor residual = in.size() > kResidual ? in[kResidual] : Tensor();
   if (in[0].is_cpu())
-    return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kMomentum, kNormEpsilon}, residual);
+    return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kNormMomentum, kNormEpsilon},
+                           residual);
   const Tensor normed = library(settings, in);
   return (residual.defined() ? normed.add_(residual) : normed).relu_();
 }

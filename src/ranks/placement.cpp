@@ -38,8 +38,8 @@ int number_in(const char* name, int fallback) {
 // A batch script has the job's variables too, but what it starts without srun is one process.
 bool is_slurm_task() {
   const std::optional<int64_t> step = whole_number(environment_variable("SLURM_STEP_ID"));
-  const bool is_step = step ? *step < kLeastReservedStep
-                            : !is_set("SLURM_STEP_ID") && environment_variable("ENVIRONMENT") != "BATCH";
+  const bool is_step =
+      step ? *step < kLeastReservedStep : !is_set("SLURM_STEP_ID") && environment_variable("ENVIRONMENT") != "BATCH";
   return is_step && is_set("SLURM_PROCID");
 }
 
@@ -117,7 +117,7 @@ std::optional<Placement> placement_from_environment(std::string_view rendezvous)
                     "number the ranks from 0");
   if (is_set("MASTER_ADDR")) placement.host = environment_variable("MASTER_ADDR");
   placement.port = number_in("MASTER_PORT", placement.port);
-  if (!rendezvous.empty()) take_rendezvous(rendezvous, placement);
+  if (!rendezvous.empty() && rendezvous != "env://") take_rendezvous(rendezvous, placement);
   if (placement.host.empty() || placement.port == 0)
     throw misplaced(fmt::format("this is one of {} ranks, and nothing says where they meet", placement.count),
                     "pass --rendezvous HOST:PORT with the machine of rank 0, or set MASTER_ADDR and MASTER_PORT");

@@ -134,8 +134,8 @@ Roster report_to_first(const Placement& placement, const Terms& terms, const Not
     // After a restart the notice may still be that of the ranks before, whose port is closed.
     if (const Json notice = wire.is_open() ? Json() : Json::parse(board.read(), nullptr, false); notice.is_object()) {
       roster.token = notice.at("token");
-      wire = Wire::connect(placement.is_on_one_machine ? "127.0.0.1" : placement.host, notice.at("port"))
-                 .value_or(Wire());
+      wire =
+          Wire::connect(placement.is_on_one_machine ? "127.0.0.1" : placement.host, notice.at("port")).value_or(Wire());
       wire.send(greeting_of(placement, terms, roster.token));
     }
     for (const Json& reply : wire.receive()) {
@@ -167,12 +167,13 @@ void await_first(const Placement& placement, const Terms& terms, const std::func
     terms.while_waiting();
     if (is_there()) return;
   }
-  throw Fault({.code = Code::RankLost,
-               .where = {.rank = 0},
-               .message = fmt::format("rank {} could not reach rank 0{} within {}", placement.rank,
-                                      placement.host.empty() ? "" : fmt::format(" at {}:{}", placement.host, placement.port),
-                                      duration_text(terms.timeout_seconds)),
-               .fix = "see that it is started, that the address is its machine's, and that no firewall is between them"});
+  throw Fault(
+      {.code = Code::RankLost,
+       .where = {.rank = 0},
+       .message = fmt::format("rank {} could not reach rank 0{} within {}", placement.rank,
+                              placement.host.empty() ? "" : fmt::format(" at {}:{}", placement.host, placement.port),
+                              duration_text(terms.timeout_seconds)),
+       .fix = "see that it is started, that the address is its machine's, and that no firewall is between them"});
 }
 
 Roster call_roll(const Placement& placement, const Terms& terms, const Noticeboard& board) {

@@ -76,7 +76,8 @@ Group gloo_group(const std::string& name, const Placement& placement, const Rost
 c10d::Backend& group_for(const at::Tensor& tensor, const Group& gloo) {
   if (tensor.is_cpu() || nccl_maker() == nullptr) return *gloo;
   Groups& all = groups();
-  if (!all.nccl) all.nccl = nccl_maker()(c10::make_intrusive<c10d::PrefixStore>("nccl", all.store), rank(), count(), kNever);
+  if (!all.nccl)
+    all.nccl = nccl_maker()(c10::make_intrusive<c10d::PrefixStore>("nccl", all.store), rank(), count(), kNever);
   return *all.nccl;
 }
 

@@ -109,8 +109,8 @@ std::string curve_of(const exhibit::PrecisionRecall& curve) {
     grid +=
         fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2}" y2="{2}"/><text x="{3}" y="{4}" text-anchor="end">{5}</text>)"
                     R"(<text x="{6}" y="{7}" text-anchor="middle">{5}</text>)",
-                    kAxisLeft, kAxisLeft + kWide, kAxisTop + (kHigh * (1 - share)), kAxisLeft - 5, kAxisTop + (kHigh * (1 - share)) + 4,
-                    share, kAxisLeft + (kWide * share), kAxisTop + kHigh + 15);
+                    kAxisLeft, kAxisLeft + kWide, kAxisTop + (kHigh * (1 - share)), kAxisLeft - 5,
+                    kAxisTop + (kHigh * (1 - share)) + 4, share, kAxisLeft + (kWide * share), kAxisTop + kHigh + 15);
   }
   return fmt::format(R"(<figure class="card"><figcaption>{0} <small>AP {1}</small></figcaption>)"
                      R"(<svg viewBox="0 0 220 144" role="img" aria-label="precision by recall">{2}<g class="training">)"

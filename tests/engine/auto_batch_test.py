@@ -1,12 +1,12 @@
 """--batch-size auto."""
 
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scans
 import scenes
+import tomllib
 from caffe_files import hdf5_layer, layer, write_solver
 from candor_cli import TINY, candor, steps
 from clips import write_clips

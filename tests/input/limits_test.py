@@ -54,7 +54,9 @@ def assert_refused(outcome, reasons):
 
 
 def test_the_cap_holds():
-    done = subprocess.run([sys.executable, "-c", f"bytearray({MEMORY_CAP})"], preexec_fn=cap_memory, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", f"bytearray({MEMORY_CAP})"], preexec_fn=cap_memory, capture_output=True
+    )
     assert b"MemoryError" in done.stderr
 
 
@@ -105,7 +107,9 @@ def test_frames_and_videos(data):
 def test_a_video_whose_frames_are_larger_than_it_states_is_not_decoded(data):
     write_video("clips/run/lying.avi", frames_of("a"), "png")
     video = Path("clips/run/lying.avi").read_bytes()
-    write("clips/run/lying.avi", video.replace(b"IHDR" + struct.pack(">II", 32, 32), png_stating(16_000, 16_000)[12:24]))
+    write(
+        "clips/run/lying.avi", video.replace(b"IHDR" + struct.pack(">II", 32, 32), png_stating(16_000, 16_000)[12:24])
+    )
     assert "lying.avi" in capped("check video --video-path clips", TINY).finding("sample-unreadable")["message"]
 
 

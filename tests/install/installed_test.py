@@ -71,6 +71,8 @@ def test_another_project_adds_a_recipe_that_is_checked_trained_and_applied(prefi
 def test_the_conda_package_is_built_with_the_versions_that_are_tested():
     tested = dict(re.findall(r"^  - ([\w-]+)=([\w.]+)", (ROOT / "environment.yml").read_text(), re.M))
     pinned = set(re.findall(r"^    - ([\w-]+) =([\w.]+)", (ROOT / "packaging/conda/recipe.yaml").read_text(), re.M))
-    assert {(name, version) for name, version in pinned if tested.get(name) != version} == {("sysroot_linux-64", "2.28")}
+    assert {(name, version) for name, version in pinned if tested.get(name) != version} == {
+        ("sysroot_linux-64", "2.28")
+    }
     libraries = (ROOT / "environment.yml").read_text().split("# Libraries")[1].split("# Tests")[0]
     assert set(re.findall(r"- ([\w-]+)=", libraries)) <= dict(pinned).keys()

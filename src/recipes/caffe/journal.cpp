@@ -11,6 +11,7 @@
 
 #include "diag/progress.h"
 #include "diag/render.h"
+#include "ranks/ranks.h"
 #include "recipes/caffe/model.h"
 #include "recipes/caffe/snapshots.h"
 #include "recipes/caffe/testing.h"
@@ -75,7 +76,7 @@ class CaffeJournal final : public Journal {
   void begin(const Path& run, int64_t step, bool resumes) override {
     run_ = run;
     last_display_ = step;
-    log_.open(run / kLogName, resumes ? std::ios::app : std::ios::trunc);
+    log_ = std::ofstream(run / kLogName, resumes ? std::ios::app : std::ios::trunc);
     set_effect(SIGINT, effects_[0]);
     set_effect(SIGHUP, effects_[1]);
     write("Solving " + solver_.training.name);
@@ -190,7 +191,8 @@ void refuse_replacing_snapshots(const Solver& solver, const Regimen& regimen, co
 
 std::shared_ptr<Journal> make_journal(const Project& project, const Job& job, const Request& request, bool resumes) {
   const Config& config = request.config;
-  if (request.will_train && !resumes && !config.is_on("overwrite") && !(config.is_on("resume") && config.typed("out")))
+  if (request.will_train && ranks::is_first() && !resumes && !config.is_on("overwrite") &&
+      !(config.is_on("resume") && config.typed("out")))
     refuse_replacing_snapshots(*project.solver, *job.regimen, request);
   return std::make_shared<CaffeJournal>(project, job, config);
 }

@@ -35,10 +35,9 @@ OptionTable own_options() {
       {.name = "input-shape", .type = Text, .help = "as data=64x1x28x28,label=64: generates those tops, or resizes an Input"},
       {.name = "iterations", .type = Integer, .help = "eval, predict: batches to take, else every sample once; time: steps", .least = 1, .role = kCommand},
 
-      {.name = "batch-size", .type = Integer, .help = "replaces that of the training net, or of --model", .least = 1},
+      {.name = "batch-size", .type = Integer, .help = "replaces that of the training net, or of --model; over all ranks", .least = 1},
       {.name = "optimizer", .type = Text, .help = "replaces the solver's type", .choices = {"sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam", "adamw"}},
       {.name = "schedule", .type = Text, .help = "how the rate falls", .fallback = "solver", .choices = {"solver", "cosine", "step", "multistep", "plateau", "linear", "constant"}},
-      {.name = "gpu", .type = Text, .help = "Caffe's flag: the number of a GPU", .role = kCommand},
       {.name = "sigint-effect", .type = Text, .help = "what Ctrl-C does", .fallback = "stop", .choices = {"stop", "snapshot", "none"}, .role = kRunning},
       {.name = "sighup-effect", .type = Text, .help = "what SIGHUP does", .fallback = "snapshot", .choices = {"stop", "snapshot", "none"}, .role = kRunning},
       {.name = "val-fraction", .type = Number, .help = "the solver's test nets name the validation data", .most = 0.99, .role = kNoEffect},
@@ -49,19 +48,9 @@ OptionTable own_options() {
       {.name = "mean-file", .type = File, .help = "predict: the same from a .binaryproto", .role = kCommand},
       {.name = "pixel-scale", .type = Number, .help = "predict: what to multiply them by then", .role = kCommand},
       {.name = "keep-size", .help = "predict: do not resize pictures to the net's input", .role = kCommand},
-    }};
+    },
+    .aliases = {{"gpu", "gpus"}}};
   // clang-format on
-}
-
-void translate_gpu(Config& config, Findings& findings) {
-  const std::vector<std::string> ids = listed_in(config, "gpu");
-  if (ids.empty() || config.typed("device")) return;
-  config.set("device", {ids[0] == "all" ? "cuda" : "cuda:" + ids[0], config.origin("gpu")});
-  if (ids.size() == 1 && (ids[0] != "all" || gpu::count() < 2)) return;
-  Finding note = no_effect(config, "gpu", "candor trains on one device, with the batch that Caffe gives each");
-  note.message = "only the first of the GPUs is used";
-  note.fix = "--accumulate N gives the updates of N GPUs";
-  findings.add(note);
 }
 
 // The device is set up before the solver is read in earnest, and its faults are reported then.
@@ -71,7 +60,7 @@ void choose_solvers_device(Config& config) {
     const Fields solver(root);
     const int64_t id = proto_integer(solver.text("device_id")).value_or(0);
     if (solver.text("solver_mode") == "CPU") config.choose("device", std::string("cpu"));
-    if (id > 0 && id < gpu::count()) config.choose("device", fmt::format("cuda:{}", id));
+    if (id > 0 && id < gpu::count() && !config.has("nproc")) config.choose("device", fmt::format("cuda:{}", id));
   } catch (const Fault&) {
     return;
   }
@@ -113,7 +102,7 @@ bool names_model(const Config& config) {
   return config.typed("model") || (config.has("model") && !config.has("solver"));
 }
 
-void translate(Config& config, Findings& findings) {
+void translate(Config& config, Findings& /*findings*/) {
   if (config.typed("solver") && config.typed("model"))
     throw Fault({.code = Code::Usage,
                  .where = config.origin("model"),
@@ -122,7 +111,6 @@ void translate(Config& config, Findings& findings) {
   if (config.text("precision") == "auto")
     config.set("precision", {std::string("fp32"), config.origin("precision"), false});
   if (config.has("iterations")) config.choose("profile-steps", config.integer("iterations"));
-  translate_gpu(config, findings);
   if (config.has("solver")) choose_solvers_device(config);
   given_shapes(config);
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/carry_on.h"
+#include "ranks/ranks.h"
 #include "recipes/caffe/layers/registry.h"
 #include "recipes/caffe/options.h"
 #include "weights/caffe_files.h"
@@ -124,6 +125,17 @@ void keep_tests(Project& project) {
   --project.applied;
 }
 
+// A net is built for one size of batch, so the ranks' parts must be equal.
+int64_t batch_of_each_rank(const Config& config) {
+  const int64_t total = config.integer("batch-size");
+  if (total % ranks::count() == 0) return total / ranks::count();
+  throw Fault({.code = Code::FlagConflict,
+               .where = config.origin("batch-size"),
+               .message = fmt::format("{} can't be shared evenly among {} ranks", config.as_typed("batch-size"),
+                                      ranks::count()),
+               .fix = fmt::format("pass a multiple of {}", ranks::count())});
+}
+
 }  // namespace
 
 const Feed* Setup::main_feed() const {
@@ -167,7 +179,8 @@ std::optional<Project> read_project(const Config& config, Purpose purpose, Param
   for (Wanted& net : nets) {
     const bool is_first = project.setups.empty();
     FeedOptions options{.given_shapes = given_shapes(config), .skip_bad = config.is_on("skip-bad")};
-    if (config.typed("batch-size") && (is_first || !project.solver)) options.batch_size = config.integer("batch-size");
+    if (config.typed("batch-size") && (is_first || !project.solver))
+      options.batch_size = purpose == Purpose::Training ? batch_of_each_rank(config) : config.integer("batch-size");
     if (purpose == Purpose::Applying && project.solver) net.definition.is_training = false;
     const bool is_skipped = is_first && skips_first;
     project.setups.push_back(

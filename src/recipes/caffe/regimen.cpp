@@ -1,6 +1,7 @@
 #include "recipes/caffe/regimen.h"
 
 #include <fmt/ranges.h>
+#include "ranks/ranks.h"
 
 namespace candor::caffe {
 namespace {
@@ -65,7 +66,7 @@ void follow_solver(const Project& project, const Request& request, Job& job) {
       project.solver.value_or(Solver{.rule = "sgd", .base_rate = 0, .iterations = 1, .batches_per_update = {1}});
   if (!solver.base_rate && !config.typed("lr")) refuse_missing(solver, "base_lr", "--lr");
   const Feed* feed = project.setups[0].main_feed();
-  config.set("batch-size", {project.setups[0].batch_size(),
+  config.set("batch-size", {project.setups[0].batch_size() * ranks::count(),
                             config.typed("batch-size") || feed == nullptr
                                 ? config.origin("batch-size")
                                 : Origin{feed->origin.file, feed->origin.line, 0, 0, "", feed->layer, "batch_size"},

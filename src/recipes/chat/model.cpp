@@ -128,7 +128,14 @@ Tensors Seq2Seq::forward(const Tensors& batch, const nn::StepContext& context) c
 
 Losses Seq2Seq::loss(const Tensors& batch, const nn::StepContext& context) const {
   const auto tokens = batch[1].ne(kPadding).sum().item<int64_t>();
-  return {.sum = forward(batch, context)[0].sum(),
+  Tensors inputs = batch;
+  // What is dropped depends on a token's place in the whole batch, and so on the longest row of any rank.
+  if (context.peers != nullptr && net_.dropout > 0) {
+    const Shape lengths = context.peers->largest({batch[0].size(1), batch[1].size(1)});
+    for (const int side : {0, 1})
+      inputs[side] = at::constant_pad_nd(batch[side], {0, lengths[side] - batch[side].size(1)}, kPadding);
+  }
+  return {.sum = forward(inputs, context)[0].sum(),
           .count = tokens,
           .used_rows = {{encoder_.embedding->name, batch[0]}, {decoder_.embedding->name, after_go(batch[1])}}};
 }

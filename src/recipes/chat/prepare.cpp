@@ -4,6 +4,7 @@
 
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
+#include "engine/shares.h"
 #include "recipes/chat/choose_spec.h"
 #include "recipes/chat/coverage.h"
 #include "recipes/chat/illustrator.h"
@@ -53,7 +54,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
   job.exhibits = balance_of(training, held, spec->vocabulary);
   job.baseline = {{"perplexity", frequency_perplexity(training, held.empty() ? training : held, spec->vocabulary)}};
 
-  const int64_t batch_size = config.integer("batch-size");
+  const int64_t batch_size = largest_share(config.integer("batch-size"));
   const Examples probes = choose_probes(held, training);
   if (held.empty()) {
     job.inference = pair_set(probes, spec, batch_size, probes);

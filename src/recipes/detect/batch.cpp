@@ -11,14 +11,16 @@
 #include "media/photo.h"
 #include "recipes/detect/anchors.h"
 #include "recipes/detect/regions.h"
+#include "recipes/detect/samples/inspect.h"
 
 namespace candor::detect {
 namespace {
 
 Tensor pixels_of(const Sample& sample, const Frame& frame, const Spec& spec, bool mirrors) {
+  require_as_inspected(sample);
   const media::Photo photo = media::read_photo(sample.image, 3);
   if (Size{photo.image.picture().width, photo.image.picture().height} != sample.size)
-    throw media::fault_at(Code::SampleUnreadable, {sample.image}, "has changed its size since it was checked", "",
+    throw media::fault_at(Code::SampleChanged, {sample.image}, "has changed its size since it was checked", "",
                           "run the command again");
   const media::Image resized = media::resized_linearly(photo.image.picture(), frame.size.width, frame.size.height);
   const media::Picture picture = resized.picture();

@@ -4,6 +4,7 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
@@ -162,7 +163,16 @@ class RFcn final : public Model {
   }
 
   [[nodiscard]] Losses loss(const Tensors& batch, const nn::StepContext& context) const override {
-    const Pass pass(spec_, network_, batch, context);
+    Tensors inputs = batch;
+    // The maps near an image's edge depend on the canvas, which is that of the whole batch.
+    if (context.peers != nullptr) {
+      const Tensor& pixels = batch[kPixels];
+      const Shape canvas = context.peers->largest({pixels.size(1), pixels.size(2)});
+      inputs[kPixels] =
+          at::constant_pad_nd(pixels, {0, 0, 0, canvas[1] - pixels.size(2), 0, canvas[0] - pixels.size(1)})
+              .contiguous();
+    }
+    const Pass pass(spec_, network_, inputs, context);
     Losses losses{.sum = pass.total().sum(), .count = batch[kPixels].size(0)};
     for (const auto& [name, part] : pass.losses) losses.tallies[name] = part.sum();
     return losses;

@@ -7,6 +7,7 @@
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
 #include "formats/digest.h"
+#include "ranks/ranks.h"
 #include "recipes/detect/choices.h"
 #include "recipes/detect/datasets.h"
 #include "recipes/detect/fitting.h"
@@ -146,6 +147,10 @@ Job job_for(Data data, const Spec& spec, const Config& config) {
 std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   Config& config = request.config;
   Findings& findings = request.findings;
+  if (config.is_on("rand")) {  // each rank has drawn its own
+    const int64_t seed = ranks::from_first([&] { return Json(config.integer("seed")); });
+    config.set("seed", {seed, config.origin("seed")});
+  }
   note_unused_flags(config, findings);
   std::optional<Pretrained> start;  // none if the file is at fault: the data is checked all the same
   const bool reads_weights = resumed_spec == nullptr && config.has("pretrain-path");

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/shares.h"
 #include "ops/pixelwise.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/samples/warp.h"
@@ -171,7 +172,8 @@ std::shared_ptr<const Dataset> training_set(Samples samples, const Spec& spec, c
 
 std::shared_ptr<const ValidationSet> answering_set(Samples samples, const Spec& spec, const Config& config,
                                                    int64_t views, MakeCollector make_collector) {
-  const int64_t batch_size = config.integer(config.has("val-batch-size") ? "val-batch-size" : "batch-size");
+  const int64_t batch_size =
+      largest_share(config.integer(config.has("val-batch-size") ? "val-batch-size" : "batch-size"));
   return std::make_shared<AnsweringSet>(std::move(samples), spec, batch_size, views, std::move(make_collector));
 }
 

@@ -13,7 +13,7 @@ OptionTable own_options() {
   constexpr auto kRunning = Option::Role::Running;
   constexpr auto kCommand = Option::Role::Command;
   constexpr auto kNoEffect = Option::Role::NoEffect;
-  constexpr std::string_view kOneProcess = "training runs in one process, on one device";
+  constexpr std::string_view kByLauncher = "the ranks are those that mpirun, torchrun, srun or --nproc starts";
   // clang-format off
   return {.options = {
       {.name = "video-path", .type = File, .help = "the clips: CLASS/clip.mp4, CLASS/clip/image_00001.jpg or CLASS/clip.hdf5"},
@@ -80,16 +80,15 @@ OptionTable own_options() {
       {.name = "dataset", .type = Text, .help = "the layout of the annotations is recognised", .role = kNoEffect},
       {.name = "overwrite-milestones", .help = "the milestones always come from the flags", .role = kNoEffect},
       {.name = "accimage", .help = "frames are always decoded natively", .role = kNoEffect},
-      {.name = "tensorboard", .help = "the curves are in report.html and metrics.jsonl", .role = kNoEffect},
-      {.name = "distributed", .help = kOneProcess, .role = kNoEffect},
-      {.name = "batchnorm-sync", .help = kOneProcess, .role = kNoEffect},
-      {.name = "dist-url", .type = Text, .help = kOneProcess, .role = kNoEffect},
-      {.name = "world-size", .type = Text, .help = kOneProcess, .role = kNoEffect},
+      {.name = "tensorboard", .help = "the event file is always written", .role = kNoEffect},
+      {.name = "distributed", .help = kByLauncher, .role = kNoEffect},
+      {.name = "world-size", .type = Text, .help = kByLauncher, .role = kNoEffect},
     },
     .aliases = {
       {"result_path", "out"}, {"n_epochs", "epochs"}, {"learning_rate", "lr"}, {"manual_seed", "seed"},
       {"no_cuda", "device", "cpu"}, {"n_threads", "workers"}, {"checkpoint", "export-every"},
       {"lr_scheduler", "schedule"}, {"multistep_milestones", "milestones"}, {"lr_patience", "plateau-patience"},
+      {"batchnorm_sync", "batch-norm", "sync"}, {"dist_url", "rendezvous"},
       {"test", "inference"}, {"test_subset", "inference-subset"}, {"top-k", "output-topk"}, {"topk", "output-topk"},
     }};
   // clang-format on

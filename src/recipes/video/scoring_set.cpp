@@ -2,6 +2,7 @@
 
 #include <ATen/ops/cat.h>
 
+#include "engine/shares.h"
 #include "recipes/video/cut.h"
 #include "recipes/video/scoreboard.h"
 
@@ -30,7 +31,7 @@ class ScoringSet final : public ValidationSet {
   ScoringSet(Clips clips, Spec spec, const Config& config, const Starts& starts_in, View view, ScoreOptions options)
       : clips_(std::move(clips)), spec_(std::move(spec)), view_(std::move(view)), options_(std::move(options)) {
     const int64_t asked = config.integer("inference-batch-size");
-    windows_per_pass_ = asked > 0 ? asked : config.integer("batch-size");
+    windows_per_pass_ = asked > 0 ? asked : largest_share(config.integer("batch-size"));
     for (size_t clip = 0; clip < clips_.size(); ++clip) {
       for (size_t index = 0; const int64_t start : starts_in(clips_[clip].frames)) {
         if (index++ % kWindowsPerSample == 0) runs_.push_back({clip});

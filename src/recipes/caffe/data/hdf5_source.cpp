@@ -8,6 +8,7 @@
 
 #include "diag/phrases.h"
 #include "formats/json.h"
+#include "formats/unchanged.h"
 #include "media/hdf5/numbers.h"
 #include "recipes/caffe/data/source.h"
 
@@ -105,6 +106,7 @@ class Hdf5Source final : public Source {
 
   [[nodiscard]] Origin origin(int64_t row) const override {
     const StoredFile& file = file_of(row);
+    require_unchanged(file.path);
     return {.file = file.path.string(),
             .sample = fmt::format("{}[{}]", file.path.filename().string(), row - file.first_row)};
   }

@@ -8,6 +8,7 @@
 #include "diag/phrases.h"
 #include "formats/digest.h"
 #include "formats/json.h"
+#include "formats/unchanged.h"
 #include "media/facts_json.h"
 #include "media/frame_files.h"
 #include "media/photo.h"
@@ -54,6 +55,7 @@ class ListedSource final : public Source {
         put_frame(picture, frame - frames[0], raw);
       });
     } else {
+      require_unchanged(sample.path);
       const media::Photo photo = media::read_photo(sample.path, static_cast<int>(framing_.channels));
       raw.shape = shape_for(photo.image.picture().height, photo.image.picture().width);
       put_frame(photo.image.picture(), 0, raw);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "formats/json.h"
+#include "formats/unchanged.h"
 #include "media/lmdb/records.h"
 #include "media/photo.h"
 #include "recipes/caffe/data/source.h"
@@ -18,7 +19,11 @@ constexpr int64_t kRecordsInAPart = 4096;
 class LmdbSource final : public Source {
  public:
   LmdbSource(const Path& path, int channels, Transform transform)
-      : path_(path), records_(media::read_lmdb(path)), channels_(channels), transform_(std::move(transform)) {}
+      : path_(path),
+        file_(std::filesystem::is_directory(path) ? path / "data.mdb" : path),
+        records_(media::read_lmdb(path)),
+        channels_(channels),
+        transform_(std::move(transform)) {}
 
   [[nodiscard]] int64_t size() const override { return std::ssize(records_.all); }
   [[nodiscard]] Origin origin(int64_t row) const override {
@@ -26,6 +31,7 @@ class LmdbSource final : public Source {
   }
 
   [[nodiscard]] std::vector<Array> load(int64_t row, Rng rng) const override {
+    require_unchanged(file_);
     const weights::Datum datum = datum_at(row);
     return {transform_.apply(pixels_of(datum, row), rng), Array{{}, {static_cast<float>(datum.label)}}};
   }
@@ -35,11 +41,9 @@ class LmdbSource final : public Source {
   }
 
   [[nodiscard]] std::vector<Part> parts() const override {
-    std::error_code ignored;
-    const Path file = std::filesystem::is_directory(path_, ignored) ? path_ / "data.mdb" : path_;
     std::vector<Part> all;
     for (int64_t first = 0; first < size(); first += kRecordsInAPart) {
-      Part& part = all.emplace_back(file, std::vector<int64_t>(std::min(kRecordsInAPart, size() - first)),
+      Part& part = all.emplace_back(file_, std::vector<int64_t>(std::min(kRecordsInAPart, size() - first)),
                                     fmt::format("{} {} {}", first, channels_, transform_.description()));
       std::iota(part.rows.begin(), part.rows.end(), first);
     }
@@ -91,6 +95,7 @@ class LmdbSource final : public Source {
   }
 
   Path path_;
+  Path file_;
   media::Records records_;
   int channels_;
   Transform transform_;

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "nn/shared_norm.h"
 #include "ops/pixelwise.h"
 #include "recipes/caffe/layers/pooling.h"
 #include "recipes/caffe/layers/registry.h"
@@ -13,13 +14,23 @@ namespace candor::caffe {
 namespace {
 
 // The blobs hold sums of means and of variances, and the sum of the weights that those were given.
-Tensor normalise_by_batch(const Tensor& input, const Tensors& blobs, double epsilon, double kept) {
-  const auto [output, mean, inverse_deviation] = at::native_batch_norm(input, {}, {}, {}, {}, true, 0, epsilon);
+void add_to_sums(const Tensors& blobs, const Tensor& mean, const Tensor& variance, double correction, double kept) {
   const at::NoGradGuard no_gradients;
-  const double count = static_cast<double>(input.numel()) / static_cast<double>(input.size(1));
   blobs[0].mul_(kept).add_(mean);
-  blobs[1].mul_(kept).add_((inverse_deviation.pow(-2) - epsilon).clamp_min(0), count > 1 ? count / (count - 1) : 1);
+  blobs[1].mul_(kept).add_(variance, correction);
   blobs[2].mul_(kept).add_(1);
+}
+
+Tensor normalise_by_batch(const Pass& pass, const Tensor& input, const Tensors& blobs, double epsilon, double kept) {
+  if (pass.context.shares_norms) {
+    const auto [mean, variance, unbiased_variance] = nn::shared_moments(pass.site().layer, input, pass.context);
+    add_to_sums(blobs, mean, unbiased_variance, 1, kept);
+    return ((input.movedim(1, -1) - mean) * (variance + epsilon).rsqrt()).movedim(-1, 1).to(input.scalar_type());
+  }
+  const auto [output, mean, inverse_deviation] = at::native_batch_norm(input, {}, {}, {}, {}, true, 0, epsilon);
+  const double count = static_cast<double>(input.numel()) / static_cast<double>(input.size(1));
+  add_to_sums(blobs, mean, (inverse_deviation.detach().pow(-2) - epsilon).clamp_min(0),
+              count > 1 ? count / (count - 1) : 1, kept);
   return output;
 }
 
@@ -47,7 +58,7 @@ Layer make_batch_norm(const LayerSpec& spec) {
                   // A test net shares these blobs, and scoring must not change the model.
                   Tensors sums = pass.blobs;
                   for (Tensor& sum : sums) sum = pass.context.training ? sum : sum.clone();
-                  return Tensors{normalise_by_batch(input, sums, epsilon, kept).reshape(shape)};
+                  return Tensors{normalise_by_batch(pass, input, sums, epsilon, kept).reshape(shape)};
                 }
                 const Tensor share = at::where(pass.blobs[2].eq(0), 0, pass.blobs[2].reciprocal());
                 const Tensor scale = ((pass.blobs[1] * share) + epsilon).rsqrt();

@@ -6,6 +6,7 @@
 
 #include "engine/audit.h"
 #include "formats/digest.h"
+#include "formats/unchanged.h"
 #include "media/photo.h"
 #include "media/raster.h"
 
@@ -89,6 +90,10 @@ bool check_box(const Object& object, const Sample& sample, const Faults& faults)
 }
 
 }  // namespace
+
+void require_as_inspected(const Sample& sample) {
+  require_unchanged(sample.image, [&] { return facts_of_photo(sample.image).at(3) == sample.digest; });
+}
 
 void inspect(Samples& samples, const Path& scope, int threads, const Faults& faults) {
   std::error_code ignored;

@@ -8,6 +8,9 @@ namespace candor::detect {
 // Annotations are never cached. `scope` names the data, for the cache of what the images hold.
 void inspect(Samples& samples, const Path& scope, int threads, const Faults& faults);
 
+// Throws Fault: sample-changed.
+void require_as_inspected(const Sample& sample);
+
 // Warns of images that are in a set twice, or on both sides.
 void check_copies(const Samples& training, const Samples& validation, Findings& findings);
 

@@ -7,6 +7,8 @@
 #include <limits>
 #include <set>
 
+#include "formats/unchanged.h"
+#include "recipes/segment/samples/facts.h"
 #include "recipes/segment/samples/pixels.h"
 
 namespace candor::segment {
@@ -79,12 +81,15 @@ std::optional<int32_t> Legend::class_of(int32_t value) const {
 }
 
 Grid Legend::read(const Sample& sample) const {
-  Grid grid = values_of(sample.mask_source->read(), threshold);
-  if (grid.height != sample.mask.height || grid.width != sample.mask.width)
-    throw changed_since_audit(*sample.mask_source);
+  const Source& source = sample.mask_source.value();
+  require_unchanged(
+      source.file, [&] { return facts_of_mask(source, threshold).digest == sample.mask.digest; },
+      source.place().text());
+  Grid grid = values_of(source.read(), threshold);
+  if (grid.height != sample.mask.height || grid.width != sample.mask.width) throw changed_since_audit(source);
   for (auto run = grid.cells.begin(); run != grid.cells.end();) {
     const std::optional<int32_t> label = class_of(*run);
-    if (!label) throw changed_since_audit(*sample.mask_source);
+    if (!label) throw changed_since_audit(source);
     const auto end = std::find_if(run, grid.cells.end(), [first = *run](int32_t value) { return value != first; });
     std::fill(run, end, *label);
     run = end;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include "formats/unchanged.h"
+#include "recipes/segment/samples/facts.h"
 
 namespace candor::segment {
 namespace {
@@ -97,12 +99,15 @@ void PixelRanges::learn(const Samples& samples, bool is_settled, Findings& findi
 }
 
 Fault changed_since_audit(const Source& source) {
-  return media::fault_at(Code::SampleUnreadable, source.place(), "is not what it was when it was checked",
+  return media::fault_at(Code::SampleChanged, source.place(), "is not what it was when it was checked",
                          "it has changed since", "run the command again, and leave the data as it is meanwhile");
 }
 
 Planes read_image(const Sample& sample, int channels, const PixelRanges& ranges) {
-  media::Raster raster = sample.image_source.read();
+  const Source& source = sample.image_source;
+  require_unchanged(
+      source.file, [&] { return facts_of_image(source).digest == sample.image.digest; }, source.place().text());
+  media::Raster raster = source.read();
   const auto [low, high] = ranges.of(raster.depth);
   Planes image = colours_of(std::move(raster));
   if (image.height != sample.image.height || image.width != sample.image.width ||
