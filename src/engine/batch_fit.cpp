@@ -12,6 +12,7 @@
 #include "engine/failure.h"
 #include "engine/rehearsal.h"
 #include "ops/tensor_heap.h"
+#include "ranks/ranks.h"
 
 namespace candor {
 namespace {
@@ -73,11 +74,17 @@ int64_t batch_that_fits(const UsualJob& usual, const MemoryPlan& plan, const Mac
   }
 }
 
+// One that they all have room for, in equal parts.
+int64_t size_for_all_ranks(int64_t own) {
+  const int64_t least = std::ranges::min(ranks::gather("fitting the batch", own));
+  return std::max<int64_t>(least / ranks::count(), 1) * ranks::count();
+}
+
 void take_batch(const UsualJob& usual, MemoryPlan plan, const Request& request) {
   Config& config = request.config;
   keep_some_free(plan, config);
   const int64_t fitting = batch_that_fits(usual, plan, request.machine);
-  const int64_t size = fitting > 0 ? fitting : std::min<int64_t>(2, usual.batch_size);
+  const int64_t size = size_for_all_ranks(fitting > 0 ? fitting : std::min<int64_t>(2, usual.batch_size));
   config.set("batch-size", {size, config.origin(kAutoBatch)});
   Finding note{.code = Code::DefaultsChosen,
                .message = fmt::format("chosen for {} of memory: --batch-size {}", bytes_text(plan.limit_bytes), size),

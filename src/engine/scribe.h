@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diag/progress.h"
+#include "engine/checkpoint.h"
 #include "engine/exhibition.h"
 #include "engine/learner.h"
 #include "engine/run_folder.h"

@@ -172,7 +172,7 @@ void wait_for_device() {
 std::vector<std::string> gather_bytes(const std::string& own) {
   const at::Tensor sizes = at::zeros({count()}, at::kLong);
   sizes.data_ptr<int64_t>()[rank()] = std::ssize(own);
-  sum(sizes);
+  ranks::sum(sizes);
   std::vector<std::string> all;
   for (int source = 0; source < count(); ++source) {
     const at::Tensor bytes = at::empty({sizes.const_data_ptr<int64_t>()[source]}, at::kByte);

@@ -23,6 +23,9 @@ PAGES = Path(__file__).parents[2] / "docs" / "findings"
 # What differs from one machine or moment to the next.
 UNSTABLE = {
     "out-of-memory": (r"(needs|about) [\d.]+ [MG]B", r"\1 SIZE"),
+    "sample-changed": (r"step \d+", "step N"),
+    "rank-lost": (r"step \d+|'\S+'", "SOME"),
+    "diverged": (r"reached \S+;", "reached N;"),
     "interrupted": (r"step \d+", "step N"),
     "internal-error": (r"candor [\d.]+, libtorch \S+", "VERSIONS"),
     "device-unavailable": (r"cause: .*CUDA.*", "cause: WHY THERE IS NO CUDA"),

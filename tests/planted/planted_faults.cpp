@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 #include <thread>
 
@@ -48,6 +49,8 @@ void convolution_backward(const c10::OperatorHandle& op, c10::DispatchKeySet key
 
 // An operation that is not verified, so that candor meets the fault itself.
 void update(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+  while (is_planted("hang-when-told") && std::filesystem::exists("hang"))
+    std::this_thread::sleep_for(std::chrono::hours(1));
   if (is_planted("crash")) std::raise(SIGSEGV);
   TORCH_CHECK(!is_planted("exception"), "a planted failure");
   pass_on(op, keys, stack);
