@@ -25,6 +25,17 @@ sanitize() {
   sanitized "$folder" ctest --test-dir "$folder" --parallel "$(job_count)" --output-on-failure --no-tests=error "$@"
 }
 
+# fuzz_target FOLDER TARGET SECONDS [LIBFUZZER_OPTION...]
+fuzz_target() (
+  mkdir -p "$1/crashes/$2"
+  TMPDIR=$(mktemp --directory) # libFuzzer ends without running destructors, so the target can't clean up
+  export TMPDIR
+  trap 'rm -rf "$TMPDIR"' EXIT
+  ulimit -S -t "$3"
+  sanitized "$1" "$1/tests/fuzz/fuzzer" --target="$2" -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=256 \
+    -print_final_stats=1 -verbosity=0 -print_funcs=0 -artifact_prefix="$1/crashes/$2/" "${@:4}" "$1/corpus/$2"
+)
+
 # fuzz [TARGET|all] [SECONDS] [LIBFUZZER_OPTION...]
 fuzz() {
   local folder=$CANDOR_BUILD-fuzz target targets=("${1:-all}") seconds=${2:-600} failed=()
@@ -34,11 +45,8 @@ fuzz() {
   locked "$folder/.lock" build_sanitized "$folder" -DCANDOR_FUZZ=ON
   python "$root/tests/fuzz/seeds.py" "$folder/corpus"
   for target in "${targets[@]}"; do
-    say "fuzzing $target for $seconds s"
-    mkdir -p "$folder/crashes/$target"
-    sanitized "$folder" "$folder/tests/fuzz/fuzzer" --target="$target" -max_total_time="$seconds" \
-      -timeout=25 -rss_limit_mb=2048 -malloc_limit_mb=256 -use_value_profile=1 -print_final_stats=1 -verbosity=0 \
-      -artifact_prefix="$folder/crashes/$target/" "${@:3}" "$folder/corpus/$target" || failed+=("$target")
+    say "fuzzing $target for $seconds s of CPU time"
+    fuzz_target "$folder" "$target" "$seconds" "${@:3}" || failed+=("$target")
   done
   ((${#failed[@]} == 0)) || die "${failed[*]} crashed; the inputs are in $folder/crashes"
 }

@@ -29,6 +29,7 @@ else()
 endif()
 
 include("${PROJECT_SOURCE_DIR}/cmake/Targets.cmake")
+include("${PROJECT_SOURCE_DIR}/cmake/Closures.cmake")
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt CONFIG REQUIRED)
