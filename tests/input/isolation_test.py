@@ -71,7 +71,7 @@ def movie_that_refers_to(path):
     """Its one data reference, 'this file', becomes an alias for `path`. The boxes around it grow to match."""
     movie = bytearray(path.read_bytes())
     name = bytes(path)
-    alias = bytes(14).ljust(130, b"\0") + struct.pack(">hh", 1, 1) + bytes(16)
+    alias = bytes(150)  # no volume and no levels, so that only the absolute path counts
     alias += struct.pack(">hH", 2, len(name)) + name.ljust(len(name) + len(name) % 2, b"\0") + struct.pack(">hH", -1, 0)
     entry = struct.pack(">I4sI", 12 + len(alias), b"alis", 0) + alias
     at = movie.rindex(b"dref") + 12

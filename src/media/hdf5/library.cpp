@@ -56,6 +56,14 @@ Fault stored_elsewhere(const Place& place) {
   return fault_at(Code::SampleUnreadable, place, "refers to another file", "", "copy the data into the file itself");
 }
 
+// Or a file would pick code to load. For a file that is no HDF5 it tries every plugin, whatever the loading state.
+void forbid_plugins() {
+  H5PLset_loading_state(0);
+  unsigned folders = 0;
+  H5PLsize(&folders);
+  for (; folders > 0; --folders) H5PLremove(0);
+}
+
 void require_built_in_filters(hid_t creation, const Place& place) {
   for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
     std::array<char, 32> name{};
@@ -74,7 +82,8 @@ std::unique_lock<std::recursive_mutex> enter_library() {
   static std::recursive_mutex mutex;
   std::unique_lock lock(mutex);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // a thread-safe build keeps this setting for each thread
-  [[maybe_unused]] static const herr_t no_plugins = H5PLset_loading_state(0);  // or a file would pick code to load
+  static std::once_flag once;
+  std::call_once(once, forbid_plugins);
   return lock;
 }
 
