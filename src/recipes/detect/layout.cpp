@@ -4,12 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/carry_on.h"
 #include "formats/glance.h"
 #include "recipes/detect/options.h"
 #include "recipes/detect/samples/folders.h"
 #include "recipes/detect/samples/sets.h"
+#include "recipes/detect/samples/voc.h"
 
 namespace candor::detect {
 namespace {
@@ -23,6 +25,18 @@ bool is_voc_folder(const Path& folder) {
 Layout layout_of_voc(const Path& folder) {
   return {.flags = {"--voc", folder},
           .reason = fmt::format("'{}' has Pascal VOC's folders, Annotations and JPEGImages", folder.string())};
+}
+
+bool has_images_with_xml(const Path& folder) {
+  if (!is_folder(folder)) return false;
+  const VocFolders folders = voc_folders(folder);
+  std::set<Path> annotated;
+  for (const Path& file : glance_at(folders.annotations).files) {
+    if (has_extension(file, ".xml")) annotated.insert(file.stem());
+  }
+  return !annotated.empty() && std::ranges::any_of(glance_at(folders.images).files, [&](const Path& file) {
+    return is_image_name(file) && annotated.contains(file.stem());
+  });
 }
 
 // Several years are used as published results use them.
@@ -105,7 +119,10 @@ std::optional<Layout> layout_of_coco(const Path& path) {
 std::optional<Layout> recognise_layout(const Path& path) {
   if (is_voc_folder(path)) return layout_of_voc(path);
   if (auto devkit = layout_of_devkit(path)) return devkit;
-  return layout_of_coco(path);
+  if (auto coco = layout_of_coco(path)) return coco;
+  if (!has_images_with_xml(path)) return std::nullopt;
+  return Layout{.flags = {"--voc", path},
+                .reason = fmt::format("'{}' holds images, and XML files of the same names", path.string())};
 }
 
 }  // namespace candor::detect

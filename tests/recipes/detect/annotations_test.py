@@ -197,3 +197,14 @@ def test_the_published_anchors_miss_small_objects_and_the_fitted_ones_do_not():
     outcome = candor(flags, "--anchor-scales 8,16,32").succeeded()
     assert outcome["anchors"]["unmatched_share"] == 1
     assert "--anchor-scales" in json.dumps(outcome.finding("objects-unmatched")["related"])
+
+
+@pytest.mark.parametrize(("annotations", "images"), [(".", "."), ("annotations", "images")])
+def test_a_labelling_tools_folder_is_read_as_voc_and_an_image_with_no_file_is_named(annotations, images):
+    shutil.copytree("voc/Annotations", f"drawn/{annotations}")
+    shutil.copytree("voc/JPEGImages", f"drawn/{images}", dirs_exist_ok=True)
+    picture("s9").save(f"drawn/{images}/undrawn.png")
+    outcome = candor("check drawn --no-rehearsal --no-val").succeeded()
+    assert outcome["recipe"] == "detect"
+    assert (outcome["data"]["train"], outcome["data"]["objects"]) == (6, 12)
+    assert outcome.finding("sample-unlisted")["where"]["sample"] == "undrawn"

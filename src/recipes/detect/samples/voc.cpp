@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "engine/audit.h"
 #include "engine/stop_signal.h"
+#include "formats/glance.h"
 #include "formats/text_file.h"
 #include "formats/unicode.h"
 #include "recipes/detect/samples/folders.h"
@@ -18,8 +20,8 @@ bool is_annotation_name(const Path& file) { return has_extension(file, ".xml"); 
 // The files of one kind in a folder, by their stem.
 class FileIndex {
  public:
-  FileIndex(const Path& root, const char* folder, const char* noun, bool (*is_wanted)(const Path&))
-      : folder_(find_in(root, folder).value_or(root / folder)), noun_(noun), is_wanted_(is_wanted) {}
+  FileIndex(Path folder, const char* noun, bool (*is_wanted)(const Path&))
+      : folder_(std::move(folder)), noun_(noun), is_wanted_(is_wanted) {}
 
   std::vector<Sourced<std::string>> stems() {
     std::vector<Sourced<std::string>> found;
@@ -29,6 +31,7 @@ class FileIndex {
   }
 
   void require_folder() { files_in(folder_); }
+  bool has(const std::string& stem) { return files_in(folder_).contains(normalized(stem)); }
 
   // Throws Fault: sample-missing or sample-ambiguous.
   Path file_of(const Sourced<std::string>& id) {
@@ -73,13 +76,36 @@ class FileIndex {
   std::map<Path, ByStem> folders_;
 };
 
+// Labelling tools write no file for an image in which nothing was drawn.
+void note_unannotated(FileIndex& images, FileIndex& annotations, Findings& findings) {
+  for (const Sourced<std::string>& image : images.stems()) {
+    if (annotations.has(image.value)) continue;
+    findings.add_grouped("no XML file",
+                         {.code = Code::SampleUnlisted,
+                          .where = image.origin.with_sample(image.value),
+                          .message = "an image with no XML file is not used",
+                          .fix = "draw its boxes, or make it a negative with an XML file of no objects"});
+  }
+}
+
 }  // namespace
 
+VocFolders voc_folders(const Path& root) {
+  std::optional<Path> images = find_in(root, "JPEGImages");
+  if (!images) images = find_in(root, "images");
+  const std::optional<Path> annotations = find_in(root, "Annotations");
+  if (!annotations && std::ranges::any_of(glance_at(root).files, is_annotation_name))
+    return {root, images.value_or(root)};
+  return {annotations.value_or(root / "Annotations"), images.value_or(root / "JPEGImages")};
+}
+
 void list_voc(const Path& root, const std::optional<Path>& list, Listing& listing, const Faults& faults) {
-  FileIndex annotations(root, "Annotations", "XML file", is_annotation_name);
-  FileIndex images(root, "JPEGImages", "JPEG or PNG file", is_image_name);
+  const VocFolders folders = voc_folders(root);
+  FileIndex annotations(folders.annotations, "XML file", is_annotation_name);
+  FileIndex images(folders.images, "JPEG or PNG file", is_image_name);
   annotations.require_folder();
   images.require_folder();
+  if (!list) note_unannotated(images, annotations, faults.findings);
   for (const Sourced<std::string>& id : list ? TextFile::read(*list).lines() : annotations.stems()) {
     throw_if_stopped();
     Sample sample{.name = id.value, .position = listing.listed++};

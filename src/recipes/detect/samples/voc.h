@@ -5,6 +5,14 @@
 // Pascal VOC's folders: Annotations, JPEGImages and ImageSets/Main.
 namespace candor::detect {
 
+struct VocFolders {
+  Path annotations;
+  Path images;
+};
+
+// Labelling tools also write "images" for JPEGImages, or each XML file beside its image. Neither need exist.
+VocFolders voc_folders(const Path& root);
+
 // Adds the images that `list` names or, with none, all that have an annotation.
 // Throws Fault: file-missing, file-unreadable or file-malformed.
 void list_voc(const Path& root, const std::optional<Path>& list, Listing& listing, const Faults& faults);
