@@ -8,20 +8,20 @@
 namespace candor::report {
 namespace {
 
-std::string ranking_of(const exhibit::Ranking& ranking, std::string_view side) {
+std::string ranking_of(const exhibit::Ranking& ranking, std::string_view title, const std::string& side) {
   if (ranking.cards.empty()) return {};
-  return fmt::format("<h3>{} <small>of {}{}, whose mean loss is {:.3g}</small></h3>\n{}", side,
+  return fmt::format("<h3>{} <small>of {}{}, whose mean loss is {:.3g}</small></h3>\n{}", title,
                      ranking.is_of_all ? "" : "a spread of ", count_text(static_cast<double>(ranking.scored)),
-                     ranking.mean_loss, wrapped("samples", cards_of(ranking.cards)));
+                     ranking.mean_loss, wrapped("samples " + side, cards_of(ranking.cards)));
 }
 
 }  // namespace
 
 Section hardest_section(const Run& run) {
-  return {
-      "Highest loss",
-      ranking_of(run.exhibits.hardest_validation, "Validation") + ranking_of(run.exhibits.hardest_training, "Training"),
-      "Where the model disagrees most with the labels. Wrong labels are likely to be among these."};
+  return {"Highest loss",
+          ranking_of(run.exhibits.hardest_validation, "Validation", "validation") +
+              ranking_of(run.exhibits.hardest_training, "Training", "training"),
+          "Where the model disagrees most with the labels. Wrong labels are likely to be among these."};
 }
 
 Section augmented_section(const Run& run) {
