@@ -133,9 +133,10 @@ void Exhibition::show_job(const Job& job) {
 void Exhibition::show_scores(const Job& job, const ValidationSet& samples, const Evaluation& evaluation,
                              bool is_final) {
   exhibit::Exhibits scored = exhibit::exhibits_from(evaluation.exhibits);
+  if (!scored.replies.empty()) exhibits_.replies = std::move(scored.replies);
+  if (&samples != job.validation.get() && &samples != job.final_validation.get()) return;
   exhibits_.confusion = std::move(scored.confusion);
   exhibits_.precision_recall = std::move(scored.precision_recall);
-  exhibits_.replies = std::move(scored.replies);
   if (!is_final && since_ranking_.seconds() < kSecondsPerSecondDrawn * ranking_seconds_) return;
   since_ranking_ = {};
   exhibits_.hardest_validation = rank(job, samples, evaluation.exhibits);

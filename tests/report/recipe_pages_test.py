@@ -107,7 +107,8 @@ def test_detect(browser):
     assert sorted(hardest(page, "validation")) == scenes.VAL
 
     # Mirrored or not, each box lies on its object.
-    assert len(seen := pictures(page, "#as-the-model-sees-it img")) == len(scenes.TRAIN)
+    seen = pictures(page, "#as-the-model-sees-it img")
+    assert len(seen) == len(scenes.TRAIN)
     dogs = edges_on(page, "#as-the-model-sees-it .box:last-child")
     for pixels, (left, top, right, bottom) in zip(seen, dogs, strict=True):
         rows, columns = np.nonzero((pixels == scenes.COLOURS["dog"]).all(2))
