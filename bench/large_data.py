@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 from PIL import Image
-from workloads import reference
+from workloads import photo, reference
 
 SMALL_VIDEO = "--model-depth 10 --resnet-widen-factor 0.125 --sample-size 32 --sample-duration 4 --batch-size 4"
 SMALL_DETECT = "--width 2 --scale 48 --batch-size 1 --anchor-scales 1,1.5 --anchor-ratios 1 --rpn-proposals 8"
@@ -69,6 +69,20 @@ def write_voc(folder: Path, count: int) -> str:
     for index, boxes in enumerate(write_photos(folder / "JPEGImages", count)):
         objects = [(f"{label:02}" * 3, x + 1, y + 1, x + width, y + height) for label, x, y, width, height in boxes]
         (folder / f"Annotations/{index}.xml").write_text(annotation(objects, PHOTO_SIZE))
+    return f"detect --voc . {SMALL_DETECT}"
+
+
+def write_real_photos(folder: Path, count: int) -> str:
+    """As VOC's: JPEG files of 500x375. Each is another part of one large picture."""
+    annotation, size, across = reference("scenes").annotation, (500, 375), 200
+    whole = photo((size[0] + across, size[1] + count // across + 1))
+    for part in ("Annotations", "JPEGImages"):
+        (folder / part).mkdir()
+    for index in range(count):
+        y, x = divmod(index, across)
+        whole.crop((x, y, x + size[0], y + size[1])).save(folder / f"JPEGImages/{index}.jpg", quality=90)
+        objects = [(name, 100 + 50 * i, 80, 280 + 50 * i, 260) for i, name in enumerate(("cat", "dog"))]
+        (folder / f"Annotations/{index}.xml").write_text(annotation(objects, size))
     return f"detect --voc . {SMALL_DETECT}"
 
 

@@ -33,6 +33,10 @@ LARGE: dict[str, tuple[Writer, int]] = {
     "patches": (large_data.write_patches, 421_000),
 }
 HDF5 = ("scans", "patches")
+DEAR_TO_DECODE: dict[str, tuple[Writer, int]] = {
+    "clips": (large_data.write_real_clips, 600),
+    "photos": (large_data.write_real_photos, 17_000),
+}
 LONG_RUNS: dict[str, Writer] = {
     "video": large_data.write_clips,
     "segment": lambda folder, count: large_data.write_scans(folder, count, (32, 32)),
@@ -78,12 +82,13 @@ def growth(name: str) -> bool:
     return report(f"{name}: adds {in_training:.0f} MB to a run", max(added, in_training) < 300) and holds
 
 
-def second_check(_: str) -> bool:
-    with generated(large_data.write_real_clips, 50) as (flags, folder):
+def second_check(name: str) -> bool:
+    write, count = DEAR_TO_DECODE[name]
+    with generated(write, 50) as (flags, folder):
         candor(f"check {flags}", folder)
-    with generated(large_data.write_real_clips, 600) as (flags, folder):
+    with generated(write, count) as (flags, folder):
         first, second = (candor(f"check {flags}", folder).seconds for _ in range(2))
-    return report(f"600 real clips: {first:.1f} s, then {second:.2f} s: {second / first:.1%}", second < first / 10)
+    return report(f"{count} {name}: {first:.1f} s, then {second:.2f} s: {second / first:.1%}", second < first / 10)
 
 
 def flatness(recipe: str) -> bool:
@@ -93,7 +98,7 @@ def flatness(recipe: str) -> bool:
         statistics.median(size for lines, size in run.resident_bytes if first <= lines < first + STEPS // 10) / MB
         for first in (STEPS // 10, STEPS * 9 // 10)
     )
-    return report(f"{recipe}: {early:.1f} MB in the second thousand steps, {late:.1f} in the last", late < 1.02 * early)
+    return report(f"{recipe}: {early:.1f} MB in the second thousand steps, {late:.1f} in the last", late < early + 2)
 
 
 def prediction(recipe: str) -> bool:
@@ -109,7 +114,7 @@ def prediction(recipe: str) -> bool:
 
 PARTS: dict[str, tuple[Callable[[str], bool], list[str]]] = {
     "growth": (growth, list(LARGE)),
-    "second-check": (second_check, ["video"]),
+    "second-check": (second_check, list(DEAR_TO_DECODE)),
     "flatness": (flatness, list(LONG_RUNS)),
     "prediction": (prediction, list(REAL_MODELS)),
 }

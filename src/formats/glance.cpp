@@ -17,6 +17,7 @@ namespace {
 // A multiple of four, so that a cut splits no unit of UTF-16 or UTF-32.
 constexpr std::streamoff kBytesGlanced = 1 << 20;
 constexpr size_t kRowsGlanced = 50;
+constexpr std::string_view kControlCodes("\0\1\2\3\4\5\6", 7);
 
 std::string bytes_from(const Path& file, std::streamoff offset) {
   std::ifstream stream(file, std::ios::binary);
@@ -62,8 +63,13 @@ std::vector<std::vector<std::string>> first_rows(const Path& file) {
   const TextFile text(file.string(), bytes_from(file, 0));
   std::vector<std::string_view> lines = text.line_views();
   lines.resize(std::min(lines.size(), kRowsGlanced));
+  const auto most_lines_have = [&](std::string_view letters) {
+    return 2 * std::ranges::count_if(lines, [&](auto line) { return line.find_first_of(letters) != line.npos; }) >
+           std::ssize(lines);
+  };
+  if (most_lines_have(kControlCodes)) return {};
   std::vector<std::vector<std::string>> rows;
-  if (2 * std::ranges::count_if(lines, [](auto line) { return line.find('\t') != line.npos; }) > std::ssize(lines)) {
+  if (most_lines_have("\t")) {
     for (const std::string_view line : lines) {  // quotes are text here
       rows.emplace_back();
       for (const auto cell : std::views::split(line, '\t')) rows.back().push_back(folded({cell.begin(), cell.end()}));

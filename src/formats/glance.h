@@ -26,7 +26,7 @@ std::string folded_name(const Path& path);
 
 // Up to a megabyte from each end, as TextFile::text() gives it.
 std::string ends_of_text(const Path& file);
-// The cells of the first rows of a TSV or CSV file, trimmed and folded.
+// The cells of the first rows of a TSV or CSV file, trimmed and folded. None of a binary file.
 std::vector<std::vector<std::string>> first_rows(const Path& file);
 
 // layout-unknown, for a folder with several of `noun` where one is needed.

@@ -11,7 +11,7 @@ import scans
 from caffe_files import hdf5_layer, layer, write_solver
 from candor_cli import PLAIN, TINY, candor, steps
 from clips import database, frames_of, write_annotations, write_clips, write_video
-from dialogues import PAIRS, write_cornell, write_pairs
+from dialogues import PAIRS, PLACES, THINGS, write_cornell, write_pairs
 from scenes import TRAIN, VAL, write_coco, write_voc
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -62,6 +62,14 @@ def write_apart():
         scans.save(f"set/masks/{name}.png", mask)
 
 
+def write_numbered_slices():
+    """They look like a clip's frames."""
+    for patient in "abc":
+        for number in range(2):
+            for kind, pixels in zip(("img", "label"), scans.scan(f"{patient}{number}"), strict=True):
+                scans.save(f"scans/{patient}/{kind}/{number}.png", pixels)
+
+
 def write_patients():
     for patient in "abc":
         scans.write_scans(f"scans/{patient}", [f"{patient}1", f"{patient}2"])
@@ -89,9 +97,11 @@ LAYOUTS = [
     (scans.write_scans, ".", "segment --data scans"),
     (write_apart, "set", "segment --data set"),
     (write_patients, "scans", "segment --data scans"),
+    (write_numbered_slices, "scans", "segment --data scans"),
     (scans.write_hdf5, "train.h5", "segment --data train.h5"),
     (write_pairs, ".", "chat --corpus pairs.tsv"),
     (lambda: write_pairs(path="Pairs.TXT", encoding="utf-16"), "Pairs.TXT", "chat --corpus Pairs.TXT"),
+    (lambda: write_pairs(zip(THINGS, PLACES, strict=False)), "pairs.tsv", "chat --corpus pairs.tsv"),
     (lambda: write_cornell(PAIRS), ".", "chat --corpus cornell"),
     (write_net, ".", "caffe --solver solver.prototxt"),
     (write_net, "net.prototxt", "caffe --model net.prototxt"),
@@ -109,6 +119,31 @@ def test_a_layout_is_recognised_and_its_data_found(write, path, flags):
     assert reading_of(outcome) == flags.split()
     assert outcome["recipe"] == flags.split()[0]
     assert outcome["data"]["train"] > 0
+
+
+CLUTTER = {
+    "README.txt": "Some data, as we found it.\nUse it, and cite us.\n",
+    "._pairs.tsv": "\0\5\26\7",
+    "__MACOSX/pairs.tsv": "Is it here?\tIt is not.\n",
+    "notes.json": '{"images": 12, "version": "1.0"}',
+    "sizes.csv": "name,width,height\nfirst,32,32\nsecond,32,32\n",
+    "scripts/train.py": "print()\n",
+}
+
+
+@pytest.mark.parametrize("write", [write_annotated_clips, write_apart, write_pairs, write_net, write_voc])
+def test_data_is_read_alike_deep_in_an_unpacked_archive(write, work, monkeypatch):
+    inner = work / "Téléchargements/set (1)"
+    inner.mkdir(parents=True)
+    monkeypatch.chdir(inner)
+    write()
+    clean = check(".").succeeded()
+    for name, text in CLUTTER.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.chdir(work)
+    cluttered = check(Path("Téléchargements")).succeeded()
+    assert (cluttered["recipe"], cluttered["data"]) == (clean["recipe"], clean["data"])
 
 
 def test_a_path_trains_as_its_flags_do_and_resumes():
@@ -160,14 +195,21 @@ def write_labelled_photos():
     Path("photos.csv").write_text("path,label\nphotos/cat/0.png,a cat\n")
 
 
+def write_photos_by_side():
+    for side in ("train", "val", "spare"):
+        for label in ("cat", "dog"):
+            for number in range(2):
+                scans.save(f"{side}/{label}/{number}.png", scans.scan(label)[0])
+
+
 def write_junk():
     for name in ("a.json", "b.csv", "c.h5", "d.prototxt", "e.tsv"):
-        Path(name).write_bytes(np.random.default_rng(0).bytes(300))
+        Path(name).write_bytes(np.random.default_rng(0).bytes(3000))
     Path("loop").symlink_to(".")
     Path("broken").symlink_to("nowhere")
 
 
-@pytest.mark.parametrize("write", [lambda: None, write_labelled_photos, write_junk])
+@pytest.mark.parametrize("write", [lambda: None, write_labelled_photos, write_photos_by_side, write_junk])
 def test_other_data_is_unknown_and_each_recipe_says_what_it_takes(write):
     write()
     outcome = check(".")

@@ -31,14 +31,13 @@ bool names_media(const std::string& cell) {
   return extensions.contains(Path(cell).extension());
 }
 
-bool is_exchange(const Cells& row) {
-  return std::ranges::count_if(row, has_letters) >= 2 && std::ranges::any_of(row, is_prose) &&
-         std::ranges::none_of(row, names_media);
-}
-
-// A list of labelled samples is a table too.
-bool holds_exchanges(const Path& table) {
+// A list of labelled samples is a table too. One that was only found, and not named, must read like talk.
+bool holds_exchanges(const Path& table, bool is_named) {
   const std::vector<Cells> rows = first_rows(table);
+  const auto is_exchange = [&](const Cells& row) {
+    return std::ranges::count_if(row, has_letters) >= 2 && (is_named || std::ranges::any_of(row, is_prose)) &&
+           std::ranges::none_of(row, names_media);
+  };
   const auto heads_labels = [](const std::string& cell) { return cell == "label" || cell == "class"; };
   return !rows.empty() && std::ranges::none_of(rows.front(), heads_labels) &&
          2 * std::ranges::count_if(rows, is_exchange) >= std::ssize(rows);
@@ -55,7 +54,7 @@ std::optional<Layout> recognise_layout(const Path& path) {
                     .reason = fmt::format("'{}' is of the Cornell Movie-Dialogs corpus", file.string())};
     }
     const bool is_table = name.ends_with(".tsv") || name.ends_with(".csv") || (file == path && name.ends_with(".txt"));
-    if (is_table && holds_exchanges(file)) tables.push_back(file);
+    if (is_table && holds_exchanges(file, file == path)) tables.push_back(file);
   }
   if (tables.empty()) return std::nullopt;
   if (tables.size() > 1) throw several_choices(path, "dialogue table", tables);

@@ -21,8 +21,7 @@ bool is_clip_file(const Path& file) { return form_of_file(file.filename().native
 
 // Other kinds of data keep numbered pictures in folders of such names.
 bool is_named_for_stills(const Path& folder) {
-  static const std::set<std::string> names = {"images", "image", "imgs",   "jpegimages",  "masks",
-                                              "mask",   "gt",    "labels", "annotations", "segmentationclass"};
+  static const std::set<std::string> names = {"images", "image", "imgs", "img", "jpegimages", "masks", "mask", "gt", "labels", "label", "seg", "segs", "segmentation", "segmentationclass", "annotations", "annotation"};
   return names.contains(folded_name(folder));
 }
 
@@ -49,7 +48,8 @@ bool is_subset_folder(const Path& folder) { return subset_named(folder.filename(
 // At least two, and most of the subfolders: a project may have a folder of videos among others.
 bool holds_class_folders(const Path& folder) {
   std::vector<Path> classes = glance_at(folder).folders;
-  if (std::ranges::all_of(classes, is_subset_folder) || std::ranges::all_of(classes, is_named_for_stills)) return false;
+  if (std::ranges::all_of(classes, is_named_for_stills)) return false;
+  std::erase_if(classes, is_subset_folder);
   classes.resize(std::min<size_t>(classes.size(), kFoldersGlanced));
   const int64_t with_clips = std::ranges::count_if(classes, holds_clips);
   return with_clips >= 2 && 2 * with_clips > std::ssize(classes);
