@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
+
+#include "engine/run_folder.h"
 
 namespace candor::video {
 namespace {
@@ -41,12 +44,15 @@ struct EpochSums {
 
 }  // namespace
 
-Files old_logs(const Config& config, std::span<const Json> records) {
+Files old_logs(const Config& config) {
   std::string epochs = "epoch\tloss\tacc\tlr\n";
   std::string batches = "epoch\tbatch\titer\tloss\tacc\tlr\n";
   std::string validation = "epoch\tloss\tacc\n";
   EpochSums sums;
-  for (const Json& record : records) {
+  std::ifstream records(RunPaths{config.text("out")}.metrics());
+  for (std::string line; std::getline(records, line);) {
+    const Json record = Json::parse(line, nullptr, false);
+    if (!record.is_object()) break;
     const int64_t epoch = record.at("epoch");
     if (record.contains("metrics")) {
       const Json& metrics = record.at("metrics");

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <span>
-
 #include "config/config.h"
 #include "engine/evaluation.h"
 
 namespace candor::video {
 
 // opts.json, train.log, train_batch.log and val.log, as 3D-ResNets-PyTorch writes them.
-Files old_logs(const Config& config, std::span<const Json> records);
+Files old_logs(const Config& config);
 
 }  // namespace candor::video

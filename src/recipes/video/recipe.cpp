@@ -68,8 +68,8 @@ class VideoRecipe final : public Recipe {
         figure("accuracy"), figure("accuracy_top5"), figure("clip_accuracy"), figure("clip_accuracy_top5"));
   }
 
-  [[nodiscard]] Files logs(const Config& config, std::span<const Json> records) const override {
-    return old_logs(config, records);
+  [[nodiscard]] Files logs(const Config& config, std::span<const Json> /*records*/) const override {
+    return old_logs(config);
   }
 
   [[nodiscard]] std::vector<std::string> file_names() const override {
