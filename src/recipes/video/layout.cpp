@@ -21,7 +21,9 @@ bool is_clip_file(const Path& file) { return form_of_file(file.filename().native
 
 // Other kinds of data keep numbered pictures in folders of such names.
 bool is_named_for_stills(const Path& folder) {
-  static const std::set<std::string> names = {"images", "image", "imgs", "img", "jpegimages", "masks", "mask", "gt", "labels", "label", "seg", "segs", "segmentation", "segmentationclass", "annotations", "annotation"};
+  static const std::set<std::string> names = {
+      "images", "image", "imgs", "img",          "jpegimages",        "masks",       "mask",      "gt", "labels",
+      "label",  "seg",   "segs", "segmentation", "segmentationclass", "annotations", "annotation"};
   return names.contains(folded_name(folder));
 }
 
