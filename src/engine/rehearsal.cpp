@@ -151,7 +151,7 @@ class Rehearsal {
     return Footprint::measure(machine_.device, size, [&](const Observer& meter) {
       learner_.find_gradients({&batch, 1}, Rng(0), [&](const std::string& layer, const Tensor& output) {
         Shape shape = output.sizes().vec();
-        if (shape[0] == size) shape[0] = std::ssize(plan_.front());
+        if (!shape.empty() && shape[0] == size) shape[0] = std::ssize(plan_.front());
         request_.result["shapes"][layer] = shape;
         meter(layer, output);
       });
