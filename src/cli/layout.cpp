@@ -112,8 +112,10 @@ Fault nothing_recognised(std::string_view command, const Path& path) {
         "to go on with it, type " + command_text(command, *own, std::vector<std::string>{"--out", path, "--resume"});
     return Fault(std::move(finding));
   }
-  for (const Recipe* recipe : recipes())
-    finding.related.push_back({{}, fmt::format("{} takes {}", recipe->name(), data_option_of(*recipe).help)});
+  for (const Recipe* recipe : recipes()) {
+    const std::string_view help = data_option_of(*recipe).help;
+    finding.related.push_back({{}, fmt::format("{} takes {}", recipe->name(), help.substr(0, help.find(';')))});
+  }
   return Fault(std::move(finding));
 }
 

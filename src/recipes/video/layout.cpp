@@ -111,7 +111,10 @@ std::vector<Path> clip_roots_in(const Path& folder) {
   return of_videos.size() == 1 ? of_videos : roots;
 }
 
-Path folder_above(const Path& path) { return (path / "..").lexically_normal() / ""; }
+Path folder_above(const Path& path) {
+  const Path above = (path / "..").lexically_normal();
+  return above.has_filename() ? above : above.parent_path();
+}
 
 Layout layout_of_annotations(const Path& annotations, const Path& named) {
   std::error_code ignored;
