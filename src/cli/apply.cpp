@@ -1,21 +1,17 @@
-// `eval`, `predict` and `export`: the commands that start from a trained model.
+// `eval` and `predict`: the commands that run a trained model.
 #include <fmt/format.h>
 
 #include <iostream>
 
 #include "cli/conversation.h"
 #include "cli/describe.h"
-#include "cli/invocation.h"
+#include "cli/model_flags.h"
 #include "cli/ranks.h"
-#include "cli/recipes.h"
-#include "config/config_file.h"
 #include "config/flags.h"
 #include "engine/agreement.h"
 #include "engine/checkpoint.h"
 #include "engine/evaluate.h"
-#include "engine/export.h"
 #include "engine/learner.h"
-#include "engine/onnx_export.h"
 #include "engine/run_folder.h"
 #include "engine/trained_samples.h"
 #include "formats/text_file.h"
@@ -23,41 +19,6 @@
 
 namespace candor::cli {
 namespace {
-
-// A run's flags stand behind those that are typed, as choices that may be overruled.
-void take_run_flags(const RunPaths& run, Config& config, Findings& findings) {
-  if (stored_recipe(run.config()).empty()) return;
-  const Config stored = read_config_file(run.config(), config.table(), findings);
-  for (const auto& [name, entry] : stored.entries()) {
-    if (name != "device" && name != "threads")
-      config.choose(name, entry.value);  // those suited the machine that trained
-  }
-}
-
-// The first word is a run folder, or a recipe if the flags have --weights.
-std::optional<Invocation> read_model_flags(Words words, Console& console) {
-  if (words.empty() || words.front().starts_with('-')) {
-    throw usage_fault("the command needs a run folder, before its flags", "name one, or a recipe and --weights FILE");
-  }
-  const RunPaths run{words.front()};
-  const Recipe* recipe = find_recipe(words.front());
-  const bool is_run = recipe == nullptr || std::filesystem::exists(run.checkpoints());
-  if (recipe == nullptr) {
-    const Path model = run.model();
-    const std::string name = stored_recipe(run.config());
-    recipe = &recipe_named(name.empty() ? view_checkpoint(model).header.recipe : name);
-  }
-  auto invocation = read_invocation(*recipe, words.subspan(1), console.findings);
-  if (!invocation) return std::nullopt;
-  Config& config = invocation->config;
-  if (is_run) {
-    take_run_flags(run, config, console.findings);
-    config.choose("weights", run.folder.string());
-  }
-  if (!config.has("weights"))
-    throw usage_fault("a recipe needs weights to apply", "pass --weights FILE, or name a run folder in its place");
-  return invocation;
-}
 
 // Sets the machine up, reads the weights, and calls `use` with the model if nothing is at fault.
 template <class Use>
@@ -182,37 +143,6 @@ void run_predict(Words words, Console& console) {
                request.result["predictions"] = predictions.json;
                if (!console.as_json()) console.print(predictions.text);
              });
-}
-
-void run_export(Words words, Console& console) {
-  auto invocation = read_model_flags(words, console);
-  if (!invocation) return;
-  if (invocation->arguments.empty())
-    throw usage_fault("there is no file to export to", "name one that ends in .onnx, .pth or .safetensors");
-  refuse_extra_arguments(*invocation, 1);
-  if (invocation->config.typed("out"))
-    console.findings.add(no_effect(invocation->config, "out", "the export goes to the file that is named"));
-  const Path file = invocation->arguments.front();
-  require_export_format(invocation->recipe, file);
-  const Path source = invocation->config.text("weights");
-  for (const Path& original : {source, RunPaths{source}.best(), RunPaths{source}.last()}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(file, original, ignored))
-      throw usage_fault("the export would replace the weights that it is made from", "name another file");
-  }
-  const Machine machine;
-  const auto trained =
-      invocation->recipe.import_weights({invocation->config, machine, console.findings, console.result}, "weights");
-  if (!trained) return;
-  std::string ports;
-  if (is_onnx(file)) {
-    console.result.update(export_onnx(invocation->recipe, *trained, file));
-    ports = describe_ports(console.result);
-  } else {
-    export_weights(invocation->recipe, *trained, file);
-  }
-  console.result["file"] = file.string();
-  console.print(fmt::format("wrote {}\n{}", file.string(), ports));
 }
 
 }  // namespace candor::cli

@@ -186,6 +186,13 @@ Finding no_effect(const Config& config, std::string_view name, std::string cause
           .fix = "leave it out"};
 }
 
+void note_no_effect(const Config& config, std::initializer_list<std::string_view> names, const std::string& cause,
+                    Findings& findings) {
+  for (const std::string_view name : names) {
+    if (config.typed(name)) findings.add(no_effect(config, name, cause));
+  }
+}
+
 void note_idle_flags(const Config& config, Findings& findings) {
   for (const Option& option : config.table().options) {
     if (option.role != Option::Role::NoEffect || !config.typed(option.name)) continue;

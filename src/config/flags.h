@@ -27,6 +27,10 @@ void set_by_key(Config& config, std::string_view key, std::string_view text, con
 // The note for a typed option that does nothing.
 Finding no_effect(const Config& config, std::string_view name, std::string cause);
 
+// That note for each of `names` that is typed.
+void note_no_effect(const Config& config, std::initializer_list<std::string_view> names, const std::string& cause,
+                    Findings& findings);
+
 // One note for each typed option whose role is NoEffect.
 void note_idle_flags(const Config& config, Findings& findings);
 

@@ -40,9 +40,9 @@ Trained as_applied(const Recipe& recipe, const Trained& trained) {
 
 bool is_onnx(const Path& path) { return folded(path.extension().string()) == ".onnx"; }
 
-Json export_onnx(const Recipe& recipe, const Trained& trained, const Path& path) {
+Json export_onnx(const Recipe& recipe, const Request& request, const Trained& trained, const Path& path) {
   onnx::Graph graph;
-  recipe.describe_graph(as_applied(recipe, trained), graph);
+  recipe.describe_graph(request, as_applied(recipe, trained), graph);
   if (graph.outputs().empty()) {
     throw Fault({.code = Code::ExportUnsupported,
                  .where = {.file = path.string()},

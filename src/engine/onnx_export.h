@@ -7,7 +7,7 @@ namespace candor {
 bool is_onnx(const Path& path);
 
 // Writes the recipe's graph, and returns its "inputs" and "outputs". Throws Fault: export-unsupported or write-failed.
-Json export_onnx(const Recipe& recipe, const Trained& trained, const Path& path);
+Json export_onnx(const Recipe& recipe, const Request& request, const Trained& trained, const Path& path);
 
 // A line for each of those.
 std::string describe_ports(const Json& ports);

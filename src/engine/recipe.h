@@ -209,7 +209,7 @@ class Recipe {
   // Names the tensors of a `.pth` file as the replaced tool has them, and adds what else it expects.
   virtual void lay_out_export(const Json& /*spec*/, nn::NamedTensors& /*tensors*/, Json& /*fields*/) const {}
   // Adds the model's inputs, nodes and outputs, for an export to ONNX. A graph left empty means that there is none.
-  virtual void describe_graph(const Trained& /*trained*/, onnx::Graph& /*graph*/) const {}
+  virtual void describe_graph(const Request& /*request*/, const Trained& /*trained*/, onnx::Graph& /*graph*/) const {}
   // The extension of a further format for `export`, if there is one, and its writer.
   [[nodiscard]] virtual std::string own_export_extension() const { return ""; }
   virtual void write_own_export(const Trained& /*trained*/, const Path& /*path*/) const {}

@@ -1,25 +1,13 @@
 #include "recipes/caffe/graph.h"
 
+#include "config/flags.h"
 #include "recipes/caffe/inputs.h"
 #include "recipes/caffe/onnx/open_axes.h"
 #include "recipes/caffe/onnx/translation.h"
-#include "recipes/caffe/options.h"
 #include "recipes/caffe/wanted.h"
 
 namespace candor::caffe {
 namespace {
-
-constexpr const char* kGraphFlagsKey = "flags";
-
-Config graph_flags_of(const Json& spec) {
-  Config config(options());
-  const Json flags = spec.value(kGraphFlagsKey, Json::object());
-  for (const auto& [name, value] : flags.items()) {
-    config.set(name, {value.is_string() ? OptionValue(value.get<std::string>()) : OptionValue(value.get<double>()),
-                      {.flag = "--" + name}});
-  }
-  return config;
-}
 
 // What is done to a data layer's top before the net sees it. The graph takes it cropped, and does the rest.
 struct Intake {
@@ -108,16 +96,9 @@ onnx::Values nodes_of(const Net& net, const Node& node, const onnx::Values& valu
 
 }  // namespace
 
-void note_graph_flags(const Config& config, Json& spec) {
-  spec.erase(kGraphFlagsKey);
-  for (const char* name : {"blobs", "mean-value", "mean-file"}) {
-    if (config.typed(name)) spec[kGraphFlagsKey][name] = config.text(name);
-  }
-  if (config.typed("pixel-scale")) spec[kGraphFlagsKey]["pixel-scale"] = config.number("pixel-scale");
-}
-
-void describe_graph(const Trained& trained, onnx::Graph& graph) {
-  const Config config = graph_flags_of(trained.spec);
+void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) {
+  const Config& config = request.config;
+  note_no_effect(config, {"keep-size", "prefix-list", "iterations"}, "it is for `candor predict`", request.findings);
   const Blueprint blueprint(trained.spec);
   const Net& net = blueprint.nets[blueprint.applied];
   const std::vector<size_t> wanted = wanted_values(net, config);

@@ -42,11 +42,11 @@ OptionTable own_options() {
       {.name = "sighup-effect", .type = Text, .help = "what SIGHUP does", .fallback = "snapshot", .choices = {"stop", "snapshot", "none"}, .role = kRunning},
       {.name = "val-fraction", .type = Number, .help = "the solver's test nets name the validation data", .most = 0.99, .role = kNoEffect},
 
-      {.name = "blobs", .type = Text, .help = "predict: the blobs to give, with commas; else the outputs", .role = kCommand},
+      {.name = "blobs", .type = Text, .help = "predict, ONNX: the blobs to give, with commas; else the outputs", .role = kCommand},
       {.name = "prefix-list", .type = File, .help = "predict: a prefix for each sample, to write PREFIX.BLOB as video-caffe does", .role = kCommand},
-      {.name = "mean-value", .type = Text, .help = "predict: what to take from the pixels, in BGR order, with commas", .role = kCommand},
-      {.name = "mean-file", .type = File, .help = "predict: the same from a .binaryproto", .role = kCommand},
-      {.name = "pixel-scale", .type = Number, .help = "predict: what to multiply them by then", .role = kCommand},
+      {.name = "mean-value", .type = Text, .help = "predict, ONNX: what to take from the pixels, in BGR order, with commas", .role = kCommand},
+      {.name = "mean-file", .type = File, .help = "predict, ONNX: the same from a .binaryproto", .role = kCommand},
+      {.name = "pixel-scale", .type = Number, .help = "predict, ONNX: what to multiply them by then", .role = kCommand},
       {.name = "keep-size", .help = "predict: do not resize pictures to the net's input", .role = kCommand},
     },
     .aliases = {{"gpu", "gpus"}}};

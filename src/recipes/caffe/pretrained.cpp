@@ -6,7 +6,6 @@
 #include "engine/foreign_weights.h"
 #include "engine/state_dict.h"
 #include "engine/tensor_file.h"
-#include "recipes/caffe/graph.h"
 #include "recipes/caffe/model.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/snapshots.h"
@@ -211,7 +210,6 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
   if (!names_net && !is_caffes_own(config.text(option))) {
     Trained trained = read_candor_weights(config, option);
     trained.weights = all_of_its_weights(trained, config.origin(option));
-    note_graph_flags(config, trained.spec);
     return trained;
   }
   const std::vector<WeightSource> sources = read_weight_sources(config, option);
@@ -231,7 +229,6 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
     return std::nullopt;
   }
   Trained trained{spec_of(*project), fit_weights(sources, *project, true, request.findings)};
-  note_graph_flags(config, trained.spec);
   return request.findings.has_errors() ? std::nullopt : std::optional(std::move(trained));
 }
 

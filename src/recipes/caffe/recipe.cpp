@@ -49,8 +49,8 @@ class CaffeRecipe final : public Recipe {
   void lay_out_export(const Json& /*spec*/, nn::NamedTensors& /*tensors*/, Json& fields) const override {
     fields["arch"] = "caffe";
   }
-  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
-    caffe::describe_graph(trained, graph);
+  void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) const override {
+    caffe::describe_graph(request, trained, graph);
   }
   [[nodiscard]] std::string own_export_extension() const override { return ".caffemodel"; }
   void write_own_export(const Trained& trained, const Path& path) const override {

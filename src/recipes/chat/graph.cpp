@@ -7,6 +7,7 @@
 
 #include "engine/onnx_layers.h"
 #include "engine/tensor_file.h"
+#include "recipes/chat/options.h"
 #include "recipes/chat/replies.h"
 
 namespace candor::chat {
@@ -74,7 +75,8 @@ class Seq2SeqGraph {
 
 }  // namespace
 
-void describe_graph(const Trained& trained, onnx::Graph& graph) {
+void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) {
+  note_reply_flags(request.config, request.findings);
   const Spec spec = Spec::from_json(trained.spec);
   const onnx::Value prompts = graph.input("prompts", Element::Int64, {"batch", "prompt_length"},
                                           "the tokens in their own order, and then 0 as padding");

@@ -5,6 +5,6 @@
 namespace candor::chat {
 
 // As Recipe has it.
-void describe_graph(const Trained& trained, onnx::Graph& graph);
+void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph);
 
 }  // namespace candor::chat

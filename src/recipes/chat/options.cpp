@@ -147,9 +147,8 @@ void choose_training_defaults(Config& config, int64_t pairs, Findings& findings)
 }
 
 void note_reply_flags(const Config& config, Findings& findings) {
-  for (const char* name : {"beam-size", "temperature", "top-k", "top-p", "no-unknown", "debug"}) {
-    if (config.typed(name)) findings.add(no_effect(config, name, "it shapes the replies of `candor predict`"));
-  }
+  note_no_effect(config, {"beam-size", "temperature", "top-k", "top-p", "no-unknown", "debug"},
+                 "it shapes the replies of `candor predict`", findings);
 }
 
 std::optional<Sourced<std::string>> encoding_of(const Config& config) {

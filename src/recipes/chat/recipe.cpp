@@ -51,8 +51,8 @@ class ChatRecipe final : public Recipe {
     add_second_biases(tensors);
   }
 
-  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
-    chat::describe_graph(trained, graph);
+  void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) const override {
+    chat::describe_graph(request, trained, graph);
   }
 
   [[nodiscard]] Predictions predict(const Request& request, const Json& spec, const Model& model,

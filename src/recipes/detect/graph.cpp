@@ -1,6 +1,7 @@
 // The whole way from images to detections: what batch.cpp, regions.cpp and answer.cpp do on the CPU, as nodes.
 #include "recipes/detect/graph.h"
 
+#include "config/flags.h"
 #include "engine/onnx_layers.h"
 #include "recipes/detect/anchors.h"
 #include "recipes/detect/batch.h"
@@ -206,7 +207,8 @@ class DetectorGraph {
 
 }  // namespace
 
-void describe_graph(const Trained& trained, onnx::Graph& graph) {
+void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) {
+  note_no_effect(request.config, {"threshold", "no-pictures"}, "it is for `candor predict`", request.findings);
   const Spec spec = Spec::from_json(trained.spec);
   DetectorGraph(spec, trained.weights, graph).describe();
   graph.metadata["classes"] = json_text(spec.has_head ? spec.classes : std::vector<std::string>{"object"});

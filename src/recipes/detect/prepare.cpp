@@ -21,9 +21,7 @@ namespace candor::detect {
 namespace {
 
 void note_unused_flags(const Config& config, Findings& findings) {
-  for (const char* name : {"threshold", "no-pictures"}) {
-    if (config.typed(name)) findings.add(no_effect(config, name, "it is for `candor predict`"));
-  }
+  note_no_effect(config, {"threshold", "no-pictures"}, "it is for `candor predict`", findings);
   if (config.typed("fg-fraction") && config.is_on("ohem"))
     findings.add(no_effect(config, "fg-fraction", "OHEM has no quota"));
   if (config.typed("images") && !config.has("coco")) findings.add(no_effect(config, "images", "it is for --coco"));

@@ -88,8 +88,8 @@ class DetectRecipe final : public Recipe {
     add_norm_counters(tensors);
   }
 
-  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
-    detect::describe_graph(trained, graph);
+  void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) const override {
+    detect::describe_graph(request, trained, graph);
   }
 
   [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {

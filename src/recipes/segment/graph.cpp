@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include "config/flags.h"
 #include "engine/onnx_layers.h"
 #include "recipes/segment/spec.h"
 
 namespace candor::segment {
 
-void describe_graph(const Trained& trained, onnx::Graph& graph) {
+void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) {
   using onnx::Element;
+  note_no_effect(request.config, {"views", "csv", "no-overlays", "test-size"}, "it is for `candor predict`",
+                 request.findings);
   const Spec spec = Spec::from_json(trained.spec);
   const onnx::Value images =
       graph.input("images", Element::Float32, {"batch", spec.channels, "height", "width"},

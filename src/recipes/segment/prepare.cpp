@@ -31,10 +31,8 @@ std::optional<Pretrained> starting_weights(const Request& request) {
 }
 
 void note_unused_flags(const Config& config, Findings& findings) {
-  for (const char* name : {"views", "csv", "no-overlays", "test-size"}) {
-    if (config.typed(name))
-      findings.add(no_effect(config, name, "it is for applying a model, and not for training one"));
-  }
+  note_no_effect(config, {"views", "csv", "no-overlays", "test-size"},
+                 "it is for applying a model, and not for training one", findings);
   if (config.typed("test") && !config.has("test-output"))
     findings.add(no_effect(config, "test", "there is no --test-output to write"));
   if (config.typed("folds") && !config.has("fold")) findings.add(no_effect(config, "folds", "no --fold is chosen"));

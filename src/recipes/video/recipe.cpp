@@ -56,7 +56,7 @@ class VideoRecipe final : public Recipe {
     add_norm_counters(tensors);
   }
 
-  void describe_graph(const Trained& trained, onnx::Graph& graph) const override {
+  void describe_graph(const Request& /*request*/, const Trained& trained, onnx::Graph& graph) const override {
     video::describe_graph(trained, graph);
   }
 

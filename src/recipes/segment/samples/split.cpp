@@ -19,9 +19,7 @@ std::string group_of(const Sample& sample, const Config& config) {
 }
 
 void keep_named_sides(Samples& samples, const Config& config, Findings& findings) {
-  for (const char* name : {"fold", "val-fraction"}) {
-    if (config.typed(name)) findings.add(no_effect(config, name, "the data names its own split"));
-  }
+  note_no_effect(config, {"fold", "val-fraction"}, "the data names its own split", findings);
   std::map<std::string, const Sample*> trained;
   for (Sample& sample : samples) {
     if (sample.side == Side::Validation) continue;
