@@ -14,6 +14,12 @@ const Option& Config::option(std::string_view name) const {
 
 void Config::set(std::string_view name, Entry entry) { entries_[std::string(option(name).name)] = std::move(entry); }
 
+void Config::forget(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (!typed(name)) erase(name);
+  }
+}
+
 void Config::choose(std::string_view name, OptionValue value) {
   if (!entries_.contains(name)) set(name, {.value = std::move(value), .origin = origin(name), .typed = false});
 }

@@ -28,6 +28,8 @@ class Config {
 
   void set(std::string_view name, Entry entry);
   void erase(std::string_view name) { entries_.erase(std::string(name)); }
+  // Erases those that were not typed, such as what a run stored about its own data.
+  void forget(std::initializer_list<std::string_view> names);
   // Takes effect only if nothing was typed or chosen yet.
   void choose(std::string_view name, OptionValue value);
   // Takes from `base` what this lacks and has a row for.

@@ -70,4 +70,17 @@ void require_agreement(const Config& config, std::string_view option, int64_t ac
                     fmt::format("have {}", actual), weights, findings);
 }
 
+void report_disagreement(const Config& config, std::span<const std::string_view> options, std::string cause,
+                         const Origin& weights, Findings& findings) {
+  if (options.empty()) return;
+  std::string flags;
+  for (const std::string_view option : options) flags += config.as_typed(option) + " ";
+  findings.add({.code = Code::FlagConflict,
+                .where = config.origin(options.front()),
+                .message = flags + "does not match the weights",
+                .cause = std::move(cause),
+                .fix = "leave that out: what the weights tell need not be typed",
+                .related = {{weights, "holds the weights"}}});
+}
+
 }  // namespace candor

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "config/config.h"
 #include "diag/finding.h"
@@ -34,5 +35,9 @@ void require_agreement(bool agrees, const Config& config, std::string_view optio
 // The same for a number.
 void require_agreement(const Config& config, std::string_view option, int64_t actual, const Origin& weights,
                        Findings& findings);
+
+// The same for several that disagree, as one finding. Does nothing if there are none.
+void report_disagreement(const Config& config, std::span<const std::string_view> options, std::string cause,
+                         const Origin& weights, Findings& findings);
 
 }  // namespace candor

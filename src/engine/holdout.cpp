@@ -88,4 +88,13 @@ std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fracti
   return held;
 }
 
+Finding no_validation(Origin data, std::string_view noun, std::string cause, std::string fix) {
+  return {.code = Code::NoValidation,
+          .where = std::move(data),
+          .message = fmt::format(
+              "no {} is left to validate on, so the run will have no score and keep its last checkpoint", noun),
+          .cause = std::move(cause),
+          .fix = std::move(fix)};
+}
+
 }  // namespace candor

@@ -19,4 +19,7 @@ struct HoldoutSample {
 // by one, with a warning.
 std::vector<bool> hold_out(std::span<const HoldoutSample> samples, double fraction, Rng rng, Findings& findings);
 
+// The warning for when no sample, here a `noun`, is left for that.
+Finding no_validation(Origin data, std::string_view noun, std::string cause, std::string fix);
+
 }  // namespace candor

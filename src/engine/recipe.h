@@ -132,6 +132,7 @@ struct Scoring {
 struct Predictions {
   Json json = Json::array();
   std::string text;
+  Files files;  // for the recipe to write
 };
 
 struct PredictStyle {

@@ -1,7 +1,8 @@
 #include "recipes/chat/choose_spec.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include "engine/foreign_weights.h"
 
 namespace candor::chat {
 
@@ -20,25 +21,18 @@ void fit_flags_to_weights(const Config& config, const Origin& weights, bool may_
   const Architecture trained = spec.architecture;
   take_model_flags(config, spec);
   const int64_t words = config.typed("vocab-size") ? config.integer("vocab-size") : 0;
-  std::vector<std::string> flags;
-  Origin first;
+  std::vector<std::string_view> contradicted;
   for (const auto& [name, differs] : {std::pair{"hidden-size", spec.architecture.hidden_size != trained.hidden_size},
                                       {"layers", spec.architecture.layers != trained.layers},
                                       {"attention", spec.architecture.attention != trained.attention},
                                       {"vocab-size", words > 0 && words < spec.vocabulary.size()}}) {
-    if (!differs) continue;
-    if (flags.empty()) first = config.origin(name);
-    flags.push_back(config.as_typed(name));
+    if (differs) contradicted.emplace_back(name);
   }
   spec.architecture = {trained.hidden_size, trained.layers, trained.attention, spec.architecture.dropout};
-  if (flags.empty()) return;
-  findings.add({.code = Code::FlagConflict,
-                .where = first,
-                .message = fmt::format("{} does not match the weights", fmt::join(flags, " ")),
-                .cause = fmt::format("they are of an {}, and have a vocabulary of {}{}", spec.model_name(),
-                                     spec.vocabulary.size(), may_grow ? ", which can only grow" : ""),
-                .fix = "leave that out: what the weights tell need not be typed",
-                .related = {{weights, "holds the weights"}}});
+  report_disagreement(config, contradicted,
+                      fmt::format("they are of an {}, and have a vocabulary of {}{}", spec.model_name(),
+                                  spec.vocabulary.size(), may_grow ? ", which can only grow" : ""),
+                      weights, findings);
 }
 
 }  // namespace candor::chat

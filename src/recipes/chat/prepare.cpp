@@ -5,6 +5,7 @@
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
 #include "engine/shares.h"
+#include "engine/holdout.h"
 #include "recipes/chat/choose_spec.h"
 #include "recipes/chat/coverage.h"
 #include "recipes/chat/illustrator.h"
@@ -64,10 +65,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
   }
   job.training = pair_set(std::move(training), spec, batch_size);
   if (!job.validation && held_fraction(config) > 0) {
-    request.findings.add({.code = Code::NoValidation,
-                          .where = {.file = config.text("corpus")},
-                          .message = "no pair is left to validate on, so the run will have no score",
-                          .fix = "add pairs, or pass --no-val"});
+    request.findings.add(no_validation({.file = config.text("corpus")}, "pair", "", "add pairs, or pass --no-val"));
   }
 }
 
@@ -124,9 +122,7 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
   note_reply_flags(config, request.findings);
   // A corpus that is typed stands alone: the run's own flags are about another.
   const bool is_new_corpus = config.typed("corpus") || !config.has("corpus");
-  for (const char* name : {"encoding", "dataset", "no-val"}) {
-    if (is_new_corpus && !config.typed(name)) config.erase(name);
-  }
+  if (is_new_corpus) config.forget({"encoding", "dataset", "no-val"});
   choose_corpus(config);
   const bool holds_out = !is_new_corpus || config.typed("val-fraction");
   const auto spec = std::make_shared<const Spec>(Spec::from_json(stored_spec));

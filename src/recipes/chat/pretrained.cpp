@@ -3,10 +3,9 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/format.h>
 
-#include "diag/phrases.h"
 #include "engine/foreign_weights.h"
+#include "engine/state_dict.h"
 #include "recipes/chat/model.h"
-#include "rules/finite.h"
 
 namespace candor::chat {
 namespace {
@@ -26,14 +25,9 @@ Fault mismatch(std::string message, std::string cause = "") {
                 .fix = "name a run of `candor train chat`, an export of one, or neuralconvo's model.t7"});
 }
 
-Tensor tensor_named(const ForeignWeights& file, const std::string& name) {
-  const Tensor nested = nn::find_tensor(file.tensors, "state_dict/" + name);
-  return nested.defined() ? nested : nn::find_tensor(file.tensors, name);
-}
-
-Spec spec_of(const ForeignWeights& file) {
+Spec spec_of(const ForeignWeights& file, const nn::NamedTensors& tensors) {
   if (!file.spec.is_null()) return Spec::from_json(file.spec);
-  const Tensor head = tensor_named(file, "head.weight");
+  const Tensor head = nn::find_tensor(tensors, "head.weight");
   if (!file.texts.contains("vocabulary") || !head.defined() || head.dim() != 2) {
     const auto net = file.texts.find("torch7");
     if (net != file.texts.end())
@@ -41,23 +35,24 @@ Spec spec_of(const ForeignWeights& file) {
     throw mismatch("the weights carry no vocabulary", "without it, nothing tells which word a row stands for");
   }
   Spec spec{.architecture = {.hidden_size = head.size(1)}, .reading = {.as_neuralconvo = true}};
-  while (tensor_named(file, fmt::format("encoder.lstm.weight_ih_l{}", spec.architecture.layers)).defined())
+  while (nn::find_tensor(tensors, fmt::format("encoder.lstm.weight_ih_l{}", spec.architecture.layers)).defined())
     ++spec.architecture.layers;
   Json described = spec.to_json();
   described["vocabulary"] = Json::parse(file.texts.at("vocabulary"), nullptr, false);
   return Spec::from_json(described);
 }
 
-Tensor checked_tensor(const ForeignWeights& file, const std::string& name, const Shape& shape) {
-  const Tensor value = tensor_named(file, name);
-  if (!value.defined()) throw mismatch(fmt::format("the weights lack '{}'", name));
-  if (value.sizes() != at::IntArrayRef(shape))
-    throw mismatch(fmt::format("'{}' is {}, not {}", name, shape_text(value.sizes()), shape_text(shape)));
-  if (!rules::find_non_finite(value)) return value.to(at::kFloat);
-  throw Fault({.code = Code::WeightsNonFinite,
-               .where = {.layer = name},
-               .message = fmt::format("the weights hold NaN or Inf, in '{}'", name),
-               .fix = "take an earlier checkpoint of the run that wrote them"});
+nn::NamedTensors with_biases_summed(nn::NamedTensors tensors) {
+  for (auto& [name, value] : tensors) {
+    const std::string second_name = second_bias_of(name);
+    const Tensor second = second_name.empty() ? Tensor() : nn::find_tensor(tensors, second_name);
+    value = value.to(at::kFloat);
+    if (!second.defined()) continue;
+    if (second.sizes() != value.sizes())
+      throw mismatch(fmt::format("'{}' and '{}' differ in shape", name, second_name));
+    value = value.add(second.to(at::kFloat));
+  }
+  return tensors;
 }
 
 }  // namespace
@@ -67,14 +62,14 @@ Pretrained read_pretrained(const Config& config, std::string_view option) {
   Pretrained pretrained{.origin = weights_origin(config, option)};
   pretrained.epochs = file.epochs();
   try {
-    pretrained.spec = spec_of(file);
-    const Seq2Seq model(pretrained.spec);
-    for (const nn::Parameter& parameter : model.parameters.all()) {
-      Tensor value = checked_tensor(file, parameter.name, parameter.shape);
-      if (const std::string second = second_bias_of(parameter.name);
-          !second.empty() && tensor_named(file, second).defined())
-        value = value.add(checked_tensor(file, second, parameter.shape));
-      pretrained.weights.push_back({parameter.name, value});
+    const nn::NamedTensors tensors = with_biases_summed(state_dict_in(file.tensors).tensors);
+    pretrained.spec = spec_of(file, tensors);
+    Findings misfits;
+    pretrained.weights = fit_tensors(
+        tensors, Seq2Seq(pretrained.spec).parameters, [](const std::string&) { return false; }, pretrained.origin,
+        misfits);
+    for (const Finding& misfit : misfits.all()) {
+      if (severity_of(misfit) == Severity::Error) throw Fault(misfit);
     }
   } catch (const Fault& fault) {
     Finding finding = fault.finding();

@@ -73,14 +73,9 @@ Data inspected_sides(const Request& request) {
 
 // What the run stored about its own data does not go for data that is typed.
 void forget_stored_data(Config& config) {
-  const auto forget = [&](std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      if (!config.typed(name)) config.erase(name);
-    }
-  };
-  if (config.typed("voc") || config.typed("coco")) forget({"voc", "coco", "images", "train-set", "val-set"});
+  if (config.typed("voc") || config.typed("coco")) config.forget({"voc", "coco", "images", "train-set", "val-set"});
   if (config.typed("voc") || config.typed("coco") || config.typed("val-set"))
-    forget({"proposals", "val-proposals", "no-val"});
+    config.forget({"proposals", "val-proposals", "no-val"});
 }
 
 }  // namespace

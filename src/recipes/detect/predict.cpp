@@ -2,7 +2,7 @@
 
 #include "diag/phrases.h"
 #include "diag/render.h"
-#include "engine/evaluate.h"
+#include "engine/prediction.h"
 #include "media/png/codec.h"
 #include "recipes/detect/data.h"
 #include "recipes/detect/datasets.h"
@@ -108,17 +108,13 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
   make_folder(outputs.folder);
   const auto set = answering_set(std::move(images.samples), spec,
                                  [&](const Spec& kept) { return std::make_unique<PredictionWriter>(outputs, kept); });
-  Evaluation evaluation = evaluate(model, *set, request.machine, context);
-  for (const Finding& finding : evaluation.findings) request.findings.add(finding);
-
-  Predictions predictions{std::move(evaluation.predictions)};
-  for (const Json& prediction : predictions.json) predictions.text += prediction_text(prediction);
+  Predictions predictions = predict_each(*set, request, model, context, prediction_text);
   // One bad input does not cost the others their pictures, but a list that lacks an image could pass for a whole one.
   if (request.findings.has_errors()) {
     predictions.text += "no result file is written, since it would lack images\n";
     return predictions;
   }
-  for (const auto& [name, text] : evaluation.files) write_file(outputs.folder / name, text);
+  for (const auto& [name, text] : predictions.files) write_file(outputs.folder / name, text);
   predictions.text += fmt::format("results: {}\n", printable(outputs.folder.string()));
   return predictions;
 }

@@ -6,6 +6,7 @@
 #include "config/flags.h"
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
+#include "engine/holdout.h"
 #include "formats/digest.h"
 #include "ranks/ranks.h"
 #include "recipes/detect/choices.h"
@@ -38,12 +39,8 @@ void check_validation(Data& data, const Config& config, Findings& findings) {
   const auto has_object = [](const Sample& sample) { return std::ranges::any_of(sample.objects, &Object::is_plain); };
   if (std::ranges::any_of(samples, has_object) || config.number("val-fraction") == 0) return;
   std::ranges::move(std::exchange(samples, {}), std::back_inserter(data.training.samples));
-  findings.add(
-      {.code = Code::NoValidation,
-       .where = data.training.origin,
-       .message =
-           "no image with an object is left to validate on, so the run will have no score and keep its last checkpoint",
-       .fix = "add images, name a --val-set, or pass --no-val"});
+  findings.add(no_validation(data.training.origin, "image with an object", "",
+                             "add images, name a --val-set, or pass --no-val"));
 }
 
 void check_sources_of_regions(const Data& data, const Spec& spec, const Request& request) {

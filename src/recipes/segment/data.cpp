@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diag/phrases.h"
+#include "engine/carry_on.h"
 #include "formats/unicode.h"
 #include "recipes/segment/options.h"
 #include "recipes/segment/samples/choose_legend.h"
@@ -45,13 +46,6 @@ void settle_values(Data& data, const std::optional<Sourced<int64_t>>& classes, c
   drop_unknown_values(data.samples, data.legend, source, config.is_on("skip-bad"), request.findings);
   for (int32_t spare = 0; classes && std::ssize(values) < classes->value; ++spare) {
     if (!data.legend.class_of(spare)) values.push_back(spare);
-  }
-}
-
-// What the run stored about its own data does not go for data that is typed.
-void forget_stored_data(Config& config) {
-  for (const char* name : {"data", "images", "masks", "fold", "no-val", "train-size", "val-size"}) {
-    if (!config.typed(name)) config.erase(name);
   }
 }
 
@@ -114,7 +108,7 @@ Data gather_for_training(const DataRequest& request) {
 Data gather_for_scoring(const DataRequest& request, const Spec& spec, const Origin& weights) {
   Config& config = request.config;
   const bool is_new_data = config.typed("data") || config.typed("images");
-  if (is_new_data) forget_stored_data(config);
+  if (is_new_data) config.forget({"data", "images", "masks", "fold", "no-val", "train-size", "val-size"});
   Data data{.legend = legend_of_flags(config)};
   if (!data.legend.ignored) data.legend.ignored = spec.legend.ignored;
   data.samples = audited_pairs(request, data.legend);
@@ -136,11 +130,8 @@ Data gather_for_scoring(const DataRequest& request, const Spec& spec, const Orig
 Samples gather_for_prediction(const DataRequest& request, std::span<const std::string> inputs) {
   Samples listed;
   for (const std::string& input : inputs) {
-    try {
-      std::ranges::move(list_images(input, request.findings), std::back_inserter(listed));
-    } catch (const Fault& fault) {
-      request.findings.add(fault.finding());
-    }
+    if (auto images = carry_on(request.findings, [&] { return list_images(input, request.findings); }))
+      std::ranges::move(*images, std::back_inserter(listed));
   }
   limit_to_test_size(listed, request);
   drop_repeated_names(listed, request);

@@ -3,7 +3,7 @@
 
 #include "diag/phrases.h"
 #include "diag/render.h"
-#include "engine/evaluate.h"
+#include "engine/prediction.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/data.h"
 #include "recipes/segment/datasets.h"
@@ -50,7 +50,7 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
   require_agreement(config, "n-classes", spec.classes, weights.origin, request.findings);
   require_agreement(config, "width", spec.width, weights.origin, request.findings);
   apply_flags(spec, config, request.findings);
-  if (config.typed("batch-size") && !config.typed("val-batch-size")) config.erase("val-batch-size");
+  if (config.typed("batch-size")) config.forget({"val-batch-size"});
   config.choose("batch-size", int64_t{8});
   Trained trained{spec.to_json(), fit_to_model(weights, spec, true, request.findings), weights.epochs};
   if (!weights.is_described) {
@@ -107,11 +107,7 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
   outputs.refuse_replacing(samples, config);
   const auto set = answering_set(std::move(samples), spec, config, views_of(config, is_old_command(config) ? 5 : 1),
                                  [&](const Spec& kept) { return output_writer(outputs, kept); });
-  Evaluation evaluation = evaluate(model, *set, request.machine, context);
-  for (const Finding& finding : evaluation.findings) request.findings.add(finding);
-
-  Predictions predictions{std::move(evaluation.predictions)};
-  for (const Json& prediction : predictions.json) predictions.text += prediction_text(prediction);
+  Predictions predictions = predict_each(*set, request, model, context, prediction_text);
   if (request.findings.has_errors()) {
     predictions.text += "no CSV is written, since it would lack rows\n";
   } else {

@@ -5,6 +5,7 @@
 #include "config/flags.h"
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
+#include "engine/holdout.h"
 #include "formats/digest.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/conversion.h"
@@ -52,14 +53,10 @@ bool report_empty_sides(const Samples& training, const Samples& validation, cons
                   .fix = "add images with masks, mend those that were left out, or choose another split"});
   } else if (validation.empty() && !config.is_on("no-val") &&
              (config.has("fold") || config.number("val-fraction") > 0)) {
-    findings.add(
-        {.code = Code::NoValidation,
-         .where = data_origin(config),
-         .message = "no image is left to validate on, so the run will have no score and keep its last checkpoint",
-         .cause = fold.empty()
-                      ? ""
-                      : fmt::format("no patient's number, modulo {}, is that of {}", config.integer("folds"), fold),
-         .fix = "add images, choose another split, or pass --no-val"});
+    findings.add(no_validation(
+        data_origin(config), "image",
+        fold.empty() ? "" : fmt::format("no patient's number, modulo {}, is that of {}", config.integer("folds"), fold),
+        "add images, choose another split, or pass --no-val"));
   }
   return !training.empty();
 }

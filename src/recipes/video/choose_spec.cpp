@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "config/flags.h"
+#include "engine/foreign_weights.h"
 #include "recipes/video/pixel_scale.h"
 
 namespace candor::video {
@@ -28,9 +29,8 @@ class Chooser {
     if (weights_ == nullptr || !is_settled) {
       value = typed;
     } else if (typed != as_built(value)) {
-      contradicted_.push_back(config_.as_typed(option));
+      contradicted_.push_back(option);
       true_values_.push_back(fmt::format("{} {}", config_.origin(option).flag, value));
-      if (contradicted_.size() == 1) first_contradicted_ = config_.origin(option);
     }
   }
 
@@ -46,21 +46,17 @@ class Chooser {
 
   void report(const Architecture& net) {
     if (contradicted_.empty()) return;
-    findings_.add({.code = Code::FlagConflict,
-                   .where = first_contradicted_,
-                   .message = fmt::format("{} does not match the weights", fmt::join(contradicted_, " ")),
-                   .cause = fmt::format("they are of a {}, which is {}", model_name(net), fmt::join(true_values_, " ")),
-                   .fix = "leave that out: what the weights tell need not be typed",
-                   .related = {{weights_->origin, "holds the weights"}}});
+    report_disagreement(config_, contradicted_,
+                        fmt::format("they are of a {}, which is {}", model_name(net), fmt::join(true_values_, " ")),
+                        weights_->origin, findings_);
   }
 
  private:
   const Config& config_;
   const Pretrained* weights_;
   Findings& findings_;
-  std::vector<std::string> contradicted_;
+  std::vector<std::string_view> contradicted_;
   std::vector<std::string> true_values_;
-  Origin first_contradicted_;
 };
 
 void take_flags(const Config& config, Generation generation, const Pretrained* weights, Spec& spec,

@@ -117,12 +117,9 @@ std::optional<Data> gather_training_data(const Request& request, bool flow) {
   }
   const bool wants_validation = validates && (has_split || config.number("val-fraction") > 0);
   if (wants_validation && count_of(data.clips, Subset::Validation) == 0 && !request.findings.has_errors()) {
-    request.findings.add(
-        {.code = Code::NoValidation,
-         .where = data_origin(config),
-         .message = "no clip is left to validate on, so the run will have no score and keep its last checkpoint",
-         .cause = has_split ? "" : "each class needs two clips to spare one",
-         .fix = "add clips, or pass --no-val"});
+    request.findings.add(no_validation(data_origin(config), "clip",
+                                       has_split ? "" : "each class needs two clips to spare one",
+                                       "add clips, or pass --no-val"));
   }
   if (inferred == Subset::Testing && count_of(data.clips, Subset::Testing) == 0) {
     report_no_clips("test on", "list some clips for testing, or pass --inference-subset val", request);
@@ -134,9 +131,7 @@ std::optional<Data> gather_scoring_data(const Request& request, bool flow) {
   Config& config = request.config;
   // Clips that are typed stand alone: the run's own lists and hold-out are about other clips.
   const bool is_new_data = config.typed("video-path");
-  for (const char* name : {"annotation-path", "split", "file-type"}) {
-    if (is_new_data && !config.typed(name)) config.erase(name);
-  }
+  if (is_new_data) config.forget({"annotation-path", "split", "file-type"});
   const Subset wanted = subset_of_flag(config.text("inference-subset"));
   Listing listing = list_named_clips(config, flow, wanted == Subset::Testing, request.findings);
   const bool is_unsplit = !names_a_split(listing) && wanted != Subset::Testing;

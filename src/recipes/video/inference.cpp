@@ -6,7 +6,9 @@
 
 #include "diag/phrases.h"
 #include "diag/render.h"
-#include "engine/evaluate.h"
+#include "engine/carry_on.h"
+#include "engine/foreign_weights.h"
+#include "engine/prediction.h"
 #include "formats/text_file.h"
 #include "formats/unicode.h"
 #include "recipes/video/choose_spec.h"
@@ -96,7 +98,7 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
   const Pretrained weights = read_pretrained(config, option);
   const Generation generation = choose_generation(config, weights.generation, request.findings);
   choose_scoring_defaults(config, generation);
-  if (!config.typed("inference-subset")) config.erase("inference-subset");  // a run's own was for its end alone
+  config.forget({"inference-subset"});  // a run's own was for its end alone
   const std::optional<Spec> spec = choose_spec(config, generation, &weights, request.findings);
   const int64_t outputs = weights.spec.architecture.outputs;
   if (outputs == 0) {
@@ -107,14 +109,8 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
          .fix = "fine-tune them first, with `candor train video --pretrain-path`"});
   }
   const char* count = config.typed("n-finetune-classes") ? "n-finetune-classes" : "n-classes";
-  if (config.typed(count) && config.integer(count) != outputs) {
-    request.findings.add({.code = Code::FlagConflict,
-                          .where = config.origin(count),
-                          .message = fmt::format("{} does not match the weights, which have {}", config.as_typed(count),
-                                                 counted(outputs, "class")),
-                          .fix = "leave it out; a new head would have to be trained first",
-                          .related = {{weights.origin, "holds the weights"}}});
-  }
+  require_agreement(config.typed(count) && config.integer(count) == outputs, config, count,
+                    "have " + counted(outputs, "class"), weights.origin, request.findings);
   if (!spec) return std::nullopt;
   Trained trained{spec->to_json(), fit_to_model(weights, *spec, true, request.findings), weights.epochs_done};
   if (!weights.is_described) {
@@ -159,21 +155,14 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
   }
   std::vector<ListedClip> listed;
   for (const std::string& input : inputs) {
-    try {
-      std::ranges::move(clips_at(input, spec.architecture.channels == 2), std::back_inserter(listed));
-    } catch (const Fault& fault) {
-      request.findings.add(fault.finding());
-    }
+    if (auto clips = carry_on(request.findings, [&] { return clips_at(input, spec.architecture.channels == 2); }))
+      std::ranges::move(*clips, std::back_inserter(listed));
   }
   // One bad input does not cost the others their answers.
   Clips clips =
       audit_clips(std::move(listed), ".", request.machine, request.config.is_on("skip-bad"), request.findings);
-  Evaluation evaluation =
-      evaluate(model, *sliding_windows(std::move(clips), spec, request.config, ""), request.machine, context);
-  for (const Finding& finding : evaluation.findings) request.findings.add(finding);
-  Predictions predictions{std::move(evaluation.predictions)};
-  for (const Json& prediction : predictions.json) predictions.text += prediction_text(prediction);
-  return predictions;
+  return predict_each(*sliding_windows(std::move(clips), spec, request.config, ""), request, model, context,
+                      prediction_text);
 }
 
 }  // namespace candor::video

@@ -98,7 +98,7 @@ def test_weights_that_cannot_be_used_say_why():
     state = safetensors.torch.load_file("whole.safetensors")
     for tensors, metadata, code, words in [
         (state, None, "weights-mismatch", "no vocabulary"),
-        (state | {"head.bias": state["head.bias"][1:]}, description, "weights-mismatch", "'head.bias' is"),
+        (state | {"head.bias": state["head.bias"][1:]}, description, "weights-mismatch", "head.bias is"),
         (state | {"head.bias": state["head.bias"] / 0}, description, "weights-non-finite", "head.bias"),
         ({"head.bias": state["head.bias"]}, description, "weights-mismatch", "lack 'encoder.embedding.weight'"),
     ]:
