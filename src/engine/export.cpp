@@ -5,12 +5,12 @@
 #include "engine/export_description.h"
 #include "engine/onnx_export.h"
 #include "engine/tensor_file.h"
-#include "formats/unicode.h"
+#include "formats/paths.h"
 
 namespace candor {
 
 void require_export_format(const Recipe& recipe, const Path& path) {
-  const std::string extension = folded(path.extension().string());
+  const std::string extension = folded_extension(path);
   const std::string own = recipe.own_export_extension();
   if (!own.empty() && extension == own) return;
   if (extension == ".safetensors" || extension == ".pth" || extension == ".pt" || is_onnx(path)) return;
@@ -22,11 +22,11 @@ void require_export_format(const Recipe& recipe, const Path& path) {
 
 void export_weights(const Recipe& recipe, const Trained& trained, const Path& path) {
   require_export_format(recipe, path);
-  if (folded(path.extension().string()) == recipe.own_export_extension()) {
+  if (folded_extension(path) == recipe.own_export_extension()) {
     recipe.write_own_export(trained, path);
     return;
   }
-  const bool is_flat = folded(path.extension().string()) == ".safetensors";
+  const bool is_flat = folded_extension(path) == ".safetensors";
   nn::NamedTensors tensors = trained.weights;
   Json fields = {{"epoch", trained.epochs}};
   recipe.lay_out_export(trained.spec, tensors, fields);

@@ -7,7 +7,7 @@
 
 #include "diag/render.h"
 #include "engine/export_description.h"
-#include "formats/unicode.h"
+#include "formats/paths.h"
 #include "weights/onnx/graph.h"
 
 namespace candor {
@@ -38,7 +38,7 @@ Trained as_applied(const Recipe& recipe, const Trained& trained) {
 
 }  // namespace
 
-bool is_onnx(const Path& path) { return folded(path.extension().string()) == ".onnx"; }
+bool is_onnx(const Path& path) { return folded_extension(path) == ".onnx"; }
 
 Json export_onnx(const Recipe& recipe, const Request& request, const Trained& trained, const Path& path) {
   onnx::Graph graph;

@@ -46,10 +46,6 @@ Glance glance_at(const Path& path) {
   return glance;
 }
 
-std::string folded_extension(const Path& file) { return folded(file.extension().native()); }
-
-std::string folded_name(const Path& path) { return folded(path.filename().native()); }
-
 std::string ends_of_text(const Path& file) {
   std::error_code error;
   const auto size = static_cast<std::streamoff>(std::filesystem::file_size(file, error));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "diag/finding.h"
-#include "formats/files.h"
+#include "formats/paths.h"
 
 // Quick looks at data, to tell what kind it is. What can't be read looks empty: the check that follows says why.
 namespace candor {
@@ -19,10 +19,6 @@ struct Glance {
 
 // Of a file, that file alone.
 Glance glance_at(const Path& path);
-
-// "" of a name with none, else as ".json".
-std::string folded_extension(const Path& file);
-std::string folded_name(const Path& path);
 
 // Up to a megabyte from each end, as TextFile::text() gives it.
 std::string ends_of_text(const Path& file);

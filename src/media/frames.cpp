@@ -7,6 +7,7 @@
 
 #include "formats/digest.h"
 #include "formats/unchanged.h"
+#include "formats/paths.h"
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/hdf5/clips.h"
 #include "media/jpeg/jpeg.h"
@@ -42,6 +43,8 @@ ClipFacts inspect_stills(Stills& stills) {
 }
 
 }  // namespace
+
+ClipFile video_or_frames(const Path& path) { return {path, is_folder(path) ? Storage::Images : Storage::Video}; }
 
 Libraries libraries() {
   return {.ffmpeg = ffmpeg_version(),

@@ -23,6 +23,9 @@ struct ClipFile {
   Storage storage = Storage::Video;
 };
 
+// A folder holds frames, and anything else is taken for a video.
+ClipFile video_or_frames(const Path& path);
+
 // Where decoding can start.
 struct SeekPoint {
   int64_t frame = 0;

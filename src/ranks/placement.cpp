@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <sstream>
 
 #include "diag/finding.h"
 #include "formats/files.h"
+#include "formats/numbers.h"
 
 namespace candor::ranks {
 namespace {
@@ -16,12 +16,6 @@ constexpr int64_t kLeastReservedStep = 0xfffffff0;  // Slurm's numbers for a job
 
 Fault misplaced(std::string message, std::string fix) {
   return Fault({.code = Code::Usage, .message = std::move(message), .fix = std::move(fix)});
-}
-
-std::optional<int64_t> whole_number(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() && value >= 0 ? std::optional(value) : std::nullopt;
 }
 
 bool is_set(const char* name) { return !environment_variable(name).empty(); }

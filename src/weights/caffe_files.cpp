@@ -154,8 +154,6 @@ void write_caffemodel(const Path& path, const CaffeModel& model) {
 
 Array read_binaryproto(const Path& path) { return parse_file(path, "a .binaryproto", parse_blob); }
 
-void write_binaryproto(const Path& path, const Array& blob) { write_file(path, blob_bytes(blob)); }
-
 SolverState read_solverstate(const Path& path) {
   return parse_file(path, "a .solverstate", [](std::string_view bytes) {
     SolverState state;

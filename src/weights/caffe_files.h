@@ -30,7 +30,6 @@ void write_caffemodel(const Path& path, const CaffeModel& model);
 bool is_caffemodel(const Path& path);
 
 Array read_binaryproto(const Path& path);
-void write_binaryproto(const Path& path, const Array& blob);
 
 struct SolverState {
   int64_t iteration = 0;

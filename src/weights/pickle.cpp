@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 #include <unordered_map>
 #include <utility>
 
+#include "formats/numbers.h"
 #include "weights/pickle_opcodes.h"
 
 namespace candor::weights {
@@ -33,10 +33,9 @@ Value long_integer(std::string_view bytes) {
 
 // Python 2 writes its 64-bit ints as text.
 int64_t decimal_integer(std::string_view digits) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-  if (error != std::errc() || end != digits.end()) throw_damaged("its pickle has the integer " + shown(digits));
-  return value;
+  const auto value = number_from<int64_t>(digits);
+  if (!value) throw_damaged("its pickle has the integer " + shown(digits));
+  return *value;
 }
 
 class Unpickler {

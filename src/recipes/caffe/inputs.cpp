@@ -1,7 +1,7 @@
 #include "recipes/caffe/inputs.h"
 
 #include "engine/tensor_file.h"
-#include "formats/unicode.h"
+#include "formats/paths.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/snapshots.h"
 
@@ -34,10 +34,7 @@ void add_media(const std::string& input, const Framing& framing, std::vector<Lis
     samples.push_back({.path = input, .origin = {.file = input, .sample = input}});
     return;
   }
-  std::error_code ignored;
-  const int64_t frames = media::inspect({input, std::filesystem::is_directory(input, ignored) ? media::Storage::Images
-                                                                                              : media::Storage::Video})
-                             .frames;
+  const int64_t frames = media::inspect(media::video_or_frames(input)).frames;
   for (int64_t first = 1; first == 1 || first + *framing.length - 1 <= frames; first += *framing.length)
     samples.push_back(
         {.path = input, .first_frame = first, .origin = {.file = input, .sample = fmt::format("{}:{}", input, first)}});
@@ -111,9 +108,7 @@ std::vector<Setup> setups_for(std::span<const std::string> inputs, const std::ve
   if (inputs.empty()) return {{net, test_feeds(config, request)}};
   if (tops.empty())
     throw Fault({.code = Code::Usage, .message = "those blobs depend on no input", .fix = "name no inputs"});
-  const auto is_prototxt = [](const std::string& input) {
-    return folded(Path(input).extension().string()) == ".prototxt";
-  };
+  const auto is_prototxt = [](const std::string& input) { return folded_extension(input) == ".prototxt"; };
   std::vector<Setup> setups;
   while (!inputs.empty()) {
     const size_t media =

@@ -13,14 +13,11 @@ const Node* hdf5_output_of(const Net& net) {
 std::vector<size_t> wanted_values(const Net& net, const Config& config) {
   std::vector<size_t> wanted;
   for (const std::string& name : listed_in(config, "blobs")) {
-    std::vector<std::string> names;
-    names.reserve(net.values.size());
-    for (const Value& value : net.values) names.push_back(value.name);
     if (!net.find(name))
       throw Fault({.code = Code::BlobUnknown,
                    .where = config.origin("blobs"),
                    .message = fmt::format("the net has no blob '{}'", name),
-                   .fix = advice_among(name, names)});
+                   .fix = advice_among(name, net.blob_names())});
     wanted.push_back(*net.find(name));
   }
   if (!wanted.empty()) return wanted;

@@ -7,6 +7,7 @@
 #include "diag/phrases.h"
 #include "formats/encoding.h"
 #include "formats/limits.h"
+#include "formats/paths.h"
 #include "formats/unicode.h"
 
 namespace candor::chat {
@@ -45,7 +46,7 @@ Path in_any_case(const Path& folder, std::string_view name) {
 // What a download or an export left in place of the corpus.
 void refuse_other_content(const TextFile& file) {
   const std::string start = folded(std::string_view(file.text()).substr(0, 100));
-  const std::string extension = folded(Path(file.name()).extension().string());
+  const std::string extension = folded_extension(file.name());
   Finding finding{.code = Code::FileMalformed,
                   .where = {.file = file.name()},
                   .message = fmt::format("'{}' holds no corpus", file.name()),
@@ -84,7 +85,7 @@ Path corpus_in(const Path& folder) {
   if (is_cornell_folder(folder)) return folder;
   std::vector<std::string> found;
   for (const Path& entry : entries_of(folder)) {
-    const std::string extension = folded(entry.extension().string());
+    const std::string extension = folded_extension(entry);
     if (extension == ".tsv" || extension == ".csv" || is_cornell_folder(entry)) found.push_back(entry.string());
   }
   if (found.size() == 1) return found.front();

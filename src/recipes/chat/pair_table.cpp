@@ -6,6 +6,7 @@
 
 #include "diag/phrases.h"
 #include "formats/csv.h"
+#include "formats/paths.h"
 #include "formats/unicode.h"
 #include "recipes/chat/corpus.h"
 
@@ -74,7 +75,7 @@ Table read_csv(const TextFile& file) {
 
 // The extension decides; and if it is not a table's, the tabs do.
 bool is_tsv(const TextFile& file) {
-  const std::string extension = folded(Path(file.name()).extension().string());
+  const std::string extension = folded_extension(file.name());
   if (extension == ".csv") return false;
   if (extension == ".tsv" || extension == ".tab") return true;
   const std::vector<std::string_view> lines = file.line_views();

@@ -61,7 +61,7 @@ std::optional<Layout> layout_of_devkit(const Path& folder) {
 }
 
 bool is_coco_file(const Path& file) {
-  if (!has_extension(file, ".json")) return false;
+  if (folded_extension(file) != ".json") return false;
   const std::string text = ends_of_text(file);
   const auto has = [&](std::string_view key) { return text.find(fmt::format("\"{}\"", key)) != std::string::npos; };
   return has("categories") && (has("images") || has("annotations")) && !has("keypoints") && !has("database");

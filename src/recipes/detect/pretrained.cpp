@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 
 #include "engine/state_dict.h"
+#include "formats/paths.h"
 #include "formats/unicode.h"
 #include "recipes/detect/caffe_weights.h"
 #include "recipes/detect/model.h"
 #include "recipes/detect/network.h"
 #include "recipes/detect/options.h"
-#include "recipes/detect/samples/folders.h"
 #include "weights/caffe_files.h"
 
 namespace candor::detect {
@@ -74,7 +74,7 @@ void recode(nn::NamedTensors& tensors, const std::string& layer, const Coding& f
 Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
   const Path path = config.text(option);
   Pretrained pretrained{.origin = weights_origin(config, option)};
-  if (has_extension(path, ".caffemodel") || weights::is_caffemodel(path)) {
+  if (folded_extension(path) == ".caffemodel" || weights::is_caffemodel(path)) {
     pretrained.tensors = read_caffe_weights(path);
     pretrained.spec = spec_from_shapes(pretrained, true);
   } else {

@@ -8,6 +8,7 @@
 #include "diag/progress.h"
 #include "diag/render.h"
 #include "engine/stop_signal.h"
+#include "formats/numbers.h"
 #include "recipes/segment/outputs.h"
 #include "recipes/segment/samples/names.h"
 
@@ -85,7 +86,7 @@ void write_test_file(const DataRequest& request) {
   Samples samples = gather_for_prediction(request, std::vector{request.config.text("test")});
   require_channels(samples, channels_of(samples), request);
   for (int64_t row = 1; const Sample& sample : samples) {
-    if (number_in(sample.name) != row && !request.findings.has_errors()) {
+    if (whole_number(sample.name) != row && !request.findings.has_errors()) {
       request.findings.add(
           {.code = Code::SampleAmbiguous,
            .where = sample.image_origin(),

@@ -6,6 +6,7 @@
 
 #include "config/flags.h"
 #include "engine/options.h"
+#include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "recipes/segment/samples/choose_legend.h"
 #include "recipes/segment/samples/names.h"
@@ -116,8 +117,8 @@ bool is_old_command(const Config& config) {
 Extent size_flag(const Config& config) {
   const std::string text = folded(config.text("size"));
   const size_t cross = text.find('x');
-  const int64_t height = number_in(text.substr(0, cross)).value_or(0);
-  const int64_t width = cross == std::string::npos ? height : number_in(text.substr(cross + 1)).value_or(0);
+  const int64_t height = whole_number(text.substr(0, cross)).value_or(0);
+  const int64_t width = cross == std::string::npos ? height : whole_number(text.substr(cross + 1)).value_or(0);
   if (std::min(height, width) < 1 || std::max(height, width) > kLargestSide) {
     throw misuse(config, "size", fmt::format("one or two sides of 1 to {} pixels", kLargestSide),
                  "write it as 256, or as 112x144 with the height first");

@@ -23,11 +23,6 @@ struct Footage {
   int64_t first_number = 1;  // a folder's frames may be numbered from 0
 };
 
-media::ClipFile clip_file(const Path& path) {
-  std::error_code ignored;
-  return {path, std::filesystem::is_directory(path, ignored) ? media::Storage::Images : media::Storage::Video};
-}
-
 int64_t first_number_in(const media::ClipFile& file) {
   if (file.storage != media::Storage::Images) return 1;
   const std::string name = media::frame_names(file.path).front();
@@ -105,7 +100,8 @@ class ListedSource final : public Source {
 
   void learn(const Part& part, const Json& facts) override {
     if (framing_.length)
-      footage_[part.file] = {clip_file(part.file), facts.at("clip").get<media::ClipFacts>(), facts.at("first")};
+      footage_[part.file] = {media::video_or_frames(part.file), facts.at("clip").get<media::ClipFacts>(),
+                             facts.at("first")};
   }
 
  private:
@@ -118,7 +114,7 @@ class ListedSource final : public Source {
 
   [[nodiscard]] Footage footage_of(const Path& path) const {
     if (framing_.length) {
-      const media::ClipFile file = clip_file(path);
+      const media::ClipFile file = media::video_or_frames(path);
       return {file, media::inspect(file), first_number_in(file)};
     }
     const media::Photo photo = media::read_photo(path, static_cast<int>(framing_.channels));

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "formats/unicode.h"
+#include "formats/paths.h"
 #include "recipes/caffe/data/source.h"
 
 namespace candor::caffe {
@@ -28,7 +28,7 @@ std::optional<double> take_last_number(std::string_view& line) {
 
 TextFile read_list(const Path& list) {
   std::error_code ignored;
-  const std::string extension = folded(list.extension().string());
+  const std::string extension = folded_extension(list);
   if (std::filesystem::exists(list, ignored) && (extension == ".h5" || extension == ".hdf5")) {
     throw Fault({.code = Code::FileMalformed,
                  .where = {.file = list.string()},

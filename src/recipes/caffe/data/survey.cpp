@@ -150,10 +150,8 @@ std::vector<std::optional<Json>> inspect_parts(const Source& source, const std::
                                                const SurveyPlan& plan, Findings& findings) {
   const std::string demands = description_of(plan);
   const auto stamp = [&](int64_t index) {
-    std::error_code ignored;
     const Path& file = parts[index].file;
-    const std::string own = media::stamp_of(
-        {file, std::filesystem::is_directory(file, ignored) ? media::Storage::Images : media::Storage::Video});
+    const std::string own = media::stamp_of(media::video_or_frames(file));
     return own.empty() ? own : Digest().add(own).add(file.native()).add(parts[index].description).add(demands).hex();
   };
   const auto inspect = [&](int64_t index) {

@@ -46,14 +46,12 @@ class NetBuilder {
   }
 
   [[nodiscard]] Finding unknown_blob(const Node& node, const Sourced<std::string>& bottom) const {
-    std::vector<std::string> names;
-    names.reserve(net_.values.size());
-    for (const Value& value : net_.values) names.push_back(value.name);
     Finding finding{.code = Code::BlobUnknown,
                     .where = bottom.origin,
                     .message = fmt::format("{} reads '{}', which no layer before it makes", node.name, bottom.value),
                     .fix = "add the layer or the input that makes it"};
-    if (const auto similar = closest(bottom.value, names)) finding.fix = fmt::format("did you mean '{}'?", *similar);
+    if (const auto similar = closest(bottom.value, net_.blob_names()))
+      finding.fix = fmt::format("did you mean '{}'?", *similar);
     if (node.type_name.ends_with("ROIPooling") && node.bottoms.size() == 1)
       finding.fix = "add an Input layer for the regions; to have them proposed, use `candor predict detect`";
     for (size_t later = net_.nodes.size(); later < net_.definition.layers.size(); ++later) {

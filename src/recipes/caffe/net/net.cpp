@@ -9,6 +9,14 @@ std::optional<size_t> Net::find(const std::string& blob) const {
   return std::nullopt;
 }
 
+std::vector<std::string> Net::blob_names() const {
+  std::vector<std::string> names;
+  for (const Value& value : values) {
+    if (!value.name.empty() && std::ranges::count(names, value.name) == 0) names.push_back(value.name);
+  }
+  return names;
+}
+
 std::vector<size_t> Net::outputs() const {
   std::vector<size_t> found;
   for (size_t i = 0; i < values.size(); ++i) {

@@ -49,6 +49,7 @@ struct Net {
 
   // The latest value of that name.
   [[nodiscard]] std::optional<size_t> find(const std::string& blob) const;
+  [[nodiscard]] std::vector<std::string> blob_names() const;
   // Those that nothing reads, in the order of their names.
   [[nodiscard]] std::vector<size_t> outputs() const;
   [[nodiscard]] std::vector<size_t> losses() const;

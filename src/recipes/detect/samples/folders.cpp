@@ -36,17 +36,9 @@ std::optional<Path> find_in(const Path& folder, const Path& relative) {
   return found;
 }
 
-bool has_extension(const Path& file, std::string_view extension) {
-  return folded(file.extension().string()) == extension;
-}
-
 bool is_image_name(const Path& file) {
-  return has_extension(file, ".jpg") || has_extension(file, ".jpeg") || has_extension(file, ".png");
-}
-
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored);
+  const std::string extension = folded_extension(file);
+  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
 }
 
 }  // namespace candor::detect

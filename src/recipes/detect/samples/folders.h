@@ -1,10 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include <vector>
 
-#include "formats/files.h"
+#include "formats/paths.h"
 
 // Looks up files whose names may be in any case.
 namespace candor::detect {
@@ -14,8 +13,6 @@ std::vector<Path> entries_in(const Path& folder);
 // `relative` under `folder`, if it exists.
 std::optional<Path> find_in(const Path& folder, const Path& relative);
 
-bool has_extension(const Path& file, std::string_view extension);
 bool is_image_name(const Path& file);
-bool is_folder(const Path& path);
 
 }  // namespace candor::detect

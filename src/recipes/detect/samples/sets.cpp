@@ -33,7 +33,7 @@ std::optional<OldName> old_name(const std::string& name, std::string_view prefix
 }
 
 SetFiles voc_set(const Path& root, const std::string& name) {
-  const auto list = find_in(root, Path("ImageSets/Main") / (has_extension(name, ".txt") ? name : name + ".txt"));
+  const auto list = find_in(root, Path("ImageSets/Main") / (folded_extension(name) == ".txt" ? name : name + ".txt"));
   if (!list) return {};
   return {SetFile{*list, root}};
 }
@@ -68,8 +68,8 @@ Path folder_of(const Config& config, const char* option, const char* fallback) {
 
 SetFiles find_set(const Config& config, const std::string& name) {
   Path coco = folder_of(config, "coco", "data/coco");
-  if (has_extension(coco, ".json")) coco = coco.has_parent_path() ? coco.parent_path() : ".";
-  if (has_extension(name, ".json")) {
+  if (folded_extension(coco) == ".json") coco = coco.has_parent_path() ? coco.parent_path() : ".";
+  if (folded_extension(name) == ".json") {
     const auto found = find_in(coco, name);
     return {{found ? *found : find_in(coco / "annotations", name).value_or(name)}};
   }
@@ -121,7 +121,7 @@ Origin data_origin(const Config& config) {
 }
 
 void choose_sets(Config& config, Findings& findings) {
-  if (config.has("train-set") || has_extension(data_origin(config).file, ".json")) return;
+  if (config.has("train-set") || folded_extension(data_origin(config).file) == ".json") return;
   const auto choose = [&](const char* option, std::initializer_list<const char*> names) {
     for (const char* name : names) {
       if (!find_set(config, name).empty()) config.choose(option, std::string(name));

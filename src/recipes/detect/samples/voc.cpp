@@ -15,7 +15,7 @@
 namespace candor::detect {
 namespace {
 
-bool is_annotation_name(const Path& file) { return has_extension(file, ".xml"); }
+bool is_annotation_name(const Path& file) { return folded_extension(file) == ".xml"; }
 
 // The files of one kind in a folder, by their stem.
 class FileIndex {

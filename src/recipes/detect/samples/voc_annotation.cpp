@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <pugixml.hpp>
 
 #include "formats/encoding.h"
 #include "formats/limits.h"
+#include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "recipes/detect/samples/voc.h"
 
@@ -127,9 +127,7 @@ class Annotation {
 
   [[nodiscard]] double number_in(pugi::xml_node node) const {
     const std::string_view text = text_of(node);
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error == std::errc() && end == text.end() && std::isfinite(value)) return value;
+    if (const auto value = number_from<double>(text); value && std::isfinite(*value)) return *value;
     throw malformed(node, fmt::format("<{}> holds '{}', which is not a number", node.name(), text));
   }
 

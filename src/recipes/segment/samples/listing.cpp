@@ -7,7 +7,7 @@
 
 #include "diag/phrases.h"
 #include "formats/litter.h"
-#include "formats/unicode.h"
+#include "formats/paths.h"
 #include "recipes/segment/samples/names.h"
 
 namespace candor::segment {
@@ -140,7 +140,8 @@ void require_both_kinds(const Pictures& pictures, const Path& data) {
        .fix = "put X_mask.png beside each X.png (or .tif, or .jpg), or pass --images DIR --masks DIR"});
 }
 
-bool is_folder(const Path& path) {
+// Throws Fault, if there is nothing of that name.
+bool exists_as_folder(const Path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) throw_unreadable(path, error.value());
@@ -154,7 +155,7 @@ Sample sample_of(const Picture& image) {
 }  // namespace
 
 Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings) {
-  if (!masks && !is_folder(data)) return list_arrays(data, true, skip_bad, findings);
+  if (!masks && !exists_as_folder(data)) return list_arrays(data, true, skip_bad, findings);
   Pictures pictures = pictures_of(data, masks, findings);
   std::erase_if(pictures, [&](const Picture& picture) {
     if (picture.is_for_testing)
@@ -193,8 +194,8 @@ Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip
 }
 
 Samples list_images(const Path& input, Findings& findings) {
-  if (!is_folder(input)) {
-    const std::string extension = folded(input.extension().string());
+  if (!exists_as_folder(input)) {
+    const std::string extension = folded_extension(input);
     if (extension.starts_with(".h") || extension == ".he5") return list_arrays(input, false, false, findings);
     return {{.name = input.stem().string(), .image_source = {input}}};
   }

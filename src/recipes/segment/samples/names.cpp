@@ -1,10 +1,10 @@
 #include "recipes/segment/samples/names.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <set>
 
+#include "formats/paths.h"
 #include "formats/unicode.h"
 
 namespace candor::segment {
@@ -44,7 +44,7 @@ std::string patient_in(const std::string& stem) {
 
 bool has_picture_extension(const Path& file) {
   static const Words extensions = {".png", ".tif", ".tiff", ".jpg", ".jpeg"};
-  return extensions.contains(folded(file.extension().string()));
+  return extensions.contains(folded_extension(file));
 }
 
 bool names_masks(std::string_view folder) { return kMaskWords.contains(folded(folder)); }
@@ -92,12 +92,6 @@ PictureName parse_name(const Path& relative) {
 
 bool in_natural_order(std::string_view a, std::string_view b) {
   return ::strverscmp(std::string(a).c_str(), std::string(b).c_str()) < 0;
-}
-
-std::optional<int64_t> number_in(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() && value >= 0 ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace candor::segment

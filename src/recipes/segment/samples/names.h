@@ -26,7 +26,5 @@ PictureName parse_name(const Path& relative);
 
 // "2" comes before "10".
 bool in_natural_order(std::string_view a, std::string_view b);
-// Nothing unless `text` is all digits.
-std::optional<int64_t> number_in(std::string_view text);
 
 }  // namespace candor::segment

@@ -8,6 +8,7 @@
 #include "config/flags.h"
 #include "diag/phrases.h"
 #include "engine/holdout.h"
+#include "formats/numbers.h"
 #include "recipes/segment/samples/names.h"
 
 namespace candor::segment {
@@ -43,12 +44,12 @@ void keep_named_sides(Samples& samples, const Config& config, Findings& findings
 void take_fold(Samples& samples, const Config& config, Findings& findings) {
   if (config.typed("val-fraction")) findings.add(no_effect(config, "val-fraction", "--fold chooses the validation"));
   const bool are_numbered = std::ranges::all_of(
-      samples, [&](const Sample& sample) { return number_in(group_of(sample, config)).has_value(); });
+      samples, [&](const Sample& sample) { return whole_number(group_of(sample, config)).has_value(); });
   std::map<std::string, int64_t> numbers;
   for (Sample& sample : samples) {
     const std::string group = group_of(sample, config);
     const int64_t number =
-        numbers.try_emplace(group, are_numbered ? *number_in(group) : std::ssize(numbers)).first->second;
+        numbers.try_emplace(group, are_numbered ? *whole_number(group) : std::ssize(numbers)).first->second;
     sample.side = number % config.integer("folds") == config.integer("fold") ? Side::Validation : Side::Training;
   }
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "diag/phrases.h"
+#include "formats/paths.h"
 #include "formats/unicode.h"
 #include "recipes/video/listing/disk.h"
 
@@ -64,7 +65,7 @@ void read_single_file(const Sourced<Path>& path, Annotations& annotations) {
                  .message = fmt::format("'{}' is only one of several split lists", name),
                  .fix = fmt::format("name their folder: --annotation-path '{}'", folder.string())});
   }
-  const std::string extension = folded(path.value.extension().string());
+  const std::string extension = folded_extension(path.value);
   const bool is_table = extension == ".csv" || extension == ".tsv";
   if (extension == ".json" || (!is_table && trimmed(file.text()).starts_with('{'))) {
     read_json(std::move(file), annotations);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "formats/csv.h"
+#include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "recipes/video/listing/annotations.h"
 #include "recipes/video/listing/names.h"

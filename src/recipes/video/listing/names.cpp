@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "formats/unicode.h"
 
@@ -102,13 +101,6 @@ std::string source_of(std::string_view stem, std::string_view label) {
   if (stem.starts_with("v_") && ends_like(stem, "_g99_c99")) return std::string(stem.substr(0, stem.rfind('_')));
   const std::string_view youtube_id = youtube_id_in(stem);
   return std::string(youtube_id.empty() ? hmdb51_source(stem, label) : youtube_id);
-}
-
-std::optional<int64_t> whole_number(std::string_view text) {
-  int64_t number = 0;
-  if (!std::ranges::all_of(text, is_digit)) return std::nullopt;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
 }
 
 }  // namespace candor::video

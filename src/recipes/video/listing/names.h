@@ -30,7 +30,4 @@ std::string_view youtube_id_in(std::string_view stem);
 // The video that a clip of UCF101, HMDB51 or Kinetics was cut from. Empty for any other name.
 std::string source_of(std::string_view stem, std::string_view label);
 
-// Nothing unless `text` is all digits.
-std::optional<int64_t> whole_number(std::string_view text);
-
 }  // namespace candor::video

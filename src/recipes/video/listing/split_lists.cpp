@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "recipes/video/listing/annotations.h"
 #include "recipes/video/listing/names.h"
