@@ -8,11 +8,13 @@
 #include "diag/phrases.h"
 #include "engine/open_choices.h"
 #include "engine/options.h"
+#include "formats/paths.h"
 #include "recipes/chat/spec.h"
 
 namespace candor::chat {
 namespace {
 
+constexpr const char* kNeuralconvoCorpus = "data/cornell_movie_dialogs";
 // From here on, a corpus fills larger batches, and is overfitted in fewer epochs.
 constexpr int64_t kManyPairs = 5000;
 
@@ -126,6 +128,12 @@ void translate(Config& config, Findings& findings) {
   translate_old_flags(config, findings);
   if (config.is_on("no-train") && config.has("pretrain-path")) config.choose("weights", config.value("pretrain-path"));
 }
+
+void choose_corpus(Config& config) {
+  if (is_folder(kNeuralconvoCorpus)) config.choose("corpus", kNeuralconvoCorpus);
+}
+
+double held_fraction(const Config& config) { return config.is_on("no-val") ? 0 : config.number("val-fraction"); }
 
 void choose_training_defaults(Config& config, int64_t pairs, Findings& findings) {
   const OpenChoices open(config);

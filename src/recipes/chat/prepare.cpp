@@ -1,7 +1,5 @@
 #include "recipes/chat/prepare.h"
 
-#include <fmt/format.h>
-
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
 #include "engine/shares.h"
@@ -17,28 +15,9 @@
 namespace candor::chat {
 namespace {
 
-constexpr const char* kNeuralconvoCorpus = "data/cornell_movie_dialogs";
-constexpr int64_t kScoringBatchSize = 32;
-// Shorter pairs turn up in unrelated corpora by chance.
-constexpr size_t kLeastTokensOfLeak = 10;
-
-void choose_corpus(Config& config) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(kNeuralconvoCorpus, ignored)) config.choose("corpus", kNeuralconvoCorpus);
-}
-
-double held_fraction(const Config& config) { return config.is_on("no-val") ? 0 : config.number("val-fraction"); }
-
 // Nothing if the file is at fault: the corpus is checked all the same.
 std::optional<Pretrained> read_start(const Request& request) {
   return carry_on(request.findings, [&] { return read_pretrained(request.config, "pretrain-path"); });
-}
-
-Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more) {
-  return {.code = Code::WeightsAdapted,
-          .where = weights,
-          .message = fmt::format("an {} with a vocabulary of {}{}{}", spec.model_name(), spec.vocabulary.size(), more,
-                                 spec.reading.as_neuralconvo ? "; text is read by neuralconvo's rules" : "")};
 }
 
 void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec, const Request& request, Job& job) {
@@ -106,52 +85,6 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   add_data(*dialogue, spec, request, job);
   request.result["model"] = spec->model_name();
   return job;
-}
-
-std::optional<Trained> import_weights(const Request& request, std::string_view option) {
-  Pretrained pretrained = read_pretrained(request.config, option);
-  fit_flags_to_weights(request.config, pretrained.origin, false, pretrained.spec, request.findings);
-  if (request.findings.has_errors()) return std::nullopt;
-  if (pretrained.spec.reading.as_neuralconvo)
-    request.findings.add(how_weights_are_read(pretrained.origin, pretrained.spec, ""));
-  return Trained{pretrained.spec.to_json(), std::move(pretrained.weights), pretrained.epochs};
-}
-
-std::optional<Scoring> prepare_scoring(const Request& request, const Json& stored_spec) {
-  Config& config = request.config;
-  note_reply_flags(config, request.findings);
-  // A corpus that is typed stands alone: the run's own flags are about another.
-  const bool is_new_corpus = config.typed("corpus") || !config.has("corpus");
-  if (is_new_corpus) config.forget({"encoding", "dataset", "no-val"});
-  choose_corpus(config);
-  const bool holds_out = !is_new_corpus || config.typed("val-fraction");
-  const auto spec = std::make_shared<const Spec>(Spec::from_json(stored_spec));
-  auto dialogue = read_dialogue(config, spec->reading, holds_out ? held_fraction(config) : 0, request.findings);
-  if (!dialogue || request.findings.has_errors()) return std::nullopt;
-
-  const Examples others = holds_out ? dialogue->examples(false, *spec) : Examples();
-  Examples scored = dialogue->examples(holds_out, *spec);
-  request.result["data"] = {{"samples", dialogue->pairs.size()}, {"val", scored.size()}};
-  if (scored.empty()) {
-    request.findings.add({.code = Code::NoSamples,
-                          .where = {.file = config.text("corpus")},
-                          .message = "no pair was held out, so there is none to score",
-                          .fix = "name the pairs to score with --corpus"});
-    return std::nullopt;
-  }
-  std::erase_if(dialogue->pairs, [&](const Dialogue::Pair& pair) { return pair.is_held_out != holds_out; });
-  request.result["text"] = check_coverage(*dialogue, *spec, config, false, request.findings);
-
-  Scoring scoring{
-      .baseline = {{"perplexity", frequency_perplexity(holds_out ? others : scored, scored, spec->vocabulary)}}};
-  for (const Example& example : scored) {
-    if (example.prompt.size() + example.reply.size() >= kLeastTokensOfLeak)
-      scoring.contents.push_back({example.digest, example.origin});
-  }
-  Examples probes = choose_probes(scored, others);
-  config.choose("batch-size", kScoringBatchSize);
-  scoring.samples = pair_set(std::move(scored), spec, config.integer("batch-size"), std::move(probes));
-  return scoring;
 }
 
 }  // namespace candor::chat

@@ -79,6 +79,13 @@ Pretrained read_pretrained(const Config& config, std::string_view option) {
   return pretrained;
 }
 
+Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more) {
+  return {.code = Code::WeightsAdapted,
+          .where = weights,
+          .message = fmt::format("an {} with a vocabulary of {}{}{}", spec.model_name(), spec.vocabulary.size(), more,
+                                 spec.reading.as_neuralconvo ? "; text is read by neuralconvo's rules" : "")};
+}
+
 nn::NamedTensors with_new_words(const Pretrained& pretrained, const Spec& spec, Rng rng) {
   nn::NamedTensors weights;
   const Seq2Seq model(spec);

@@ -15,6 +15,9 @@ struct Pretrained {
 // From a run, an export, or neuralconvo's model.t7. Throws Fault.
 Pretrained read_pretrained(const Config& config, std::string_view option);
 
+// The note that says what model they hold, and `more` about it.
+Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more);
+
 // For a `spec` whose vocabulary has grown at its end. The new words start as in a new model, and as rare ones.
 nn::NamedTensors with_new_words(const Pretrained& pretrained, const Spec& spec, Rng rng);
 
