@@ -39,13 +39,13 @@ class Pass {
       : spec_(spec), batch_(batch), context_(context), count_(batch[kPixels].size(0)) {
     const Tensor features =
         network.trunk(context.tap("input", batch[kPixels].movedim(3, 1).to(context.precision)), context);
-    if (spec.has_rpn) add_rpn_losses(network, features);
+    const bool proposes = spec.has_rpn && batch[kGiven].size(1) == 0;
+    if (spec.has_rpn && (context.training || !proposes)) run_rpn_at_anchors(network, features);
     if (context.training && !spec.trains_head) return;
-    if (batch[kGiven].size(1) > 0 || !spec.has_rpn) {
-      regions = batch[kGiven].cpu();
+    if (proposes) {
+      run_whole_rpn(network, features);
     } else {
-      const at::NoGradGuard no_gradients;
-      take_proposals(by_anchor(network.rpn(features, context)).cpu().contiguous());
+      regions = batch[kGiven].cpu();
     }
     if (spec.has_head) run_head(network.head(features, context));
   }
@@ -61,11 +61,30 @@ class Pass {
   std::map<std::string, Tensor> losses;  // each [N]
 
  private:
+  // For each sampled anchor: its row, its column, its place in that cell, and its label.
+  [[nodiscard]] Tensor anchor_keys() const { return batch_[kAnchors].narrow(2, 0, 4).to(at::kLong); }
+
   // Only the sampled anchors have a loss, so the backward pass need not cross the whole map.
-  void add_rpn_losses(const Network& network, const Tensor& features) {
-    const Tensor keys = batch_[kAnchors].narrow(2, 0, 4).to(at::kLong);
-    const Tensor answers = by_anchor(network.rpn_at(features, keys.narrow(2, 0, 2), context_));
-    const Tensor index = (at::arange(keys.size(1), keys.options()) * answers.size(3)) + keys.select(2, 2);
+  void run_rpn_at_anchors(const Network& network, const Tensor& features) {
+    const Tensor keys = anchor_keys();
+    add_rpn_losses(by_anchor(network.rpn_at(features, keys.narrow(2, 0, 2), context_)),
+                   at::arange(keys.size(1), keys.options()));
+  }
+
+  // With no backward pass to follow, it gives the loss as well.
+  void run_whole_rpn(const Network& network, const Tensor& features) {
+    const at::NoGradGuard no_gradients;
+    const Tensor answers = by_anchor(network.rpn(features, context_));
+    take_proposals(answers.cpu().contiguous());
+    if (context_.training) return;
+    const Tensor keys = anchor_keys();
+    add_rpn_losses(answers, (keys.select(2, 0) * answers.size(2)) + keys.select(2, 1));
+  }
+
+  // `cells` tell where in `answers` each sampled anchor is, counting row by row.
+  void add_rpn_losses(const Tensor& answers, const Tensor& cells) {
+    const Tensor keys = anchor_keys();
+    const Tensor index = (cells * answers.size(3)) + keys.select(2, 2);
     const Tensor picked = answers.flatten(1, 3).gather(1, index.unsqueeze(2).expand({-1, -1, kAnchorOutputs}));
     const Tensor labels = keys.select(2, 3);
     const Tensor shares = labels.ge(0).to(at::kFloat) / labels.ge(0).sum(1, true).clamp_min(1);

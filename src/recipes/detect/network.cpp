@@ -90,11 +90,13 @@ Network::Network(nn::Parameters& parameters, const Spec& spec) {
     const NewLayer hidden(parameters, "rpn_conv", {width, body.widths[2] * body.expansion, 3, 3});
     const NewLayer scores(parameters, "rpn_cls_score", {2 * spec.anchor_count(), width, 1, 1});
     const NewLayer deltas(parameters, "rpn_bbox_pred", {4 * spec.anchor_count(), width, 1, 1});
-    const nn::Layer answer = output_layer("rpn", scores, deltas, join_by_anchor);
-    rpn = nn::sequence({hidden_layer("rpn_conv", hidden), answer});
+    rpn = nn::sequence({hidden_layer("rpn_conv", hidden), output_layer("rpn", scores, deltas, join_by_anchor)});
+    const nn::Layer answer = output_layer("rpn_at_anchors", scores, deltas, join_by_anchor);
     rpn_at = [=](const Tensor& features, const Tensor& places, const nn::StepContext& context) {
       const Tensor weight = hidden.weight->value.movedim(1, 3).reshape({width, 1, 1, -1}).movedim(3, 1);
-      return answer(hidden_map("rpn_conv", windows_at(features, places), weight, hidden.bias->value, context), context);
+      return answer(
+          hidden_map("rpn_conv_at_anchors", windows_at(features, places), weight, hidden.bias->value, context),
+          context);
     };
   }
   if (spec.has_head) {
