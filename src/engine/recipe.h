@@ -217,8 +217,8 @@ class Recipe {
 
   // Lines that say what the metrics mean.
   [[nodiscard]] virtual std::string explain_metrics(const Json& metrics) const = 0;
-  // The replaced tool's logs, from the lines of metrics.jsonl.
-  [[nodiscard]] virtual Files logs(const Config& /*config*/, std::span<const Json> /*records*/) const { return {}; }
+  // The replaced tool's logs, from the metrics.jsonl in --out.
+  [[nodiscard]] virtual Files logs(const Config& /*config*/) const { return {}; }
   // Every name that logs() or an Evaluation may use.
   [[nodiscard]] virtual std::vector<std::string> file_names() const { return {}; }
 

@@ -139,7 +139,7 @@ void Scribe::publish(const char* state, const Position& position, const Findings
                   {"findings", findings_json(findings)},
                   {"settings", settings_of(config_, job_)}};
   summary.update(result);
-  for (const auto& [name, text] : recipe_.logs(config_, {})) write_file(folder_.paths().folder / name, text);
+  for (const auto& [name, text] : recipe_.logs(config_)) write_file(folder_.paths().folder / name, text);
   folder_.write_summary(summary, exhibition_.with(findings));
   publishing_seconds_ = watch.seconds();
   exhibition_.spend("report", publishing_seconds_);

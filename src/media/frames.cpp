@@ -6,8 +6,8 @@
 #include <stdexcept>
 
 #include "formats/digest.h"
-#include "formats/unchanged.h"
 #include "formats/paths.h"
+#include "formats/unchanged.h"
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/hdf5/clips.h"
 #include "media/jpeg/jpeg.h"

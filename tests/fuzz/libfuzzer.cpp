@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   for (const std::string_view argument : std::span(*arguments, *count)) {
     if (argument.starts_with(kFlag)) chosen_target = argument.substr(kFlag.size());
   }
-  // So `ulimit -t` ends a run after as much work on a busy machine as on an idle one. libFuzzer's own limit is wall time.
+  // So `ulimit -t` ends a run after as much work on a busy machine as on an idle one. libFuzzer's own limit is wall
+  // time.
   std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
   return 0;
 }

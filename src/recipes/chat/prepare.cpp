@@ -2,8 +2,8 @@
 
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
-#include "engine/shares.h"
 #include "engine/holdout.h"
+#include "engine/shares.h"
 #include "recipes/chat/choose_spec.h"
 #include "recipes/chat/coverage.h"
 #include "recipes/chat/illustrator.h"

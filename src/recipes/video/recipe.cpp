@@ -68,9 +68,7 @@ class VideoRecipe final : public Recipe {
         figure("accuracy"), figure("accuracy_top5"), figure("clip_accuracy"), figure("clip_accuracy_top5"));
   }
 
-  [[nodiscard]] Files logs(const Config& config, std::span<const Json> /*records*/) const override {
-    return old_logs(config);
-  }
+  [[nodiscard]] Files logs(const Config& config) const override { return old_logs(config); }
 
   [[nodiscard]] std::vector<std::string> file_names() const override {
     return {"opts.json", "train.log", "train_batch.log", "val.log", "train.json", "val.json", "test.json"};
