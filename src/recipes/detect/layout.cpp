@@ -32,7 +32,7 @@ bool has_images_with_xml(const Path& folder) {
   const VocFolders folders = voc_folders(folder);
   std::set<Path> annotated;
   for (const Path& file : glance_at(folders.annotations).files) {
-    if (has_extension(file, ".xml")) annotated.insert(file.stem());
+    if (folded_extension(file) == ".xml") annotated.insert(file.stem());
   }
   return !annotated.empty() && std::ranges::any_of(glance_at(folders.images).files, [&](const Path& file) {
     return is_image_name(file) && annotated.contains(file.stem());
