@@ -6,9 +6,10 @@ set(public_headers
     cli/program.h diag/phrases.h engine/audit.h engine/classes.h engine/export.h engine/holdout.h engine/options.h
     engine/recipe.h engine/state_dict.h formats/csv.h formats/digest.h media/photo.h nn/layers.h)
 
-# The installed program loads the very libraries that it was built with, wherever it is put.
-set_target_properties(candor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-set_property(TARGET candor APPEND PROPERTY INSTALL_RPATH ${CMAKE_BUILD_RPATH})
+# Both load the very libraries that they were built with, wherever they are put. They get that search path at once:
+# to change it later, CMake would pad it with an empty entry, which makes the loader search the working folder.
+set_target_properties(candor candor_guard PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_property(TARGET candor candor_guard APPEND PROPERTY INSTALL_RPATH ${CMAKE_BUILD_RPATH})
 install(TARGETS candor RUNTIME DESTINATION bin)
 
 install(FILES packaging/completions/bash.bash DESTINATION share/bash-completion/completions RENAME candor)

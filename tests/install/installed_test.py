@@ -36,6 +36,13 @@ def test_the_program_needs_no_variable_and_brings_its_guard(prefix):
     assert "compiling the guard" not in done.stderr
 
 
+@pytest.mark.usefixtures("work")
+def test_no_library_is_taken_from_the_working_folder(prefix):
+    Path("libm.so.6").write_text("no library")
+    for program in ("candor", prefix / "bin/candor"):
+        assert succeed(program, "--version").startswith("candor ")
+
+
 def test_the_docs_list_the_stable_headers(prefix):
     table = (ROOT / "docs/extending.md").read_text().split("### Stable headers")[1].split("###")[0]
     listed = {name for cell in re.findall(r"^\| (.*?) \|", table, re.M) for name in re.findall(r"`(.*?)`", cell)}
