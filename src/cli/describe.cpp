@@ -65,6 +65,11 @@ std::string profile_rows(const Json& profile) {
                     1e3 * profile.at("update").get<double>(), 1e3 * profile.at("data").get<double>());
 }
 
+std::string parameters_text(int64_t count) {
+  return count < 1'000'000 ? counted(count, "parameter")
+                           : fmt::format("{:.2f} million parameters", static_cast<double>(count) / 1e6);
+}
+
 std::string memory_text(const Json& memory) {
   const std::string limit = bytes_text(memory.at("limit_bytes"));
   const std::string peak = bytes_text(memory.at("peak_bytes"));
@@ -84,8 +89,8 @@ std::string describe_check(const Json& result) {
     text += row("data", fmt::format("{}", fmt::join(counts, ", ")));
   }
   if (result.contains("parameters")) {
-    text += row("model", fmt::format("{}, {:.2f} million parameters", printable(result.value("model", "")),
-                                     result.at("parameters").get<double>() / 1e6));
+    text += row("model",
+                fmt::format("{}, {}", printable(result.value("model", "")), parameters_text(result.at("parameters"))));
   }
   if (result.contains("shapes") && !result.contains("layers")) text += shape_rows(result.at("shapes"));
   if (result.contains("kernels_verified")) {

@@ -25,8 +25,13 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
 
 void refuse_extra_arguments(const Invocation& invocation, size_t most) {
   if (invocation.arguments.size() <= most) return;
-  throw usage_fault(fmt::format("'{}' belongs to no flag", invocation.arguments[most]),
-                    "put its flag before it, and quotes around a path with spaces");
+  const std::string& word = invocation.arguments[most];
+  std::error_code ignored;
+  const bool may_be_data = most == 0 && std::filesystem::exists(word, ignored);
+  throw usage_fault(fmt::format("'{}' belongs to no flag", word),
+                    may_be_data ? fmt::format("put its flag before it, such as --{}",
+                                              invocation.recipe.options().options.front().name)
+                                : "put its flag before it, and quotes around a path with spaces");
 }
 
 void refuse_replacing_input(const Config& config, const Path& file) {

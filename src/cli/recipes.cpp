@@ -51,14 +51,14 @@ const Recipe* recipe_meant_by(const std::string& word) {
   }
 }
 
-const Recipe& recipe_named(std::string_view name) {
+const Recipe& recipe_named(std::string_view name, std::string_view sought) {
   if (const Recipe* recipe = find_recipe(name)) return *recipe;
   std::vector<std::string> names;
   for (const Recipe* recipe : recipes()) names.push_back(recipe->name());
   const auto similar = closest(name, names);
   throw Fault({.code = Code::Usage,
                .message = name.empty() || name.starts_with('-') ? "the command needs a recipe, before its flags"
-                                                                : fmt::format("there is no recipe '{}'", name),
+                                                                : fmt::format("there is no {} '{}'", sought, name),
                .fix = similar ? fmt::format("did you mean '{}'?", *similar)
                               : fmt::format("name one of: {}", fmt::join(names, ", "))});
 }

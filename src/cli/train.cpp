@@ -17,7 +17,7 @@ namespace candor::cli {
 namespace {
 
 std::optional<Invocation> read_training_flags(std::string_view command, Words words, Console& console) {
-  const Recipe& recipe = recipe_named(words.empty() ? std::string_view() : words.front());
+  const Recipe& recipe = recipe_named(words.empty() ? std::string_view() : words.front(), "recipe, file or folder");
   auto invocation = read_invocation(recipe, words.subspan(1), console.findings);
   if (!invocation) return std::nullopt;
   refuse_extra_arguments(*invocation, 0);

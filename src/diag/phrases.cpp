@@ -49,6 +49,7 @@ std::string bytes_text(int64_t bytes) {
 }
 
 std::string duration_text(double seconds) {
+  if (seconds > 0 && seconds < 0.01) return fmt::format("{:.1f} ms", 1e3 * seconds);
   if (seconds < 1) return fmt::format("{:.2f} s", seconds);
   if (seconds < 10) return fmt::format("{:.1f} s", seconds);
   const int64_t whole = std::llround(seconds);

@@ -66,11 +66,15 @@ void throw_unreadable(const Path& path, int error_number) {
 
 void throw_unwritable(const Path& path, int error_number) {
   const bool is_full = error_number == ENOSPC || error_number == EDQUOT;
+  std::string fix = is_full ? "free some space on that disk" : "name a place that you can write to";
+  if (std::error_code ignored;
+      error_number == ENOENT && path.has_parent_path() && !fs::exists(path.parent_path(), ignored))
+    fix = fmt::format("make the folder '{}' first", path.parent_path().string());
   throw Fault({.code = Code::WriteFailed,
                .where = {.file = path.string()},
                .message = fmt::format("'{}' cannot be written", path.string()),
                .cause = error_text(error_number),
-               .fix = is_full ? "free some space on that disk" : "name a place that you can write to"});
+               .fix = fix});
 }
 
 std::string read_file(const Path& path) {

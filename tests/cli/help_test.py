@@ -33,9 +33,20 @@ def test_each_command_has_help_however_it_is_asked_for():
     assert printed("help train chat") == printed("train chat -h")
 
 
-def test_the_help_for_a_run_is_that_of_its_recipe():
+@pytest.fixture
+def bot():
     Path("pairs.tsv").write_text("".join(f"say {number}\tit is {number}\n" for number in range(10)))
-    candor("train chat --corpus pairs.tsv --hidden-size 4 --max-steps 1 --threads 1 --out bot").succeeded()
+    return candor("train chat --corpus pairs.tsv --hidden-size 4 --max-steps 1 --threads 1 --out bot").succeeded()
+
+
+def test_a_small_model_and_a_slip_after_training_are_told_plainly(bot):
+    assert f", {bot['parameters']} parameters\n" in bot.stderr
+    assert candor("eval bot pairs.tsv").finding("usage")["fix"] == "put its flag before it, such as --corpus"
+    assert candor("export bot models/bot.pth").finding("write-failed")["fix"] == "make the folder 'models' first"
+
+
+@pytest.mark.usefixtures("bot")
+def test_the_help_for_a_run_is_that_of_its_recipe():
     assert printed("predict bot --help") == printed("predict chat --help")
     assert printed("completion -- predict bot --beam").startswith("--beam-size\t")
 
@@ -67,6 +78,11 @@ def test_a_slip_gets_what_was_meant(words, meant):
 
 def test_a_flag_like_no_other_gets_no_guess():
     assert candor("train video --quaternion").finding("usage")["fix"] == "--help lists the flags"
+
+
+def test_a_word_that_names_nothing_may_have_meant_a_folder():
+    assert candor("train clips").finding("usage")["message"] == "there is no recipe, file or folder 'clips'"
+    assert candor("demo clips").finding("usage")["message"] == "there is no recipe 'clips'"
 
 
 def test_the_guard_offers_its_own_flags():

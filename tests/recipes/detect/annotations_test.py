@@ -208,3 +208,11 @@ def test_a_labelling_tools_folder_is_read_as_voc_and_an_image_with_no_file_is_na
     assert outcome["recipe"] == "detect"
     assert (outcome["data"]["train"], outcome["data"]["objects"]) == (6, 12)
     assert outcome.finding("sample-unlisted")["where"]["sample"] == "undrawn"
+
+
+def test_a_folder_in_yolos_format_is_named_as_that():
+    shutil.copytree("voc/JPEGImages", "yolo/images")
+    assert "cause" not in candor("check detect --voc yolo").finding("file-missing")
+    Path("yolo/labels").mkdir()
+    Path("yolo/labels/s0.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    assert "YOLO's format is not read" in candor("check detect --voc yolo").finding("file-missing")["cause"]

@@ -88,6 +88,19 @@ void note_unannotated(FileIndex& images, FileIndex& annotations, Findings& findi
   }
 }
 
+Fault no_annotations(const Path& root, const Path& sought) {
+  const auto is_text = [](const Path& file) { return folded_extension(file) == ".txt"; };
+  const std::optional<Path> labels = find_in(root, "labels");
+  const bool is_yolo = labels && std::ranges::any_of(glance_at(*labels).files, is_text);
+  return Fault(
+      {.code = Code::FileMissing,
+       .where = {.file = sought.string()},
+       .message = fmt::format("'{}' has no folder Annotations, and no XML files of its own", root.string()),
+       .cause = is_yolo ? fmt::format("'{}' holds text files, and YOLO's format is not read", labels->string()) : "",
+       .fix = is_yolo ? "save the boxes as Pascal VOC's XML, or as COCO's JSON for --coco"
+                      : "name the folder that has them, or pass --coco for COCO's JSON"});
+}
+
 }  // namespace
 
 VocFolders voc_folders(const Path& root) {
@@ -101,6 +114,7 @@ VocFolders voc_folders(const Path& root) {
 
 void list_voc(const Path& root, const std::optional<Path>& list, Listing& listing, const Faults& faults) {
   const VocFolders folders = voc_folders(root);
+  if (is_folder(root) && !is_folder(folders.annotations)) throw no_annotations(root, folders.annotations);
   FileIndex annotations(folders.annotations, "XML file", is_annotation_name);
   FileIndex images(folders.images, "JPEG or PNG file", is_image_name);
   annotations.require_folder();
