@@ -9,7 +9,8 @@ set(public_headers
 # Both load the very libraries that they were built with, wherever they are put. They get that search path at once:
 # to change it later, CMake would pad it with an empty entry, which makes the loader search the working folder.
 set_target_properties(candor candor_guard PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
-set_property(TARGET candor candor_guard APPEND PROPERTY INSTALL_RPATH ${CMAKE_BUILD_RPATH})
+# CMake leaves out folders inside the checkout, where a venv with torch may be.
+set_property(TARGET candor candor_guard APPEND PROPERTY INSTALL_RPATH ${CMAKE_BUILD_RPATH} "${CANDOR_TORCH_FOLDER}/lib")
 install(TARGETS candor RUNTIME DESTINATION bin)
 
 install(FILES packaging/completions/bash.bash DESTINATION share/bash-completion/completions RENAME candor)

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,15 +51,17 @@ def test_the_tab_key_completes(shell):
     os.close(theirs)
 
     def type_and_wait(keys):
-        os.write(ours, keys.encode())
+        """The prompt alone is no sign of the end: it is drawn again while a line is edited."""
+        os.write(ours, f"{keys}; echo fini''shed\n".encode())
         shown = b""
-        while not shown.rstrip(b"\x1b[?2004hK").endswith(b"ready> "):
+        while b"ready> " not in shown.partition(b"finished")[2]:
+            assert select.select([ours], [], [], 60)[0], shown
             shown += os.read(ours, 4096)
 
     try:
-        type_and_wait(f"{set_up}source <(candor completion {shell}); PS1=rea'dy> '\n")
+        type_and_wait(f"{set_up}source <(candor completion {shell}); PS1='ready> '")
         for line in LINES:
-            type_and_wait(f"{line}\t\x01>>lines echo \n")  # Ctrl-A goes to the line's start
+            type_and_wait(f"{line}\t\x01>>lines echo \x05")  # Ctrl-A and Ctrl-E go to the line's ends
     finally:
         process.kill()
         process.wait()

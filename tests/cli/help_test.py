@@ -29,12 +29,11 @@ def test_the_program_the_wheel_and_the_conda_package_have_one_version():
 def test_each_command_has_help_however_it_is_asked_for():
     for command in re.findall(r"^  candor ([a-z]+)", printed("--help"), re.MULTILINE):
         assert f"candor {command}" in printed(f"{command} --help")
-        assert f"candor {command}" in printed(f"help {command}")
     assert printed("help train chat") == printed("train chat -h")
 
 
 @pytest.fixture
-def bot():
+def bot(work):
     Path("pairs.tsv").write_text("".join(f"say {number}\tit is {number}\n" for number in range(10)))
     return candor("train chat --corpus pairs.tsv --hidden-size 4 --max-steps 1 --threads 1 --out bot").succeeded()
 

@@ -96,7 +96,7 @@ def test_commands_that_are_not_run_exist_and_so_do_their_flags(page):
     for shown in candor_commands(page):
         if shown.line not in lines_to_run(page):
             command, rest = CALL.search(shown.line).groups()
-            assert command in [*COMMANDS, "--help", "help"], shown.line
+            assert command in [*COMMANDS, "--help", "--version", "help"], shown.line
             own_words = re.split(r" -- | \\?[|>]|;|&&", rest + " ")[0]
             assert not unknown_flags(command, [word.strip("[]") for word in own_words.split()]), shown.line
 

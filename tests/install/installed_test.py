@@ -55,7 +55,8 @@ def test_the_docs_list_the_stable_headers(prefix):
 def test_another_project_adds_a_recipe_that_is_checked_trained_and_applied(prefix, work):
     headers = sorted((prefix / "include/candor").rglob("*.h"))
     Path("all.h").write_text("".join(f'#include "{header}"\n' for header in headers))  # so each of them must compile
-    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_UNITY_BUILD=ON", f'-DCMAKE_CXX_FLAGS=-include "{work}/all.h"']
+    Path("all.cmake").write_text(f'add_compile_options(-include "{work}/all.h")')
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_UNITY_BUILD=ON", f"-DCMAKE_PROJECT_INCLUDE={work}/all.cmake"]
     succeed("cmake", "-S", prefix / "share/doc/candor/examples/table", "-B", "build", "-G", "Ninja", *options)
     succeed("cmake", "--build", "build")
 
