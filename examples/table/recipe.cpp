@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "engine/classes.h"
-#include "engine/export.h"
+#include "engine/foreign_weights.h"
 #include "engine/holdout.h"
 #include "engine/options.h"
 #include "engine/state_dict.h"
