@@ -52,7 +52,9 @@ class Groups {
 
 // Returns the usable pairs' conversations.
 std::vector<int64_t> take_pairs(const Corpus& corpus, Dialogue& dialogue, Findings& findings) {
+  const auto file = std::make_shared<const std::string>(corpus.pair_file);
   std::vector<int64_t> conversations;
+  dialogue.pairs.reserve(corpus.pairs.size());
   for (const Corpus::Pair& pair : corpus.pairs) {
     const bool has_prompt = !dialogue.utterances[pair.prompt].kept.empty();
     if (!has_prompt || dialogue.utterances[pair.reply].kept.empty()) {
@@ -65,7 +67,8 @@ std::vector<int64_t> take_pairs(const Corpus& corpus, Dialogue& dialogue, Findin
     }
     Digest digest;
     digest.add(folded(corpus.utterances[pair.prompt].text)).add("\t").add(folded(corpus.utterances[pair.reply].text));
-    dialogue.pairs.push_back({corpus.origin(pair), pair.prompt, pair.reply, digest.hex().substr(0, kDigestLength)});
+    dialogue.pairs.push_back(
+        {{file, pair.line, pair.name}, pair.prompt, pair.reply, digest.hex().substr(0, kDigestLength)});
     conversations.push_back(pair.conversation);
   }
   return conversations;
@@ -85,10 +88,10 @@ Groups join_copies(const Dialogue& dialogue, const std::vector<int64_t>& convers
     return groups;
   findings.add(
       {.code = Code::SampleDuplicate,
-       .where = dialogue.pairs[copies.front().first].origin,
+       .where = dialogue.pairs[copies.front().first].place.origin(),
        .message = fmt::format("{} of the {} pairs are copies of earlier ones", copies.size(), dialogue.pairs.size()),
        .fix = "remove the copies, unless they are meant to weigh more; they stay on one side of the split",
-       .related = {{dialogue.pairs[copies.front().second].origin, "is the same pair"}},
+       .related = {{dialogue.pairs[copies.front().second].place.origin(), "is the same pair"}},
        .count = std::ssize(copies)});
   return groups;
 }
@@ -99,7 +102,7 @@ void split(Dialogue& dialogue, const std::vector<int64_t>& conversations, double
   std::vector<HoldoutSample> samples;
   samples.reserve(conversations.size());
   for (size_t i = 0; i < conversations.size(); ++i)
-    samples.push_back({dialogue.pairs[i].origin.sample, std::to_string(groups.first_of(conversations[i]))});
+    samples.push_back({dialogue.pairs[i].place.name, std::to_string(groups.first_of(conversations[i]))});
   const std::vector<bool> held = hold_out(samples, fraction, rng, findings);
   for (size_t i = 0; i < held.size(); ++i) dialogue.pairs[i].is_held_out = held[i];
 }
@@ -129,9 +132,10 @@ Examples Dialogue::examples(bool held_out, const Spec& spec) const {
     return tokens;
   };
   Examples found;
+  found.reserve(std::ranges::count(pairs, held_out, &Pair::is_held_out));
   for (const Pair& pair : pairs) {
     if (pair.is_held_out != held_out) continue;
-    found.push_back({pair.origin, encoded(pair.prompt, spec.reading.max_length),
+    found.push_back({pair.place, encoded(pair.prompt, spec.reading.max_length),
                      encoded(pair.reply, spec.reading.reply_length()), pair.digest});
   }
   return found;
@@ -147,12 +151,14 @@ std::optional<Dialogue> read_dialogue(const Config& config, const Reading& readi
                                       Findings& findings) {
   const CorpusSource source = source_of(config);
   const size_t errors = findings.error_count();
-  const std::optional<Corpus> corpus = read_corpus(source, findings);
+  std::optional<Corpus> corpus = read_corpus(source, findings);
   if (!corpus) return std::nullopt;
   Dialogue dialogue{.utterance_file = corpus->utterance_file};
+  dialogue.utterances.reserve(corpus->utterances.size());
   for (const auto& [text, line] : corpus->utterances) {
     const auto [words, cut] = reading.read(text);
     Tokens& tokens = dialogue.utterances.emplace_back(Tokens(), cut, line).kept;
+    tokens.reserve(words.size());
     for (const std::string& word : words) tokens.push_back(dialogue.lexicon.add(word));
   }
   const std::vector<int64_t> conversations = take_pairs(*corpus, dialogue, findings);
@@ -171,6 +177,7 @@ std::optional<Dialogue> read_dialogue(const Config& config, const Reading& readi
                   .message = fmt::format("{} leaves nothing out", config.as_typed("dataset")),
                   .cause = fmt::format("the corpus has {}", counted(corpus->conversations, "conversation"))});
   }
+  corpus.reset();  // makes room for the split
   split(dialogue, conversations, fraction, Rng(config.integer("seed")).fork("holdout"), findings);
   return dialogue;
 }

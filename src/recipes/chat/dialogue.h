@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "config/config.h"
@@ -8,9 +9,18 @@
 
 namespace candor::chat {
 
+// A third the size of an Origin, since a corpus has millions.
+struct PairPlace {
+  std::shared_ptr<const std::string> file;
+  int line = 0;
+  std::string name;
+
+  [[nodiscard]] Origin origin() const { return {.file = *file, .line = line, .sample = name}; }
+};
+
 // A pair as the model sees it. Both sides are in spoken order, with no markers.
 struct Example {
-  Origin origin;
+  PairPlace place;
   Tokens prompt;
   Tokens reply;
   std::string digest;  // of the words before any were cut
@@ -25,7 +35,7 @@ struct Dialogue {
     int line = 0;
   };
   struct Pair {
-    Origin origin;
+    PairPlace place;
     size_t prompt = 0;  // in `utterances`
     size_t reply = 0;
     std::string digest;

@@ -48,12 +48,13 @@ class Scorer final : public Evaluator {
       const Example& example = pairs_.examples[pair[0]];
       loss_ += pair[1].get<double>();
       tokens_ += std::ssize(example.reply) + 1;
-      if (Json* entry = hardest_.offer(pair[1].get<double>() / (std::ssize(example.reply) + 1), example.origin)) {
+      if (Json* entry =
+              hardest_.offer(pair[1].get<double>() / (std::ssize(example.reply) + 1), example.place.origin())) {
         const Vocabulary& vocabulary = pairs_.spec->vocabulary;
         entry->update({{"prompt", vocabulary.text_of(example.prompt)}, {"reply", vocabulary.text_of(example.reply)}});
       }
       if (!std::isfinite(loss_) && evaluation_.findings.empty())
-        evaluation_.findings.push_back(non_finite_output(example.origin));
+        evaluation_.findings.push_back(non_finite_output(example.place.origin()));
     }
   }
 
@@ -101,7 +102,7 @@ class PairSet final : public ValidationSet {
 
   [[nodiscard]] const Examples& examples() const { return pairs_.examples; }
   [[nodiscard]] int64_t size() const override { return std::ssize(pairs_.examples); }
-  [[nodiscard]] Origin origin(SampleId id) const override { return pairs_.examples[id].origin; }
+  [[nodiscard]] Origin origin(SampleId id) const override { return pairs_.examples[id].place.origin(); }
   [[nodiscard]] int64_t batch_size() const override { return pairs_.batch_size; }
 
   [[nodiscard]] int64_t cost(SampleId id) const override {

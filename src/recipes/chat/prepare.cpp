@@ -30,6 +30,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
                             {"vocabulary", spec->vocabulary.size()}};
   choose_training_defaults(config, std::ssize(training), request.findings);
   job.data_digest = dialogue.digest();
+  job.training_contents.reserve(training.size());
   for (const Example& example : training) job.training_contents.push_back(example.digest);
   job.exhibits = balance_of(training, held, spec->vocabulary);
   job.baseline = {{"perplexity", frequency_perplexity(training, held.empty() ? training : held, spec->vocabulary)}};

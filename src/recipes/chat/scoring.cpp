@@ -54,7 +54,7 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
       .baseline = {{"perplexity", frequency_perplexity(holds_out ? others : scored, scored, spec->vocabulary)}}};
   for (const Example& example : scored) {
     if (example.prompt.size() + example.reply.size() >= kLeastTokensOfLeak)
-      scoring.contents.push_back({example.digest, example.origin});
+      scoring.contents.push_back({example.digest, example.place.origin()});
   }
   Examples probes = choose_probes(scored, others);
   config.choose("batch-size", kScoringBatchSize);

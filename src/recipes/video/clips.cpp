@@ -75,6 +75,7 @@ Clips audit_clips(std::vector<ListedClip> listed, const Path& scope, const Machi
                             .inspect = [&](int64_t i) { return Json(media::inspect(files[i]->file)); }},
                            std::max(machine.threads, machine.workers), skip_bad, findings);
   Clips clips;
+  clips.reserve(listed.size());
   for (ListedClip& entry : listed) {
     const std::optional<Json>& found = facts[index_of_file.at(entry.file.path.string())];
     if (!found) continue;

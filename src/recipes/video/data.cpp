@@ -64,6 +64,7 @@ void report_no_clips(std::string_view purpose, std::string fix, const Request& r
 
 Clips Data::subset(Subset wanted) const {
   Clips part;
+  part.reserve(count_of(clips, wanted));
   std::ranges::copy_if(clips, std::back_inserter(part), [&](const Clip& clip) { return clip.subset == wanted; });
   return part;
 }

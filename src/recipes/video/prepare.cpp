@@ -32,13 +32,13 @@ std::optional<Pretrained> starting_weights(Start start, const Request& request, 
 }
 
 void add_data(const Data& data, const Spec& spec, const Config& config, Generation generation, Job& job) {
-  const Clips training = data.subset(Subset::Training);
-  job.training = training_set(training, spec, config, generation);
+  Clips training = data.subset(Subset::Training);
   job.data_digest = digest_of(data);
   for (const Clip& clip : training) job.training_contents.push_back(clip.content());
   const Clips validation = data.subset(Subset::Validation);
   job.baseline = baseline_of(validation.empty() ? training : validation);
   job.exhibits = balance_of(training, validation, spec);
+  job.training = training_set(std::move(training), spec, config, generation);
   if (!validation.empty()) {
     if (!config.is_on("no-val")) job.validation = spread_windows(validation, spec, config, generation);
     job.final_validation = sliding_windows(validation, spec, config, "val.json");
