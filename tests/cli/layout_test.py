@@ -182,6 +182,13 @@ def test_each_reading_of_mixed_data_is_offered_and_works():
     assert {check(offer).succeeded()["recipe"] for offer in offers} == {"chat", "segment"}
 
 
+def test_sets_that_are_stored_differently_are_not_taken_for_patients():
+    write_apart()
+    scans.write_scans()
+    offers = re.findall("`candor check (.*?)`", check(".").finding("layout-unknown")["fix"])
+    assert offers == ["segment scans", "segment set"]
+
+
 def test_two_files_of_one_kind_are_not_chosen_between():
     write_pairs(path="a.tsv")
     write_pairs(path="b.tsv")

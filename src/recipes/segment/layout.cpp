@@ -26,10 +26,14 @@ class PictureCensus {
   }
   // Such a folder would be taken for a patient, so it is the one to name.
   [[nodiscard]] bool lies_in_one_subfolder() const { return subfolders_.size() == 1 && !subfolders_.begin()->empty(); }
+  // Patients of one data set are stored alike, so subfolders that are not hold several sets.
+  [[nodiscard]] bool mixes_conventions() const { return mask_conventions_.size() > 1; }
 
   Path a_mask;
 
  private:
+  enum class Convention : std::uint8_t { ByName, ByFolder };
+
   void enter(const Path& relative, int level) {
     const Glance glance = glance_at(relative.empty() ? root_ : root_ / relative);
     for (const Path& file : glance.files) {
@@ -38,6 +42,8 @@ class PictureCensus {
       if (name.is_for_testing) continue;
       ++(name.is_mask ? masks_ : images_);
       if (name.is_mask && a_mask.empty()) a_mask = file;
+      if (name.is_mask && !parse_name(relative / "x").patient.empty())
+        mask_conventions_.insert(parse_name(file.filename()).is_mask ? Convention::ByName : Convention::ByFolder);
       subfolders_.insert(relative.empty() ? Path() : *relative.begin());
     }
     if (level == kLevelsGlanced) return;
@@ -52,6 +58,7 @@ class PictureCensus {
   int64_t images_ = 0;
   int64_t masks_ = 0;
   std::set<Path> subfolders_;
+  std::set<Convention> mask_conventions_;
 };
 
 bool holds_images_and_masks(const Path& file) {
@@ -82,7 +89,8 @@ std::optional<Layout> layout_of_arrays(const Path& path) {
 
 std::optional<Layout> recognise_layout(const Path& path) {
   const PictureCensus census(path);
-  if (!census.is_of_pairs() || census.lies_in_one_subfolder()) return layout_of_arrays(path);
+  if (!census.is_of_pairs() || census.lies_in_one_subfolder() || census.mixes_conventions())
+    return layout_of_arrays(path);
   return Layout{
       .flags = {"--data", path},
       .reason = fmt::format("'{}' holds images and masks, such as '{}'", path.string(), census.a_mask.string())};
