@@ -41,7 +41,7 @@ def launch(command: list[str]) -> None:
                     file.seek(offset)
                     lines, offset = lines + file.read().count(b"\n"), file.tell()
                 resident.append((lines, pages * os.sysconf("SC_PAGE_SIZE")))
-            time.sleep(0.05)
+            time.sleep(0.01)
         _, status, used = ended
         if status != 0:
             sys.exit(1)

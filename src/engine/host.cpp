@@ -89,6 +89,8 @@ bool has_bf16() {
 
 int64_t resident_bytes() { return number("/proc/self/status", "VmRSS").value_or(0) * 1024; }
 
+int64_t peak_resident_bytes() { return number("/proc/self/status", "VmHWM").value_or(0) * 1024; }
+
 int64_t available_bytes() {
   const auto kilobytes = number("/proc/meminfo", "MemAvailable");
   int64_t bytes = kilobytes ? *kilobytes * 1024 : std::numeric_limits<int64_t>::max() / 2;

@@ -11,6 +11,7 @@ std::string processor_name();
 bool has_bf16();
 
 int64_t resident_bytes();
+int64_t peak_resident_bytes();
 // What could still be allocated without swapping.
 int64_t available_bytes();
 

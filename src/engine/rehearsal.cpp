@@ -35,6 +35,13 @@ void give_back_memory() {
   ::malloc_trim(0);
 }
 
+// Listing a million samples can take more than training a small model on them. It is read once, since later peaks
+// may be those of batches that were tried and not chosen.
+int64_t peak_before_any_step() {
+  static const int64_t bytes = host::peak_resident_bytes();
+  return bytes;
+}
+
 class Rehearsal {
  public:
   Rehearsal(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels)
@@ -175,11 +182,11 @@ class Rehearsal {
 
   void require_fit(int64_t bytes) {
     Json& memory = request_.result["memory"];
-    memory["peak_bytes"] = bytes;
-    if (machine_.device.is_cuda()) {
-      memory["peak_bytes"] = host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_);
-      memory["device_peak_bytes"] = bytes;
-    }
+    const bool is_on_gpu = machine_.device.is_cuda();
+    const int64_t on_host =
+        is_on_gpu ? host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_) : bytes;
+    memory["peak_bytes"] = std::max(on_host, earlier_peak_bytes_);
+    if (is_on_gpu) memory["device_peak_bytes"] = bytes;
     memory["limit_bytes"] = memory_.limit_bytes;
     if (bytes > memory_.limit_bytes) throw Fault(does_not_fit(memory_, bytes, job_, request_));
   }
@@ -204,6 +211,7 @@ class Rehearsal {
   SampleIds by_cost_;
   int64_t batch_size_;  // of the largest batch
   int64_t accumulate_;
+  int64_t earlier_peak_bytes_ = peak_before_any_step();
   Stopwatch clock_;
   MemoryPlan memory_;
   double batch_seconds_ = 0;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from candor_cli import TINY, candor, planted, start, steps
+from candor_cli import TINY, candor, peak_bytes_of, planted, steps
 from clips import CLASSES, database, frames_of, write_annotations, write_clips, write_frames
 
 
@@ -57,19 +57,6 @@ def test_a_cache_that_cannot_be_written_is_no_fault(data):
     assert candor("check video", data, TINY, env={"CANDOR_CACHE": "labels.json/cache"}).succeeded().faults() == []
 
 
-def peak_bytes_of(*flags, **options):
-    """By the kernel's own count. ru_maxrss would not do: it starts at the size of this process."""
-    process = start("train video", *flags, "--out run --overwrite", **options)
-    peak = 0
-    while process.poll() is None:
-        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-            peak = int(found.group(1)) * 1024
-        time.sleep(0.02)
-    assert process.returncode == 0, process.communicate()
-    process.communicate()
-    return peak
-
-
 @pytest.mark.parametrize(
     "flags",
     [
@@ -81,9 +68,9 @@ def test_the_predicted_peak_is_within_15_percent(work, flags):
     write_clips(per_class=10)
     flags += " --video-path clips --epochs 2"
     cache = {"CANDOR_CACHE": str(work / "cache")}
-    cold = peak_bytes_of(flags, env=cache)
+    cold = peak_bytes_of("train video", flags, env=cache)
     predicted = candor("check video", flags).succeeded()["memory"]["peak_bytes"]
-    for actual in (cold, peak_bytes_of(flags, env=cache)):
+    for actual in (cold, peak_bytes_of("train video", flags, env=cache)):
         assert predicted == pytest.approx(actual, rel=0.15)
 
 
@@ -96,7 +83,7 @@ def test_the_batch_that_is_advised_does_fit(work):
     assert refused["memory"]["peak_bytes"] > limit
     advice = re.search(r"--batch-size (\d+) --accumulate (\d+)", refused.finding("out-of-memory")["fix"])
     assert int(advice.group(1)) * int(advice.group(2)) == 48
-    assert peak_bytes_of(flags, advice.group()) < limit
+    assert peak_bytes_of("train video", flags, advice.group()) < limit
 
 
 def test_an_input_larger_than_any_memory_is_a_finding(data):

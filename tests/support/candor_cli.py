@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -66,6 +67,19 @@ def finish(process, stdin=None, timeout=240):
 
 def candor(*parts, stdin="", timeout=240, **options):
     return finish(start(*parts, stdin=subprocess.PIPE, **options), stdin, timeout)
+
+
+def peak_bytes_of(*parts, **options):
+    """Of a run, by the kernel's own count. ru_maxrss would not do: it starts at the size of this process."""
+    process = start(*parts, "--out run --overwrite", **options)
+    peak = 0
+    while process.poll() is None:
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak = int(found.group(1)) * 1024
+        time.sleep(0.02)
+    assert process.returncode == 0, process.communicate()
+    process.communicate()
+    return peak
 
 
 def records(run):

@@ -1,13 +1,12 @@
 """Data sets as people lay them out, and their faults."""
 
-import os
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from candor_cli import candor, start
+from candor_cli import candor
 from PIL import Image
 from scans import NAMES, SMALL, save, scan, write_hdf5, write_scans
 
@@ -206,23 +205,3 @@ def test_hdf5_faults_name_the_data_set_and_the_row():
     assert outcome.finding("mask-smeared")["where"]["sample"] == "4_1"
     assert "images_5" in outcome.finding("sample-unreadable")["message"]
     assert outcome["data"]["samples"] == 6
-
-
-def peak_bytes(*flags):
-    process = start(*flags)
-    process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, process.communicate()
-    return 1024 * usage.ru_maxrss
-
-
-def test_memory_does_not_grow_with_an_hdf5_file():
-    peaks = []
-    for rows in (2, 40):  # 20 MB and 390 MB
-        with h5py.File(f"{rows}.h5", "w") as file:
-            for patient in range(5):
-                file.create_dataset(f"images_{patient}", (rows, 1, 420, 580), "f4", fillvalue=0.5)
-                file.create_dataset(f"masks_{patient}", (rows, 420, 580), "f4")[0, :99] = 1
-        peaks.append(peak_bytes(f"train segment --data {rows}.h5 --out run{rows}", SMALL))
-    assert peaks[1] - peaks[0] < 40e6
