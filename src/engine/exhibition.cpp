@@ -6,6 +6,7 @@
 #include <set>
 
 #include "diag/activity.h"
+#include "engine/failure.h"
 #include "engine/illustrator.h"
 #include "engine/stop_signal.h"
 #include "formats/array.h"
@@ -20,8 +21,9 @@ constexpr size_t kMostFindingsShown = 30;
 constexpr size_t kMostCardsOfAFinding = 2;
 constexpr int kExcerptReach = 80;  // characters
 // Scoring a sample takes about a third of the time of training on it.
-constexpr double kTrainedPerReviewed = 5;
+constexpr double kTrainedPerReviewed = 10;
 constexpr int64_t kLeastReviewed = 100;
+constexpr int64_t kMostReviewed = 60'000;  // they are listed in memory once more
 constexpr double kSecondsPerSecondDrawn = 100;
 
 template <class Draw>
@@ -135,12 +137,14 @@ void Exhibition::show_scores(const Job& job, const ValidationSet& samples, const
   exhibit::Exhibits scored = exhibit::exhibits_from(evaluation.exhibits);
   if (!scored.replies.empty()) exhibits_.replies = std::move(scored.replies);
   if (&samples != job.validation.get() && &samples != job.final_validation.get()) return;
+  by_class_ = evaluation.by_class;
   exhibits_.confusion = std::move(scored.confusion);
   exhibits_.precision_recall = std::move(scored.precision_recall);
   if (!is_final && since_ranking_.seconds() < kSecondsPerSecondDrawn * ranking_seconds_) return;
   since_ranking_ = {};
   exhibits_.hardest_validation = rank(job, samples, evaluation.exhibits);
   ranking_seconds_ = since_ranking_.seconds();
+  spend("report", ranking_seconds_);
 }
 
 void Exhibition::review_training(const Job& job, const Json& result, int64_t steps,
@@ -150,7 +154,7 @@ void Exhibition::review_training(const Job& job, const Json& result, int64_t ste
   const int64_t pass = job.regimen ? size : job.training->size();  // a tiled image is loaded many times in one
   const int64_t trained = steps * std::min(pass, config_.integer("batch-size") * config_.integer("accumulate"));
   const double share = std::min(1.0, static_cast<double>(trained) / static_cast<double>(pass) / kTrainedPerReviewed);
-  const auto count = static_cast<int64_t>(share * static_cast<double>(size));
+  const auto count = std::min(static_cast<int64_t>(share * static_cast<double>(size)), kMostReviewed);
   if (count < std::min(size, kLeastReviewed)) return;
 
   const Activity activity("scoring training samples for the report");
@@ -160,8 +164,8 @@ void Exhibition::review_training(const Job& job, const Json& result, int64_t ste
     if (!samples) return;
     exhibits_.hardest_training = rank(job, *samples, score(*samples).exhibits);
     exhibits_.hardest_training.is_of_all = count == size;
-  } catch (const Fault& fault) {
-    say(fmt::format("the report goes without the hardest training samples: {}", fault.what()));
+  } catch (const std::exception& error) {
+    say("the report goes without the hardest training samples: " + finding_for(error).message);
   }
   spend("report", watch.seconds());
 }

@@ -24,6 +24,8 @@ class Exhibition {
                        const std::function<Evaluation(const ValidationSet&)>& score);
   void spend(std::string_view part, double seconds);
 
+  // The scores by class of the latest validation.
+  [[nodiscard]] const Json& by_class() const { return by_class_; }
   // All of that, and the lines and the samples that the gravest findings point at.
   const exhibit::Exhibits& with(const Findings& findings);
 
@@ -33,6 +35,7 @@ class Exhibition {
   const Recipe& recipe_;
   const Config& config_;
   exhibit::Exhibits exhibits_;
+  Json by_class_ = Json::array();
   Stopwatch since_ranking_;
   double ranking_seconds_ = 0;
 };

@@ -124,12 +124,17 @@ void Scribe::go_back_to_good(const std::function<void(Position&)>& amend) {
   if (job_.journal) job_.journal->begin(paths.folder, good.header.position.step, true);
 }
 
+bool Scribe::is_publishing_cheap() const { return since_publishing_.seconds() > kWorkPerReport * publishing_seconds_; }
+
 bool Scribe::is_publishing_due() const {
-  return since_publishing_.seconds() > std::max(kSecondsBetweenReports, kWorkPerReport * publishing_seconds_);
+  return since_publishing_.seconds() > kSecondsBetweenReports && is_publishing_cheap();
 }
 
 void Scribe::publish(const char* state, const Position& position, const Findings& findings) {
   const Stopwatch watch;
+  // A finding is drawn only once, so that says nothing of how long the next page will take.
+  const exhibit::Exhibits& exhibits = exhibition_.with(findings);
+  const double drawing_seconds = watch.seconds();
   Json& result = request_.result;
   result["steps"] = position.step;
   if (position.best_step >= 0) result["best_step"] = position.best_step;
@@ -139,10 +144,11 @@ void Scribe::publish(const char* state, const Position& position, const Findings
                   {"findings", findings_json(findings)},
                   {"settings", settings_of(config_, job_)}};
   summary.update(result);
+  if (!summary.contains("by_class") && !exhibition_.by_class().empty()) summary["by_class"] = exhibition_.by_class();
   for (const auto& [name, text] : recipe_.logs(config_)) write_file(folder_.paths().folder / name, text);
-  folder_.write_summary(summary, exhibition_.with(findings));
-  publishing_seconds_ = watch.seconds();
-  exhibition_.spend("report", publishing_seconds_);
+  folder_.write_summary(summary, exhibits);
+  publishing_seconds_ = watch.seconds() - drawing_seconds;
+  exhibition_.spend("report", watch.seconds());
   since_publishing_ = {};
 }
 

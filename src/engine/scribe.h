@@ -28,7 +28,8 @@ class Scribe {
   // Makes the good checkpoint the last, but for what `amend` changes, and takes back the records since.
   void go_back_to_good(const std::function<void(Position&)>& amend);
 
-  // Whether the report can follow the run without slowing it.
+  // Whether the report can follow the run without slowing it, and whether it has also waited long enough.
+  [[nodiscard]] bool is_publishing_cheap() const;
   [[nodiscard]] bool is_publishing_due() const;
   void publish(const char* state, const Position& position, const Findings& findings);
 

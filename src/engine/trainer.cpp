@@ -276,7 +276,7 @@ void Trainer::write_epoch_down(const Json& validation, bool is_whole) {
   if (is_whole && config_.has("export-every") && epoch % config_.integer("export-every") == 0)
     scribe_->export_snapshot(epoch);
   save_last();
-  publish("running");
+  if (scribe_->is_publishing_cheap()) publish("running");
 }
 
 void Trainer::train() {

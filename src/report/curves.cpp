@@ -14,17 +14,19 @@ constexpr size_t kMostPoints = 600;
 constexpr size_t kStepsPerReach = 60;  // so a mean spans a thirtieth of the run
 constexpr size_t kMostScoresDrawn = 4;
 
-Line training_line(const Series& series) {
+Line training_line(const Trace& trace) {
+  const Series series = trace.means();
   const size_t reach = series.size() / kStepsPerReach;
-  return {"training", reach == 0 ? "training" : fmt::format("training, mean of {} steps", count_text(2 * reach + 1)),
+  const auto steps = static_cast<double>(((2 * reach) + 1) * trace.stretch_steps());
+  return {"training", reach == 0 ? "training" : fmt::format("training, mean of {} steps", count_text(steps)),
           smoothed(series, reach, kMostPoints)};
 }
 
 Chart training_loss(const Run& run) {
-  const Series& loss = run.training("loss");
+  const Series loss = run.training("loss").extremes();
   Chart chart{.title = "training loss"};
   if (loss.size() >= kStepsPerReach) chart.lines.push_back({"raw", "each step", thinned(loss, kMostPoints)});
-  chart.lines.push_back(training_line(loss));
+  chart.lines.push_back(training_line(run.training("loss")));
   return chart;
 }
 
@@ -50,11 +52,7 @@ Chart validation(const std::string& name, const Run& run) {
   return chart;
 }
 
-Chart learning_rate(const Run& run) {
-  return {.title = "learning rate",
-          .lines = {{"training", "", thinned(run.training("lr"), kMostPoints)}},
-          .from_zero = true};
-}
+Series rates_of(const Run& run) { return thinned(run.training("lr").extremes(), kMostPoints); }
 
 Section section_of_charts(std::vector<Chart> charts, double last_step) {
   std::string figures;
@@ -72,7 +70,7 @@ std::string run_style(size_t index) { return fmt::format("tone{}", index % 8) + 
 Section curves_section(const Run& run) {
   std::vector<Chart> charts{training_loss(run)};
   for (const std::string& name : scores_to_draw(run)) charts.push_back(validation(name, run));
-  charts.push_back(learning_rate(run));
+  charts.push_back({.title = "learning rate", .lines = {{"training", "", rates_of(run)}}, .from_zero = true});
   Section section = section_of_charts(std::move(charts), run.last_step());
   if (run.history.ends_mid_line) section.remark = "The last line of metrics.jsonl is cut short, and left out.";
   return section;
@@ -101,7 +99,7 @@ Section compared_curves_section(std::span<const Run> runs) {
       if (std::ranges::all_of(runs, shares_it)) charts.back().baseline = baseline;
     }
   }
-  charts.push_back(chart_of("learning rate", [](const Run& run) { return thinned(run.training("lr"), kMostPoints); }));
+  charts.push_back(chart_of("learning rate", rates_of));
   charts.back().from_zero = true;
   return section_of_charts(std::move(charts), last_step);
 }

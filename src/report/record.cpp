@@ -107,19 +107,23 @@ RecordedLayer layer_from_shape(const std::string& name, const Json& shape, const
   return layer;
 }
 
-const Series& series_named(const std::map<std::string, Series>& curves, const std::string& name) {
-  static const Series kEmpty;
+template <class Curve>
+const Curve& curve_named(const std::map<std::string, Curve>& curves, const std::string& name) {
+  static const Curve kEmpty;
   const auto found = curves.find(name);
   return found == curves.end() ? kEmpty : found->second;
 }
 
-// A resumed run repeats the steps since its checkpoint, and the repeat is what counts.
-void add_points(double step, const Json& values, std::map<std::string, Series>& curves) {
-  for (const auto& [name, value] : numbers_in(values)) {
-    if (name == "step" || name == "epoch" || name == "samples") continue;
-    Series& series = curves[name];
-    while (!series.empty() && series.back().step >= step) series.pop_back();
+void add_record(double step, const Json& record, History& history) {
+  const Json& metrics = member(record, "metrics");
+  for (const auto& [name, value] : numbers_in(metrics)) {
+    Series& series = history.validation[name];
+    while (!series.empty() && series.back().step >= step) series.pop_back();  // as a Trace does
     series.push_back({step, value});
+  }
+  if (!metrics.is_null()) return;
+  for (const auto& [name, value] : numbers_in(record)) {
+    if (name != "step" && name != "epoch" && name != "samples") history.training[name].add({step, value});
   }
 }
 
@@ -132,15 +136,14 @@ std::optional<double> number_named(const Numbers& numbers, const std::string& na
   return std::nullopt;
 }
 
-const Series& Run::training(const std::string& curve) const { return series_named(history.training, curve); }
+const Trace& Run::training(const std::string& curve) const { return curve_named(history.training, curve); }
 
-const Series& Run::validation(const std::string& curve) const { return series_named(history.validation, curve); }
+const Series& Run::validation(const std::string& curve) const { return curve_named(history.validation, curve); }
 
 double Run::last_step() const {
   double last = 0;
-  for (const auto* curves : {&history.training, &history.validation}) {
-    for (const auto& [curve, series] : *curves) last = std::max(last, series.back().step);
-  }
+  for (const auto& [curve, trace] : history.training) last = std::max(last, trace.last_step());
+  for (const auto& [curve, series] : history.validation) last = std::max(last, series.back().step);
   return last;
 }
 
@@ -217,9 +220,8 @@ History read_history(const Path& path) {
   for (int number = 1; std::getline(file, line); ++number) {
     if (line.find_first_not_of(" \r") == std::string::npos) continue;
     const Json entry = parse(line);
-    const Json& metrics = member(entry, "metrics");
     if (const auto step = number_at(entry, "step")) {
-      add_points(*step, metrics.is_null() ? entry : metrics, metrics.is_null() ? history.training : history.validation);
+      add_record(*step, entry, history);
     } else if (file.eof()) {
       history.ends_mid_line = true;
     } else {

@@ -10,6 +10,7 @@
 #include "formats/exhibits.h"
 #include "formats/files.h"
 #include "formats/json_fwd.h"
+#include "report/thinning.h"
 
 // What a run folder says. Whatever is absent or null there is empty here.
 namespace candor::report {
@@ -56,15 +57,9 @@ struct Summary {
   std::vector<std::pair<std::string, std::string>> settings;
 };
 
-struct Point {
-  double step = 0;
-  double value = 0;
-};
-
-using Series = std::vector<Point>;  // by rising step
-
 struct History {
-  std::map<std::string, Series> training, validation;
+  std::map<std::string, Trace> training;
+  std::map<std::string, Series> validation;
   bool ends_mid_line = false;
 };
 
@@ -75,7 +70,7 @@ struct Run {
   exhibit::Exhibits exhibits;
 
   // Empty if there is none.
-  [[nodiscard]] const Series& training(const std::string& curve) const;
+  [[nodiscard]] const Trace& training(const std::string& curve) const;
   [[nodiscard]] const Series& validation(const std::string& curve) const;
   [[nodiscard]] double last_step() const;
   // The summary's or, before the run has ended, those of its best validation so far.

@@ -1,9 +1,59 @@
 #include "report/thinning.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 namespace candor::report {
+namespace {
+
+constexpr size_t kMostStretches = 4096;
+
+}  // namespace
+
+void Trace::Stretch::append(const Stretch& next) {
+  last_step = next.last_step;
+  steps += next.steps;
+  if (next.lowest.value < lowest.value) lowest = next.lowest;
+  if (next.highest.value >= highest.value) highest = next.highest;
+  sum += next.sum;
+}
+
+void Trace::add(Point point) {
+  while (!stretches_.empty() && stretches_.back().last_step >= point.step) stretches_.pop_back();
+  const Stretch own{point.step, point.step, 1, point, point, point.value};
+  if (!stretches_.empty() && stretches_.back().steps < stretch_steps_) {
+    stretches_.back().append(own);
+    return;
+  }
+  if (stretches_.size() == kMostStretches) {
+    for (size_t i = 0; i < kMostStretches / 2; ++i) {
+      stretches_[2 * i].append(stretches_[(2 * i) + 1]);
+      stretches_[i] = stretches_[2 * i];
+    }
+    stretches_.resize(kMostStretches / 2);
+    stretch_steps_ *= 2;
+  }
+  stretches_.push_back(own);
+}
+
+Series Trace::means() const {
+  Series series;
+  for (const Stretch& stretch : stretches_)
+    series.push_back(
+        {std::midpoint(stretch.first_step, stretch.last_step), static_cast<double>(stretch.sum / stretch.steps)});
+  return series;
+}
+
+Series Trace::extremes() const {
+  Series series;
+  for (const Stretch& stretch : stretches_) {
+    const auto [first, second] = std::ranges::minmax(stretch.lowest, stretch.highest, {}, &Point::step);
+    series.push_back(first);
+    if (second.step != first.step) series.push_back(second);
+  }
+  return series;
+}
 
 Series thinned(const Series& series, size_t most) {
   if (series.size() <= most) return series;

@@ -173,6 +173,21 @@ TEST(Thinning, KeepsEndsAndSpikesInOrder) {
   }
 }
 
+TEST(Trace, KeepsTheMeanAndTheSpikesOfAnyRunInFewPoints) {
+  for (const int steps : {1, 4096, 4097, 8193, 300001}) {
+    std::mt19937 random(steps);
+    const int spike = std::uniform_int_distribution(1, steps)(random);
+    Trace trace;
+    for (int step = 1; step <= steps; ++step) trace.add({static_cast<double>(step), step == spike ? -1.0 : step});
+    EXPECT_EQ(trace.last_step(), steps);
+    const Series extremes = trace.extremes();
+    EXPECT_LE(extremes.size(), 8192);
+    EXPECT_TRUE(std::ranges::is_sorted(extremes, {}, &Point::step));
+    EXPECT_THAT(std::ranges::min(extremes, {}, &Point::value), testing::FieldsAre(spike, -1));
+    EXPECT_EQ(std::ranges::count_if(trace.means(), [](Point mean) { return mean.value != mean.step; }), 1) << steps;
+  }
+}
+
 TEST(Thinning, SmoothingIsACentredMean) {
   const Series means = smoothed({{1, 0}, {2, 6}, {3, 0}, {4, 3}, {5, 1}}, 1, 3);
   EXPECT_THAT(means,

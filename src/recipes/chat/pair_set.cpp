@@ -47,6 +47,7 @@ class Scorer final : public Evaluator {
     for (const Json& pair : handed) {
       const Example& example = pairs_.examples[pair[0]];
       loss_ += pair[1].get<double>();
+      ++scored_;
       tokens_ += std::ssize(example.reply) + 1;
       if (Json* entry =
               hardest_.offer(pair[1].get<double>() / (std::ssize(example.reply) + 1), example.place.origin())) {
@@ -63,7 +64,8 @@ class Scorer final : public Evaluator {
     // JSON has no infinity.
     evaluation_.metrics = {{"perplexity", std::fmin(std::exp(loss), std::numeric_limits<double>::max())},
                            {"loss", loss}};
-    if (!pairs_.probes.empty() && std::isfinite(loss)) answer_probes();
+    // Not after the one batch by which a rehearsal times the rest.
+    if (!pairs_.probes.empty() && std::isfinite(loss) && scored_ == pairs_.examples.size()) answer_probes();
     evaluation_.exhibits = hardest_.beside(exhibits_);
     return std::move(evaluation_);
   }
@@ -91,6 +93,7 @@ class Scorer final : public Evaluator {
   nn::StepContext context_;
   double loss_ = 0;
   int64_t tokens_ = 0;
+  size_t scored_ = 0;
   Hardest hardest_;
   exhibit::Exhibits exhibits_;
   Evaluation evaluation_;

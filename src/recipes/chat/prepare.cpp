@@ -40,8 +40,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
   if (held.empty()) {
     job.inference = pair_set(probes, spec, batch_size, probes);
   } else {
-    job.validation = pair_set(held, spec, batch_size);
-    job.final_validation = pair_set(std::move(held), spec, batch_size, probes);
+    job.validation = job.final_validation = pair_set(std::move(held), spec, batch_size, probes);
   }
   job.training = pair_set(std::move(training), spec, batch_size);
   if (!job.validation && held_fraction(config) > 0) {
