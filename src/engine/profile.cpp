@@ -35,7 +35,8 @@ class LayerClock {
     if (layer == layers.end()) layer = layers.insert(layer, {name});
     layer->forward += lap();
     running_ = &*layer;
-    if (!output.requires_grad()) return;
+    // A ReLU that is fused into the layer before it has that layer's output, and no backward pass of its own.
+    if (!output.requires_grad() || std::exchange(last_maker_, output.grad_fn().get()) == output.grad_fn().get()) return;
     // A layer's backward pass starts when the gradient of its output is ready.
     output.register_hook([this, layer](const Tensor&) {
       end_backward();
@@ -46,6 +47,7 @@ class LayerClock {
   void end_backward(double other_seconds = 0) {
     const double seconds = lap() - other_seconds;
     if (running_ != nullptr) running_->backward += seconds;
+    last_maker_ = nullptr;
   }
 
   std::list<LayerTime> layers;
@@ -54,6 +56,7 @@ class LayerClock {
   at::Device device_;
   Stopwatch watch_;
   LayerTime* running_ = nullptr;
+  const void* last_maker_ = nullptr;
 };
 
 }  // namespace
