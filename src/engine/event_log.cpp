@@ -42,6 +42,11 @@ std::string masked_checksum(std::string_view bytes) {
   return stored_bytes(std::rotr(~crc, 15) + 0xA282EAD8U);
 }
 
+bool is_event_file(const Path& file) {
+  const std::string name = file.filename().string();
+  return name.starts_with(kEventsStart) && name.ends_with(kEventsEnd);
+}
+
 double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
@@ -85,9 +90,11 @@ std::optional<double> next_wall_time(std::istream& events) {
 
 EventLog::EventLog(const Path& metrics) : file_(nullptr, std::fclose) {
   std::vector<Path> earlier;
+  std::vector<Path> emptied;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(metrics.parent_path(), ignored)) {
-    if (is_own(entry.path())) earlier.push_back(entry.path());
+    if (is_event_file(entry) && !entry.is_symlink(ignored))
+      (entry.file_size(ignored) == 0 ? emptied : earlier).push_back(entry.path());
   }
   std::ranges::sort(earlier);
   // Of two, the later was still being made when its process died.
@@ -112,18 +119,14 @@ EventLog::EventLog(const Path& metrics) : file_(nullptr, std::fclose) {
     if (record.contains("step") && record.at("step").is_number()) write_event(time, event_fields(record));
   }
   flush();
-  std::erase(earlier, path_);
-  for (const Path& file : earlier) std::filesystem::remove(file, ignored);
+  for (const Path& file : emptied) std::filesystem::remove(file, ignored);
+  // TensorBoard's Python reader never gets past a file that vanishes under it.
+  for (const Path& file : earlier) std::filesystem::resize_file(file, 0, ignored);
 }
 
 void EventLog::append(const Json& record) {
   write_event(seconds_since_1970(), event_fields(record));
   flush();
-}
-
-bool EventLog::is_own(const Path& file) {
-  const std::string name = file.filename().string();
-  return name.starts_with(kEventsStart) && name.ends_with(kEventsEnd);
 }
 
 void EventLog::write_event(double wall_time, std::string_view fields) {

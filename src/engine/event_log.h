@@ -11,15 +11,12 @@ namespace candor {
 // metrics.jsonl once more, as an event file for TensorBoard. Its functions throw Fault: write-failed.
 class EventLog {
  public:
-  // Starts a new file with the lines that `metrics` has, beside it, and deletes the earlier one. A TensorBoard that is
+  // Starts a new file with the lines that `metrics` has, beside it, and empties the earlier one. A TensorBoard that is
   // watching forgets the steps that a resume took back only if another file begins.
   explicit EventLog(const Path& metrics);
 
   // A line of metrics.jsonl.
   void append(const Json& record);
-
-  // Whether the name is one that this class gives.
-  static bool is_own(const Path& file);
 
  private:
   void write_event(double wall_time, std::string_view fields);

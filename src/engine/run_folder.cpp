@@ -68,7 +68,7 @@ std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe
   for (const std::string& name : recipe_files) files.push_back(folder / name);
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (is_snapshot(entry.path()) || EventLog::is_own(entry.path())) files.push_back(entry.path());
+    if (is_snapshot(entry.path())) files.push_back(entry.path());
   }
   files.push_back(config());  // last, since it marks the folder as a run while the others are removed
   std::erase_if(files, [](const Path& path) { return !is_there(path) || report::is_check_page(path); });

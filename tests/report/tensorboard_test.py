@@ -63,8 +63,10 @@ def test_it_follows_a_run_that_is_killed_resumed_and_replaced(reader):
     process.kill()
     process.communicate()
     with tensorboard(reader) as ask:
+        # It has to have the first file open.
+        assert any(ask("tags").get("a") or time.sleep(0.25) for _ in range(120))
         candor(flags, f"--resume --max-steps {len(records('runs/a')) + 20}").succeeded()
         assert_serves_the_log(ask)
         candor(flags, "--overwrite --lr 0.001").succeeded()
         assert_serves_the_log(ask)
-    assert len(list(Path("runs/a").glob("*tfevents*"))) == 1
+    assert [file.stat().st_size > 0 for file in sorted(Path("runs/a").glob("*tfevents*"))] == [False, True]
