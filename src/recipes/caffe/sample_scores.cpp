@@ -49,15 +49,18 @@ SampleScores::SampleScores(const Stream& stream) : stream_(stream) {
   wanted_ = {node->bottoms[0], node->bottoms[1]};
 }
 
-Json SampleScores::judge(std::span<const Tensor> values, int64_t samples) const {
+Json SampleScores::judge(std::span<const Tensor> values, SampleId first, int64_t samples) const {
   // A net may fold time or regions into its first axis.
   if (node_ == nullptr || values[0].dim() == 0 || values[0].size(0) != samples) return Json::object();
+  // A test that wraps round its data shows each sample once here.
+  const int64_t unseen = std::min(samples, std::ssize(stream_.setup().main_feed()->survey.rows) - first);
+  if (unseen <= 0) return Json::object();
   const Target& target = *node_->layer->target;
-  const Tensor scores = values[0].to(at::kCPU, at::kFloat).reshape({samples, -1});
-  const Tensor labels = values[1].to(at::kCPU, at::kFloat).reshape({samples, -1});
+  const Tensor scores = values[0].to(at::kCPU, at::kFloat).reshape({samples, -1}).narrow(0, 0, unseen);
+  const Tensor labels = values[1].to(at::kCPU, at::kFloat).reshape({samples, -1}).narrow(0, 0, unseen);
   if (target.kind == Target::Kind::Classes) {
     if (values[0].dim() < 2 || values[0].size(1) != target.classes) return Json::object();
-    Json judged = judge_classes(scores.reshape({samples, target.classes, -1}), labels, target.ignored);
+    Json judged = judge_classes(scores.reshape({unseen, target.classes, -1}), labels, target.ignored);
     if (node_->type_name == "Accuracy") judged.erase("losses");
     return judged;
   }
@@ -66,7 +69,7 @@ Json SampleScores::judge(std::span<const Tensor> values, int64_t samples) const 
                      : at::binary_cross_entropy_with_logits(scores, labels, {}, {}, at::Reduction::None);
   if (target.ignored) terms = terms * labels.trunc().ne(*target.ignored);
   const Tensor losses = terms.sum(1, false, at::kDouble);
-  return {{"losses", std::span(losses.const_data_ptr<double>(), samples)}};
+  return {{"losses", std::span(losses.const_data_ptr<double>(), unseen)}};
 }
 
 void SampleScores::add(SampleId first, const Json& judged) {

@@ -15,7 +15,7 @@ class SampleScores {
   // The values that judge() takes: none, if the net has no such layer.
   [[nodiscard]] const std::vector<size_t>& wanted() const { return wanted_; }
   // What add() needs, on any rank.
-  [[nodiscard]] Json judge(std::span<const Tensor> values, int64_t samples) const;
+  [[nodiscard]] Json judge(std::span<const Tensor> values, SampleId first, int64_t samples) const;
   void add(SampleId first, const Json& judged);
   void finish(Evaluation& evaluation) const;
 

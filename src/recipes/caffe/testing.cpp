@@ -45,11 +45,11 @@ class OutputMeans final : public Evaluator {
       if (values.numel() != std::ssize(names)) values = values.mean().expand({std::ssize(names)});
       for (int64_t k = 0; k < values.numel(); ++k) means[names[k]] += values[k].item<double>();
     }
-    return {
-        {"first", batch.ids.front()},
-        {"samples", batch.ids.size()},
-        {"means", means},
-        {"each", sample_scores_.judge(std::span(results).last(sample_scores_.wanted().size()), std::ssize(batch.ids))}};
+    return {{"first", batch.ids.front()},
+            {"samples", batch.ids.size()},
+            {"means", means},
+            {"each", sample_scores_.judge(std::span(results).last(sample_scores_.wanted().size()), batch.ids.front(),
+                                          std::ssize(batch.ids))}};
   }
 
   void take_over(const Json& handed) override {
