@@ -22,7 +22,7 @@ constexpr size_t kMostCardsOfAFinding = 2;
 constexpr int kExcerptReach = 80;  // characters
 // Scoring a sample takes about a third of the time of training on it.
 constexpr double kTrainedPerReviewed = 10;
-constexpr int64_t kLeastReviewed = 100;
+constexpr int64_t kLeastReviewed = 30;
 constexpr int64_t kMostReviewed = 60'000;  // they are listed in memory once more
 constexpr double kSecondsPerSecondDrawn = 100;
 
@@ -35,9 +35,9 @@ std::optional<exhibit::Card> try_to_draw(const std::string& sample, const Draw& 
     if (card && card->title.empty()) card->title = sample;
     return card;
   } catch (const Fault& fault) {
-    return exhibit::Card{.title = sample, .remarks = {{"no picture", fault.what()}}};
+    return exhibit::Card{.title = sample, .figures = {{.caption = fault.what()}}};
   } catch (const std::exception&) {
-    return exhibit::Card{.title = sample, .remarks = {{"no picture", "it can't be drawn"}}};
+    return exhibit::Card{.title = sample, .figures = {{.caption = "it can't be drawn"}}};
   }
 }
 

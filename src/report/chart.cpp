@@ -17,7 +17,7 @@ constexpr double kRight = kWidth - 16;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 24;
 constexpr size_t kMostDots = 40;
-constexpr double kWidestLinearRatio = 300;
+constexpr double kWidestLinearRatio = 30;
 
 struct Frame {
   Axis steps;
@@ -74,7 +74,7 @@ std::string figure_of(const Chart& chart) {
   if (chart.from_zero) values.push_back(0);
   const auto [first, last] = std::ranges::minmax(steps);
   const auto [low, high] = std::ranges::minmax(values);
-  const bool is_logarithmic = low > 0 && high > low * kWidestLinearRatio;
+  const bool is_logarithmic = chart.is_loss && low > 0 && high > low * kWidestLinearRatio;
   const Frame frame{Axis::of_steps(first, last),
                     is_logarithmic ? Axis::logarithmic(low, high) : Axis::linear(low, high)};
 

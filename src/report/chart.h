@@ -19,8 +19,9 @@ struct Chart {
   std::vector<Line> lines;
   std::optional<double> baseline;
   std::optional<double> best_step;
-  double last_step = 0;    // shared, so that the charts of a page line up
-  bool from_zero = false;  // else a range of several powers of ten is drawn logarithmically
+  double last_step = 0;  // shared, so that the charts of a page line up
+  bool from_zero = false;
+  bool is_loss = false;  // then a wide range is drawn logarithmically
 };
 
 // A <figure> with inline SVG, or nothing if no line has a point.

@@ -92,7 +92,8 @@ Section compared_results(Runs runs) {
   add("samples/s", [](const Run& run) { return text_or_none(run.summary.samples_per_second, speed_text); });
   add("memory", [](const Run& run) { return text_or_none(run.summary.peak_bytes, size_text); });
   for (const std::string& name : names_among(runs, [](const Run& run) { return run.summary.data; }))
-    add(label(name), [&](const Run& run) { return text_or_none(number_named(run.summary.data, name), count_text); });
+    add(label(name) + (name == "train" || name == "val" ? " samples" : ""),
+        [&](const Run& run) { return text_or_none(number_named(run.summary.data, name), count_text); });
   const std::string_view warning =
       seem_comparable(runs)
           ? ""

@@ -24,10 +24,14 @@ Line training_line(const Trace& trace) {
 
 Chart training_loss(const Run& run) {
   const Series loss = run.training("loss").extremes();
-  Chart chart{.title = "training loss"};
+  Chart chart{.title = "training loss", .is_loss = true};
   if (loss.size() >= kStepsPerReach) chart.lines.push_back({"raw", "each step", thinned(loss, kMostPoints)});
   chart.lines.push_back(training_line(run.training("loss")));
   return chart;
+}
+
+bool names_a_loss(std::string_view score) {
+  return score.find("loss") != std::string_view::npos || score == "perplexity";
 }
 
 std::string title_of(const std::string& score) { return score == "loss" ? "validation loss" : label(score); }
@@ -43,7 +47,7 @@ std::vector<std::string> scores_to_draw(const Run& run) {
 }
 
 Chart validation(const std::string& name, const Run& run) {
-  Chart chart{.title = title_of(name)};
+  Chart chart{.title = title_of(name), .is_loss = names_a_loss(name)};
   const Series& scores = run.validation(name);
   if (name != "loss" || !scores.empty()) chart.lines.push_back(training_line(run.training(name)));
   chart.lines.push_back({"validation", "validation", thinned(scores, kMostPoints)});
@@ -77,8 +81,8 @@ Section curves_section(const Run& run) {
 }
 
 Section compared_curves_section(std::span<const Run> runs) {
-  const auto chart_of = [&](std::string title, const auto& points_of) {
-    Chart chart{.title = std::move(title)};
+  const auto chart_of = [&](const std::string& title, const auto& points_of) {
+    Chart chart{.title = title, .is_loss = names_a_loss(title)};
     for (size_t i = 0; i < runs.size(); ++i)
       chart.lines.push_back({run_style(i), escaped(runs[i].name), points_of(runs[i])});
     return chart;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "diag/phrases.h"
 #include "report/cards.h"
@@ -13,6 +14,7 @@ namespace candor::report {
 namespace {
 
 constexpr std::array<std::string_view, 3> kSeverities{"error", "warning", "note"};
+constexpr int64_t kMostNotesUnfolded = 2;  // more would push the results out of sight
 
 // An unknown severity counts as the mildest.
 size_t rank_of(const RecordedFinding& finding) {
@@ -32,7 +34,8 @@ std::string excerpt_of(const exhibit::Evidence& evidence) {
                      fault.empty() ? "" : "<mark>" + escaped(fault) + "</mark>", escaped(after));
 }
 
-std::string article_of(const RecordedFinding& finding, const exhibit::Evidence& evidence) {
+std::string article_of(const RecordedFinding& finding, const exhibit::Evidence& evidence,
+                       const exhibit::Balance& balance) {
   std::string rows = row("where", code(finding.place) + excerpt_of(evidence));
   if (finding.count > 1 || !finding.samples.empty()) {
     std::vector<std::string> names(finding.samples.size());
@@ -47,7 +50,7 @@ std::string article_of(const RecordedFinding& finding, const exhibit::Evidence& 
   return fmt::format(R"(<article class="card finding {0}"><div><p><span class="tag">{0}</span> {1}</p>)"
                      "<h3>{2}</h3><dl>{3}</dl></div>{4}</article>\n",
                      kSeverities.at(rank_of(finding)), code(finding.code), escaped(finding.message), rows,
-                     wrapped("evidence", cards_of(evidence.cards)));
+                     wrapped("evidence", cards_of(evidence.cards, balance)));
 }
 
 }  // namespace
@@ -65,11 +68,23 @@ std::string finding_articles(const Run& run) {
   const std::vector<exhibit::Evidence>& all = run.exhibits.findings;
   std::string html;
   for (size_t rank = 0; rank < kSeverities.size(); ++rank) {
+    std::string articles;
+    std::set<std::string> codes;
+    int64_t count = 0;
     for (const RecordedFinding& finding : run.summary.findings) {
       if (rank_of(finding) != rank) continue;
       const auto evidence = std::ranges::find(all, finding.key, &exhibit::Evidence::key);
-      html += article_of(finding, evidence == all.end() ? exhibit::Evidence() : *evidence);
+      articles += article_of(finding, evidence == all.end() ? exhibit::Evidence() : *evidence, run.exhibits.balance);
+      codes.insert(code(finding.code));
+      ++count;
     }
+    if (kSeverities.at(rank) == "note" && count > kMostNotesUnfolded) {
+      articles =
+          fmt::format(R"(<details><summary class="card finding note"><span class="tag">{} notes</span>{}</summary>)"
+                      "\n{}</details>\n",
+                      count, fmt::join(codes, " "), articles);
+    }
+    html += articles;
   }
   return html;
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include "diag/phrases.h"
 
@@ -26,8 +28,14 @@ std::string escaped(std::string_view text) {
 }
 
 std::string label(std::string_view key) {
-  std::string words = escaped(key);
-  std::ranges::replace(words, '_', ' ');
+  static const std::map<std::string_view, std::string_view> kSpellings = {
+      {"map", "mAP"},   {"ap", "AP"},      {"iou", "IoU"},        {"dice", "Dice"},     {"voc07", "VOC07"},
+      {"coco", "COCO"}, {"top5", "top-5"}, {"train", "training"}, {"val", "validation"}};
+  std::string words;
+  for (const auto part : std::views::split(key, '_')) {
+    const std::string_view word(part.begin(), part.end());
+    words += (words.empty() ? "" : " ") + escaped(kSpellings.contains(word) ? kSpellings.at(word) : word);
+  }
   return words;
 }
 
@@ -54,6 +62,7 @@ std::string size_text(double bytes) {
 }
 
 std::string time_text(double seconds) {
+  if (seconds >= 0 && seconds < 1e-5) return "&#60;0.01 ms";
   if (seconds >= 0 && seconds < 0.1) return fmt::format("{:.2g} ms", 1e3 * std::min(seconds, 0.099));
   return seconds > 0 && seconds < 1e12 ? duration_text(seconds) : "";
 }

@@ -112,11 +112,11 @@ std::string curve_of(const exhibit::PrecisionRecall& curve) {
                     kAxisLeft, kAxisLeft + kWide, kAxisTop + (kHigh * (1 - share)), kAxisLeft - 5,
                     kAxisTop + (kHigh * (1 - share)) + 4, share, kAxisLeft + (kWide * share), kAxisTop + kHigh + 15);
   }
-  return fmt::format(R"(<figure class="card"><figcaption>{0} <small>AP {1}</small></figcaption>)"
+  return fmt::format(R"(<figure class="card"><figcaption>{0} <small>AP {1:.3f}</small></figcaption>)"
                      R"(<svg viewBox="0 0 220 144" role="img" aria-label="precision by recall">{2}<g class="training">)"
                      R"(<path class="area" d="{3}V{4}H{5}"/><path class="edge" d="{3}"/></g></svg></figure>)"
                      "\n",
-                     escaped(curve.name), score_text(curve.area), grid, steps, kTop + kHigh, kLeft);
+                     escaped(curve.name), curve.area, grid, steps, kAxisTop + kHigh, kAxisLeft);
 }
 
 }  // namespace
@@ -127,7 +127,8 @@ Section confusion_section(const Run& run) {
   if (matrix.is_empty()) return {};
   const auto [shown, occurring] = matrix.shown_and_occurring();
   std::string remark =
-      fmt::format("Validation {}. A row is a label, and a column is the model's answer.", escaped(confusion.unit));
+      fmt::format("Counted in {}, on the validation data. A row is a label, and a column is the model's answer.",
+                  escaped(confusion.unit));
   if (shown.size() < occurring)
     remark += fmt::format(" Of the {} classes, these {} have the most mistakes.", occurring, shown.size());
   return {"Confusion",

@@ -60,15 +60,23 @@ std::string graph_of(const std::vector<RecordedLayer>& layers) {
                      lanes * kLaneWidth, (nodes.size() + 1) * kRowHeight, lines, dots);
 }
 
-// A parameter "a.b.weight" belongs to the layer "a.b" or, if there is none, to "a".
+// A parameter "a.b.weight_l0" belongs to the first there is of the layers "a.b_l0", "a.b" and "a". A layer whose output
+// is never kept, such as a head that is fused with its loss, gets a row after that of the parameter before.
 void add_parameters(const exhibit::Exhibits& exhibits, std::vector<RecordedLayer>& layers) {
+  const auto named = [&](std::string_view name) { return std::ranges::find(layers, name, &RecordedLayer::name); };
+  auto next_row = layers.begin();
   for (const auto& [name, count] : exhibits.parameters) {
-    auto owner = layers.end();
-    for (std::string_view stem = name; owner == layers.end() && stem.find('.') != std::string_view::npos;) {
+    const std::string own = name.substr(0, name.rfind('.'));
+    const size_t suffix = name.rfind('_');
+    auto owner = suffix != std::string::npos && suffix > own.size() ? named(own + name.substr(suffix)) : layers.end();
+    if (owner == layers.end()) owner = named(own);
+    for (std::string_view stem = own; owner == layers.end() && stem.find('.') != std::string_view::npos;) {
       stem = stem.substr(0, stem.rfind('.'));
-      owner = std::ranges::find(layers, stem, &RecordedLayer::name);
+      owner = named(stem);
     }
-    if (owner != layers.end()) owner->parameters += static_cast<double>(count);
+    if (owner == layers.end()) owner = layers.insert(next_row, {.name = own});
+    owner->parameters += static_cast<double>(count);
+    next_row = owner + 1;
   }
 }
 
@@ -88,7 +96,8 @@ Section net_section(const Run& run) {
                         "</td></tr>\n",
                         escaped(layer.name), is_graph ? "<td>" + escaped(layer.type) + "</td>" : "",
                         escaped(layer.shape), layer.parameters > 0 ? count_text(layer.parameters) : "",
-                        bar(layer.bytes / most_bytes), size_text(layer.bytes));
+                        layer.shape.empty() && layer.bytes == 0 ? "" : bar(layer.bytes / most_bytes),
+                        size_text(layer.bytes));
   }
   return {"The net", wrapped("card scrolls net", html + "</tbody></table>"),
           "Each layer's output for one batch. The peak also holds the weights, the gradients and the program."};

@@ -8,24 +8,24 @@
 namespace candor::report {
 namespace {
 
-std::string ranking_of(const exhibit::Ranking& ranking, std::string_view title, const std::string& side) {
+std::string ranking_of(const exhibit::Ranking& ranking, const Run& run, std::string_view title, std::string_view side) {
   if (ranking.cards.empty()) return {};
-  return fmt::format("<h3>{} <small>of {}{}, whose mean loss is {:.3g}</small></h3>\n{}", title,
-                     ranking.is_of_all ? "" : "a spread of ", count_text(static_cast<double>(ranking.scored)),
-                     ranking.mean_loss, wrapped("samples " + side, cards_of(ranking.cards)));
+  return fmt::format("<h3>{} <small>the hardest of {} samples{}, whose mean loss is {:.3g}</small></h3>\n{}", title,
+                     count_text(static_cast<double>(ranking.scored)), ranking.is_of_all ? "" : ", evenly spread",
+                     ranking.mean_loss, gallery_of(ranking.cards, run.exhibits.balance, side));
 }
 
 }  // namespace
 
 Section hardest_section(const Run& run) {
   return {"Highest loss",
-          ranking_of(run.exhibits.hardest_validation, "Validation", "validation") +
-              ranking_of(run.exhibits.hardest_training, "Training", "training"),
+          ranking_of(run.exhibits.hardest_validation, run, "Validation", "validation") +
+              ranking_of(run.exhibits.hardest_training, run, "Training", "training"),
           "Where the model disagrees most with the labels. Wrong labels are likely to be among these."};
 }
 
 Section augmented_section(const Run& run) {
-  return {"As the model sees it", wrapped("samples", cards_of(run.exhibits.augmented)),
+  return {"As the model sees it", gallery_of(run.exhibits.augmented, run.exhibits.balance),
           "Training samples as they are loaded, after any cropping, scaling and augmentation."};
 }
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "report/html.h"
 #include "report/sections.h"
 
 namespace candor::report {
 namespace {
+
+constexpr size_t kMostScoresBesideFacts = 3;
 
 std::string metric_tile(const std::string& name, const Numbers& scores, const Summary& summary) {
   const auto score = number_named(scores, name);
@@ -45,7 +48,7 @@ std::string cell(const Column& column, std::optional<double> value) {
   if (!value || column.is_count) return fmt::format("<td>{}</td>", value ? count_text(*value) : kNoValue);
   return fmt::format(R"(<td>{}<span class="figure">{}</span></td>)",
                      bar(*value / column.full_bar, column.name == "baseline" ? "baseline" : "training"),
-                     score_text(*value));
+                     column.full_bar == 1 ? fmt::format("{:.3f}", *value) : score_text(*value));
 }
 
 std::string balance_table(const exhibit::Balance& balance) {
@@ -94,6 +97,7 @@ Section results_section(const Run& run) {
   for (const auto& [name, value] : scores) {
     if (name != summary.metric) html += metric_tile(name, scores, summary);
   }
+  const std::string own_row = scores.size() > kMostScoresBesideFacts ? wrapped("tiles", std::exchange(html, "")) : "";
   if (summary.steps) {
     html += tile("steps", count_text(std::max(*summary.steps, run.last_step())),
                  summary.best_step ? "best at " + count_text(*summary.best_step) : "");
@@ -101,7 +105,7 @@ Section results_section(const Run& run) {
   if (summary.samples_per_second) html += tile("speed", speed_text(*summary.samples_per_second), "samples/s");
   if (const std::string peak = size_text(summary.peak_bytes.value_or(0)); !peak.empty())
     html += tile("memory", peak, "predicted peak");
-  return {"Results", wrapped("tiles", html),
+  return {"Results", own_row + wrapped("tiles", html),
           scores.empty() ? ""
                          : fmt::format("On the validation data, by the {} checkpoint{}. A baseline is the score with "
                                        "no model.",
@@ -119,7 +123,9 @@ Section classes_section(const Run& run) {
     for (const Column& column : columns) html += cell(column, number_named(row.scores, column.name));
     html += "</tr>\n";
   }
-  return {"Scores by class", wrapped("card scrolls", html + "</tbody></table>")};
+  const bool has_one_score = std::ranges::count(columns, false, &Column::is_count) == 1;
+  return {"Scores by class", wrapped(has_one_score ? "card scrolls lone" : "card scrolls", html + "</tbody></table>"),
+          run.summary.metrics.empty() ? "Of the latest validation, which may not be the best." : ""};
 }
 
 Section data_section(const Run& run) {

@@ -65,7 +65,8 @@ std::string profile_of(const Summary& summary) {
 }  // namespace
 
 Section time_section(const Run& run) {
-  const Numbers& spent = run.exhibits.seconds;
+  Numbers spent = run.exhibits.seconds;
+  std::ranges::stable_sort(spent, std::greater(), &Numbers::value_type::second);
   const std::string whole = spent.empty() ? parts_of("Expected", expected_parts(run.summary.expected_time))
                                           : parts_of(run.summary.state == kRunning ? "So far" : "The run", spent);
   return {"Time", whole + profile_of(run.summary),

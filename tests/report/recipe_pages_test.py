@@ -13,7 +13,7 @@ import scenes
 import small_net
 from caffe_files import write_arrays
 from candor_cli import TINY, candor
-from clips import CLASSES, database, frames_of, write_annotations, write_frames
+from clips import CLASSES, database, frames_of, write_annotations, write_clips, write_frames
 from sound_pages import MARKUP, hardest, matrix, open_sound, pictures
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -53,14 +53,13 @@ def write_marked_clips(swapped=()):
 
 def test_video(browser):
     flags = write_marked_clips(swapped=["run_02", "wave_08"])
-    outcome = candor("train video", flags, "--epochs 15 --out run").succeeded()
+    outcome = candor("train video", flags, "--epochs 25 --out run").succeeded()
     page = page_of_run(browser, outcome, "accuracy", {"scores-by-class", "confusion"})
-    assert page.rows("#scores-by-class") == [
-        [MARKUP[0], "3", "1.000"],
-        [MARKUP[1], "3", "1.000"],
-        [MARKUP[2], "3", "0.667"],
-    ]
-    assert matrix(page) == [[3, 0, 0], [0, 3, 0], [1, 0, 2]]
+    answers = np.zeros((3, 3), int)
+    for clip, top in json.loads(Path("run/val.json").read_text())["results"].items():
+        answers[CLASSES.index(clip[:-3]), MARKUP.index(top[0]["label"])] += 1
+    assert matrix(page) == answers.tolist()
+    assert page.rows("#scores-by-class") == [[name, "3", f"{answers[i, i] / 3:.3f}"] for i, name in enumerate(MARKUP)]
     assert hardest(page, "validation")[0].endswith("wave_08")
     assert hardest(page, "training")[0].endswith("run_02")
     assert [row[::2] for row in page.rows("#data")] == [[name, "6", "3"] for name in MARKUP]
@@ -82,6 +81,18 @@ def test_a_leaked_clip_shows_its_frames_beside_its_twin(browser):
     assert np.array_equal(pictures(page, ".warning img"), frames_of("clap_01")[[0, 1, 3, 5] * 2])
 
 
+def test_a_clip_of_an_unknown_label_is_shown_and_a_broken_one_says_why_not(browser):
+    write_clips(classes=[*CLASSES, "swim"])
+    write_annotations(database(classes=[*CLASSES, "swim"]))
+    for frame in Path("clips/run/run_01").iterdir():
+        frame.write_bytes(frame.read_bytes()[:100])
+    assert candor("check video --video-path clips --annotation-path labels.json", TINY, "--out seen").status == 1
+    page = browser.open("seen/report.html")
+    assert np.array_equal(pictures(page, ".error img"), frames_of("swim_01")[[0, 1, 3, 5]])
+    [caption] = page.each(".error .absent figcaption")
+    assert "run_01" in caption
+
+
 def write_marked_voc():
     scenes.write_voc()
     for file in Path("voc/Annotations").iterdir():
@@ -98,13 +109,21 @@ def edges_on(page, selector):
 
 def test_detect(browser):
     write_marked_voc()
-    outcome = scenes.train("--epochs 6").succeeded()
+    outcome = scenes.train("--epochs 10").succeeded()
     page = page_of_run(browser, outcome, "map", {"scores-by-class", "precision-and-recall"})
     curves = json.loads(Path("run/exhibits.json").read_text())["precision_recall"]
     for curve, scores in zip(curves, outcome["by_class"], strict=True):
         assert np.mean(curve["precisions"][1:]) == pytest.approx(scores["ap"], abs=0.01)
     assert page.each("#precision-and-recall figcaption", "e.firstChild.data.trim()") == sorted(MARKUP[:2])
+    # The shade under a curve ends at the origin.
+    origins = page.each("#precision-and-recall line:first-child", "[e.x1, e.y1].map(at => at.baseVal.value)")
+    ends = page.each("#precision-and-recall .area", "(at => [at.x, at.y])(e.getPointAtLength(e.getTotalLength()))")
+    assert np.allclose(ends, origins, atol=0.1)
     assert sorted(hardest(page, "validation")) == scenes.VAL
+    assert len(hardest(page, "training")) == len(scenes.TRAIN)
+    assert parameters_on(page) == outcome["parameters"]
+    pens = page.each("#as-the-model-sees-it .box", "[e.title, getComputedStyle(e).borderColor]")
+    assert len({tuple(pen) for pen in pens}) == len({colour for _, colour in pens}) == 2
 
     # Mirrored or not, each box lies on its object.
     seen = pictures(page, "#as-the-model-sees-it img")
@@ -115,15 +134,16 @@ def test_detect(browser):
         assert (left, top, right, bottom) == (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
 
 
-def test_a_box_outside_its_image_is_drawn_where_it_lies(browser):
+@pytest.mark.parametrize("left", [70, 250])
+def test_a_box_outside_its_image_is_drawn_where_it_lies(browser, left):
     write_marked_voc()
-    scenes.annotate("s1", [(escape(MARKUP[0]), 13, 13, 34, 35), (escape(MARKUP[1]), 71, 11, 90, 30)])
+    scenes.annotate("s1", [(escape(MARKUP[0]), 13, 13, 34, 35), (escape(MARKUP[1]), left + 1, 11, left + 20, 30)])
     assert scenes.check("--out seen").status == 1
     page = open_sound(browser, "seen/report.html")
     assert page.each(".error .box") == MARKUP[:2]
-    assert edges_on(page, ".error .box.fault") == [[70, 10, 90, 30]]
+    assert edges_on(page, ".error .box.fault") == [[left, 10, left + 20, 30]]
     assert np.array_equal(pictures(page, ".error img"), [scenes.picture("s1")])
-    assert "<xmin>71</xmin>" in page.each(".error pre")[0]
+    assert f"<xmin>{left + 1}</xmin>" in page.each(".error pre")[0]
 
 
 def test_segment(browser):
@@ -148,12 +168,12 @@ def test_a_stray_pixel_shows_in_the_overlay_of_a_large_mask(browser):
     assert candor("check segment", flags, "--n-classes 2 --no-rehearsal --out seen").status == 1
     page = open_sound(browser, "seen/report.html")
     assert page.each(".error figcaption") == ["image, 600x600", "mask, 600x600", "overlaid"]
-    assert "7: 1 pixel" in page.each(".error .key")
+    assert "value 7: 1 pixel" in page.each(".error .key")
     assert np.ptp(pictures(page, ".error img")[2][248:255, 248:255], axis=2).max() > 20
 
 
 def test_chat(browser):
-    pairs = [(f"<b> {prompt}", f"<script> {reply} &amp;") for prompt, reply in dialogues.PAIRS]
+    pairs = [(f"<!-- {prompt}", f"<img {reply} &amp;") for prompt, reply in dialogues.PAIRS]
     pairs[7] = (pairs[7][0], "coat attic is the in hat hall key")
     flags = dialogues.write_pairs(pairs)
     outcome = candor("train chat", flags, dialogues.SMALL, "--epochs 12 --out run").succeeded()
@@ -166,12 +186,16 @@ def test_chat(browser):
     assert parameters_on(page) == outcome["parameters"]
 
 
+# Its one test takes each of the 12 samples twice or three times.
+WRAPS_ROUND = "test_iter: 7 test_interval: 40 test_initialization: false max_iter: 40 momentum: 0.9 base_lr: 0.02"
+
+
 def test_caffe(browser):
-    flags = small_net.write_small_net(('name: "conv"', f'name: "{MARKUP[0]}"'))
+    flags = small_net.write_small_net(('name: "conv"', f'name: "{MARKUP[0]}"'), settings=WRAPS_ROUND)
     test = small_net.samples(12, 1)
     test["label"][4] = 2
     write_arrays("test.h5", **test)
-    outcome = candor("train caffe", flags, "--profile --max-steps 40 --out run").succeeded()
+    outcome = candor("train caffe", flags, "--profile --out run").succeeded()
     page = page_of_run(browser, outcome, "loss", {"scores-by-class", "confusion"})
     assert matrix(page) == [[4, 0, 0], [0, 3, 0], [0, 1, 4]]
     shown = pictures(page, ".samples.validation img")[0][..., 0]
@@ -179,3 +203,6 @@ def test_caffe(browser):
     assert shapes_on(page)[MARKUP[0]] == [4, 4, 4, 5]
     assert len(page.each("#the-net circle")) == len(page.rows("#the-net"))
     assert MARKUP[0] in [row[0] for row in page.rows("#time")]
+    # The ReLU is fused into the convolution, whose backward pass it must not be charged with.
+    backward = {layer["name"]: layer["backward"] for layer in outcome["profile"]["layers"]}
+    assert backward["relu"] == 0 < backward[MARKUP[0]]

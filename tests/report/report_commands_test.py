@@ -1,11 +1,13 @@
 """The live page, a check's page, and comparisons."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from candor_cli import candor, finish, start, wait_for_records
 from small_net import write_small_net
+from small_runs import RECIPES, small_run
 from sound_pages import MARKUP, open_sound
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -29,6 +31,23 @@ def test_an_open_page_follows_a_run_through_one_long_epoch(browser):
     page.wait_for("document.querySelector('header .tag').innerText == 'interrupted'")
     assert page.value(STEPS_SHOWN) == f"{outcome['steps']:,}"
     assert not page.each("meta[http-equiv=refresh]")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_running_page_shows_what_validation_found(recipe):
+    wanted = {"chat": ["replies"], "detect": ["scores-by-class", "precision-and-recall"]}
+    sections = ["highest-loss", *wanted.get(recipe, ["scores-by-class", "confusion"])]
+    process = start(small_run(recipe), "--width 8" if recipe == "detect" else "", "--max-steps 1000000 --out run")
+    try:
+        wait_for_records(process, "run", 1)
+        while '<section id="highest-loss"' not in (page := Path("run/report.html").read_text()):
+            assert process.poll() is None
+            time.sleep(0.02)
+    finally:
+        process.send_signal(signal.SIGINT)
+        finish(process)
+    assert 'data-state="running">' in page
+    assert [name for name in sections if f'<section id="{name}"' not in page] == []
 
 
 def test_a_check_writes_a_page_but_never_over_that_of_a_run(browser):

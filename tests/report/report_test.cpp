@@ -117,6 +117,22 @@ TEST_F(Report, TextNeverBecomesMarkup) {
   EXPECT_THAT(html, HasSubstr("\"row\">&#34;&#62;&#60;blink a=&#39;{}&#39;&#62;&#38;amp;</th>"));
 }
 
+TEST_F(Report, OnlyALossIsDrawnLogarithmically) {
+  const std::string history = R"({"step":1,"metrics":{"accuracy":0.001,"loss":2}})"
+                              "\n"
+                              R"({"step":2,"metrics":{"accuracy":0.9,"loss":0.01}})";
+  const std::string html = page(R"({"metric":"accuracy"})", history);
+  EXPECT_THAT(html, AllOf(HasSubstr("loss <small>by step, log"), HasSubstr("accuracy <small>by step<")));
+}
+
+TEST_F(Report, ManyNotesAreFoldedButNeverAWarning) {
+  const std::string html = page(R"({"findings":[{"severity":"note"}, {"severity":"note"}, {"severity":"note"},
+                                                {"severity":"warning", "message":"grave"}]})",
+                                "");
+  EXPECT_LT(html.find("grave"), html.find("<details>"));
+  EXPECT_EQ(occurrences(html.substr(html.find("<details>")), "<article"), 3);
+}
+
 TEST_F(Report, CopesWithLittle) {
   run_.write("summary.json", "{}");
   EXPECT_THAT(read_file(write_report(run_.root())), HasSubstr("No steps"));

@@ -9,7 +9,8 @@ from PIL import Image
 
 MARKUP = ["<img src=x onerror=document.title=1>", "\"'><blink>&amp;{}", "<script>naïve 猫<!--"]
 OWN_TAGS = """html head meta title style body header nav main section article div span p a h1 h2 h3 b i small code pre
-    mark dl dt dd figure figcaption img table thead tbody tr th td svg g text line polyline path circle""".split()  # noqa: SIM905
+    mark details summary dl dt dd figure figcaption img table thead tbody tr th td svg g text line polyline path
+    circle""".split()  # noqa: SIM905
 
 
 def brightness(browser, selector):

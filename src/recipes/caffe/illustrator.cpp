@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "diag/phrases.h"
 #include "engine/illustrator.h"
 #include "media/photo.h"
@@ -16,6 +18,7 @@ namespace {
 constexpr int64_t kMostSlices = 5;
 constexpr int64_t kLeastPictureSide = 4;
 constexpr size_t kMostValuesWritten = 8;
+constexpr int32_t kNotFinite = 0xff00ff;  // as shades_of() paints it
 
 // Its last two axes are a picture's. A first axis of 3 holds colours, which Caffe keeps as BGR.
 void draw_blob(const std::string& name, const Shape& shape, std::span<const float> values, exhibit::Card& card) {
@@ -37,10 +40,14 @@ void draw_blob(const std::string& name, const Shape& shape, std::span<const floa
       std::ranges::copy(values.subspan((((colours - 1 - colour) * slices) + slice) * planes.area(), planes.area()),
                         planes.plane(colour).begin());
     }
-    card.figures.push_back(media::thumbnail(media::shades_of(planes, least, most).picture(), media::kFrameSide,
-                                            slices > 1 ? fmt::format("{} {}", name, slice) : name));
+    card.figures.push_back(media::thumbnail(
+        media::shades_of(planes, least, most).picture(), media::kFrameSide,
+        slices > 1 ? fmt::format("{} {}", name, slice) : fmt::format("{}, {}", name, shape_text(shape))));
   }
-  card.remarks.emplace_back(name, fmt::format("{}, from {:.3g} to {:.3g}", shape_text(shape), least, most));
+  card.remarks.emplace_back(name,
+                            fmt::format("{}{:.3g} to {:.3g}", slices > 1 ? shape_text(shape) + ", " : "", least, most));
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    card.legend.emplace_back(kNotFinite, "not finite");
 }
 
 exhibit::Card card_of_blobs(std::span<const std::string> names, const Tensors& blobs) {

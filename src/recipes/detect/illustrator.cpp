@@ -52,15 +52,17 @@ class StoredImages {
   explicit StoredImages(const Config& config) : config_(config) {}
 
   std::optional<exhibit::Card> operator()(const Origin& place, Code /*code*/) {
-    const Sample* sample = find_in("train-set", training_, place);
-    if (sample == nullptr && config_.has("val-set")) sample = find_in("val-set", validation_, place);
+    // A finding may be placed in a list of images, or in no file.
+    const Sample* sample = find(place, /*is_in_file=*/true);
+    if (sample == nullptr) sample = find(place, /*is_in_file=*/false);
     if (sample == nullptr) return std::nullopt;
     const media::Photo photo = media::read_photo(sample->image, 3);
     const media::Picture picture = photo.image.picture();
     exhibit::Figure figure =
         media::thumbnail(picture, media::kStillSide, fmt::format("{}x{}", picture.width, picture.height));
     const auto is_meant = [&](Spot spot) {
-      return place.line > 0 && spot.line == place.line && spot.column == place.column;
+      return place.file == sample->annotation && place.line > 0 && spot.line == place.line &&
+             spot.column == place.column;
     };
     for (const Object& object : sample->objects) {
       const bool is_at_fault = is_meant(object.box_spot) || is_meant(object.name_spot);
@@ -70,10 +72,17 @@ class StoredImages {
   }
 
  private:
-  const Sample* find_in(std::string_view set, std::optional<Samples>& samples, const Origin& place) const {
+  const Sample* find(const Origin& place, bool is_in_file) {
+    const Sample* sample = find_in("train-set", training_, place, is_in_file);
+    return sample != nullptr || !config_.has("val-set") ? sample : find_in("val-set", validation_, place, is_in_file);
+  }
+
+  const Sample* find_in(std::string_view set, std::optional<Samples>& samples, const Origin& place,
+                        bool is_in_file) const {
     if (Findings known; !samples) samples = list_sets(config_, set, {known}).samples;
     const auto found = std::ranges::find_if(*samples, [&](const Sample& sample) {
-      return sample.name == place.sample && (sample.annotation == place.file || sample.image.string() == place.file);
+      return sample.name == place.sample &&
+             (!is_in_file || sample.annotation == place.file || sample.image.string() == place.file);
     });
     return found == samples->end() ? nullptr : &*found;
   }
@@ -103,7 +112,8 @@ class BoxIllustrator final : public Illustrator {
     const media::Picture picture = photo.image.picture();
     exhibit::Figure truth = labelled(picture, sample.objects, spec);
     truth.caption = "labels";
-    exhibit::Figure answer{truth.image, truth.width, truth.height, fmt::format("model, from {}", kLeastScoreShown)};
+    exhibit::Figure answer{truth.image, truth.width, truth.height,
+                           fmt::format("model, with scores from {}", kLeastScoreShown)};
     for (const Json& found : entry.at("found"))
       answer.marks.push_back(mark_of({found[0], found[1], found[2], found[3]}, picture, "answer", found[4]));
     return {.figures = {std::move(truth), std::move(answer)}};

@@ -31,16 +31,17 @@ exhibit::Figure overlaid(const media::Image& image, const Grid& classes, std::st
 
 void name_classes(const std::set<int32_t>& labels, const Spec& spec, exhibit::Card& card) {
   for (const int32_t label : labels) {
-    if (label != 0) card.legend.emplace_back(tint_of(label), label < 0 ? "ignored" : spec.class_name(label));
+    if (label != 0) card.legend.emplace_back(tint_of(label), label < 0 ? "ignored" : "class " + spec.class_name(label));
   }
 }
 
-media::Image as_stored(const Source& source) {
+// Masks often hold only 0, 1 and 2, which would all look black.
+media::Image as_stored(const Source& source, bool is_mask = false) {
   media::Raster raster = source.read();
   const bool has_bytes = raster.depth == media::Depth::Bytes;
   const Planes planes = colours_of(std::move(raster));
-  const auto [black, white] = has_bytes ? std::pair(0.0F, 255.0F) : media::range_of(planes.values);
-  return media::shades_of(planes, black, white);
+  const auto [least, most] = media::range_of(planes.values);
+  return media::shades_of(planes, has_bytes ? 0 : least, has_bytes && !is_mask ? 255 : most);
 }
 
 std::string with_size(std::string_view what, const media::Image& image) {
@@ -60,7 +61,8 @@ Grid classes_by_value(const Grid& values, bool is_smeared, exhibit::Card& card) 
     if (!is_an_end && !is_plain) continue;
     const auto label = labels[value] = static_cast<int32_t>(sizes.size());
     sizes.push_back(count);
-    if (label > 0) card.legend.emplace_back(tint_of(label), value_name(value) + ": " + counted(count, "pixel"));
+    if (label > 0)
+      card.legend.emplace_back(tint_of(label), "value " + value_name(value) + ": " + counted(count, "pixel"));
   }
   const auto others = static_cast<int32_t>(sizes.size());
   sizes.push_back(0);
@@ -84,7 +86,7 @@ exhibit::Card stored_pair(const Sample& sample, Code code) {
   const media::Image image = as_stored(sample.image_source);
   card.figures.push_back(panel(image, with_size("image", image)));
   try {
-    const media::Image mask = as_stored(*sample.mask_source);
+    const media::Image mask = as_stored(*sample.mask_source, /*is_mask=*/true);
     card.figures.push_back(panel(mask, with_size("mask", mask)));
     const bool fits = mask.picture().width == image.picture().width && mask.picture().height == image.picture().height;
     if (!fits || code == Code::MaskSwapped || code == Code::SampleNonFinite || code == Code::ChannelMismatch)
@@ -92,7 +94,7 @@ exhibit::Card stored_pair(const Sample& sample, Code code) {
     const Grid values = values_of(sample.mask_source->read(), std::nullopt);
     card.figures.push_back(overlaid(image, classes_by_value(values, code == Code::MaskSmeared, card), "overlaid"));
   } catch (const Fault& fault) {
-    card.remarks.emplace_back("no mask", fault.what());
+    card.figures.push_back({.caption = fault.what()});
   }
   return card;
 }
@@ -111,7 +113,8 @@ class StoredPairs {
     const auto found = std::ranges::find_if(*samples_, [&](const Sample& sample) {
       // A finding about two samples names both.
       return (place.sample == sample.name || place.sample.starts_with(sample.name + " / ")) &&
-             (sample.image_origin().file == place.file || sample.mask_origin().file == place.file);
+             (place.file.empty() || sample.image_origin().file == place.file ||
+              sample.mask_origin().file == place.file);
     });
     return found == samples_->end() ? std::nullopt : std::optional(stored_pair(*found, code));
   }

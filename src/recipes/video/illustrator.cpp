@@ -17,12 +17,9 @@ class StoredClips {
  public:
   explicit StoredClips(const Config& config) : config_(config) {}
 
-  std::optional<exhibit::Card> operator()(const Origin& place, Code /*code*/) {
-    if (!listing_) {
-      Findings known;
-      const bool is_flow = config_.has("input-type") && config_.text("input-type") == "flow";
-      listing_ = list_named_clips(config_, is_flow, config_.is_on("inference"), known);
-    }
+  std::optional<exhibit::Card> operator()(const Origin& place, Code code) {
+    if (code == Code::LabelUnknown) return unlisted(place.sample);
+    if (!listing_) listing_ = listed_by(config_);
     const std::vector<ListedClip>& clips = listing_->clips;
     // A clip may be listed twice, under two labels.
     auto clip = std::ranges::find_if(clips, [&](const ListedClip& each) {
@@ -36,8 +33,32 @@ class StoredClips {
   }
 
  private:
+  static Listing listed_by(const Config& config) {
+    Findings known;
+    const bool is_flow = config.has("input-type") && config.text("input-type") == "flow";
+    return list_named_clips(config, is_flow, config.is_on("inference"), known);
+  }
+
+  // The listing leaves out a clip whose label is unknown, so it is looked for in the class folders.
+  std::optional<exhibit::Card> unlisted(const std::string& name) {
+    if (!config_.has("video-path")) return std::nullopt;
+    if (!on_disk_) {
+      Config without_lists = config_;
+      without_lists.erase("annotation-path");
+      on_disk_ = listed_by(without_lists);
+    }
+    const std::vector<ListedClip>& clips = on_disk_->clips;
+    const std::string id = name.substr(name.rfind('/') + 1);
+    auto clip = std::ranges::find(clips, name, &ListedClip::name);
+    if (clip == clips.end() && std::ranges::count(clips, id, &ListedClip::id) == 1)
+      clip = std::ranges::find(clips, id, &ListedClip::id);
+    if (clip == clips.end()) return std::nullopt;
+    return exhibit::Card{.title = clip->name, .figures = media::film_strip(clip->file)};
+  }
+
   const Config& config_;
   std::optional<Listing> listing_;
+  std::optional<Listing> on_disk_;
 };
 
 class ClipIllustrator final : public Illustrator {
