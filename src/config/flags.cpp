@@ -54,7 +54,7 @@ std::optional<std::string> usual_synonym(const OptionTable& table, std::string_v
                                                                         {"output-dir", "out"},
                                                                         {"out-dir", "out"},
                                                                         {"o", "out"},
-                                                                        {"gpu", "device"},
+                                                                        {"gpu", "gpus"},
                                                                         {"cuda", "device"},
                                                                         {"cpu", "device"},
                                                                         {"num-workers", "workers"},

@@ -60,6 +60,7 @@ def test_the_help_for_a_run_is_that_of_its_recipe():
         ("train video --depth=18", "--model-depth"),
         ("train segment --learning_rate 0.1", "--lr"),
         ("train segment --batch 4", "--batch-size"),
+        ("train segment --gpu 0,1", "--gpus"),
         ("train chat --hiddensize 4", "--hidden-size"),
         ("train detect --hlep", "--help"),
         ("train detect --backbone resnt50", "'resnet50'"),
