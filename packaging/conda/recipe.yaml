@@ -54,6 +54,7 @@ requirements:
     - yaml-cpp =0.8.0
     - zlib =1.3.2
     - libiconv
+    - llvm-openmp # libtorch's threads, which our loops run on too
   run: # beside what those ask for themselves
     - libtorch =2.13.0 cpu_mkl*
     - ffmpeg * lgpl*
