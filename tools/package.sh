@@ -12,6 +12,7 @@ make_rattler_build() {
 
 # build_package TOOL_PREFIX CHANNEL: each build has the same paths, so ccache serves the next.
 build_package() {
+  rm -rf "${2:?}/linux-64" # or the index would keep the size and the checksum of the last package of that name
   CONDA_OVERRIDE_CUDA='' "$1/bin/rattler-build" build --recipe "${root:?}/packaging/conda" --channel conda-forge \
     --output-dir "$2" --no-build-id --package-format conda:3 --log-style simple ||
     die "could not build the package; rattler-build's message is above"

@@ -58,7 +58,12 @@ requirements:
   run: # beside what those ask for themselves
     - libtorch =2.13.0 cpu_mkl*
     - ffmpeg * lgpl*
-    - nlohmann_json =3.12.0 # the installed headers include it
+    # candor::candor names these by their exact files or headers.
+    - fmt =12.1.0
+    - libhwy =1.4.0
+    - nlohmann_json =3.12.0
+    - yaml-cpp =0.8.0
+    - zlib
 
 tests:
   - package_contents:
@@ -71,6 +76,15 @@ tests:
   - script:
       - candor --version
       - candor demo
+  - script:
+      - cmake -S "$PREFIX/share/doc/candor/examples/table" -B table -G Ninja -DCMAKE_UNITY_BUILD=ON
+      - cmake --build table
+      - table/candor-table demo table
+    requirements:
+      run:
+        - gxx_linux-64 =15.3.0
+        - cmake =4.4.4
+        - ninja =1.13.2
 
 about:
   summary: Trains models on libtorch, and names the file, the sample, the cause and the fix of any fault

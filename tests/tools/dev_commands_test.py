@@ -87,6 +87,15 @@ def test_package_prints_only_its_channel_and_passes_on_the_git_url(machine):
     assert len(machine.calls("micromamba")) == 1
 
 
+def test_a_package_is_indexed_afresh(machine):
+    machine.add_program(machine.template / "bin/rattler-build", "true")
+    index = machine.folder / "home/.cache/candor/dev/channel/linux-64/repodata.json"
+    index.parent.mkdir(parents=True)
+    index.write_text("the checksum of an earlier build")
+    assert machine.dev("package").returncode == 0
+    assert not index.exists()
+
+
 def test_a_package_that_fails_prints_no_channel(machine):
     machine.add_program(machine.template / "bin/rattler-build", "exit 1")
     done = machine.dev("package")
