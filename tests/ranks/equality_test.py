@@ -115,5 +115,5 @@ def test_other_launchers_variables(launcher):
 
 
 def test_a_batch_script_of_slurm_is_no_rank():
-    script = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_NTASKS": "4"}
+    script = {"ENVIRONMENT": "BATCH", "SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_NTASKS": "4"}  # as sbatch sets
     assert finish(start(small_run("chat"), "--max-steps 1 --out run", env=script)).succeeded()["device"]["ranks"] == 1
