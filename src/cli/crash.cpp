@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -11,6 +10,7 @@
 
 #include "diag/activity.h"
 #include "diag/render.h"
+#include "diag/signal_stack.h"
 #include "engine/failure.h"
 #include "formats/finding_json.h"
 #include "formats/json.h"
@@ -21,10 +21,18 @@ namespace {
 constexpr std::string_view kGap = "@CAUSE@";
 
 // A handler may not allocate, so the texts are made beforehand, with a gap for the cause.
-std::string terminal_text;
-std::string json_object;
+struct LastWords {
+  std::string for_terminal;
+  std::string as_json;
+};
+LastWords of_crash;
+LastWords of_exhaustion;
 std::atomic_flag crashed;
-std::array<char, 65536> handler_stack;
+
+LastWords last_words(const Finding& finding, bool as_json) {
+  return {"\n" + render(finding, {}),
+          as_json ? json_text({{"findings", Json::array({finding_json(finding)})}}) + "\n" : ""};
+}
 
 void put(int descriptor, std::string_view text) {
   if (::write(descriptor, text.data(), text.size()) < 0) return;
@@ -47,8 +55,12 @@ void put_filled(int descriptor, std::string_view text, std::string_view what) {
 
 [[noreturn]] void report(std::string_view what) {
   while (crashed.test_and_set()) ::pause();  // another thread is reporting, and will end the process
-  put_filled(STDERR_FILENO, terminal_text, what);
-  put_filled(STDOUT_FILENO, json_object, what);
+  // Libraries that are refused memory often abort or crash, in place of throwing.
+  const bool is_exhausted = is_memory_exhausted();
+  const LastWords& words = is_exhausted ? of_exhaustion : of_crash;
+  if (is_exhausted) what = "the system refused more memory";
+  put_filled(STDERR_FILENO, words.for_terminal, what);
+  put_filled(STDOUT_FILENO, words.as_json, what);
   std::_Exit(1);
 }
 
@@ -61,12 +73,10 @@ void on_signal(int number) {
 }  // namespace
 
 void report_crashes(bool as_json) {
-  const Finding finding = internal_error(std::string(kGap));
-  terminal_text = "\n" + render(finding, {});
-  if (as_json) json_object = json_text({{"findings", Json::array({finding_json(finding)})}}) + "\n";
+  of_crash = last_words(internal_error(std::string(kGap)), as_json);
+  of_exhaustion = last_words(out_of_memory(std::string(kGap)), as_json);
 
-  const stack_t stack{.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
-  ::sigaltstack(&stack, nullptr);
+  static const SignalStack signal_stack;
   struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_ONSTACK;

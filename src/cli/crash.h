@@ -2,7 +2,8 @@
 
 namespace candor::cli {
 
-// From now on a crash ends in an internal-error finding that says what the thread was doing, and in status 1.
+// From now on a crash ends in status 1, and in a finding that says what the thread was doing: out-of-memory if none is
+// left, else internal-error.
 void report_crashes(bool as_json);
 
 }  // namespace candor::cli

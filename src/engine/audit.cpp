@@ -7,6 +7,7 @@
 
 #include "diag/activity.h"
 #include "diag/progress.h"
+#include "diag/signal_stack.h"
 #include "engine/line_cache.h"
 #include "engine/stop_signal.h"
 #include "formats/digest.h"
@@ -54,6 +55,7 @@ class Audit {
         bar_("checking", plan.count) {}
 
   void work() {
+    const SignalStack signal_stack;
     const int64_t stride = std::ssize(partners_);
     for (int64_t index = next_.fetch_add(stride); index < plan_.count && stop_signal() == 0;
          index = next_.fetch_add(stride)) {

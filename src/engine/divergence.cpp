@@ -65,15 +65,21 @@ Finding DivergenceWatch::finding(const LossTrend& trend, double rate) const {
 double rate_factor(const Position& position) { return std::pow(kRollbackFactor, position.rollbacks.size()); }
 
 Finding rollbacks_finding(const std::vector<Rollback>& rollbacks) {
+  std::vector<std::pair<std::string, int>> repeats;
+  for (const auto& [onset, back_to] : rollbacks) {
+    const std::string event = fmt::format("from step {} on, and went back to step {}", onset, back_to);
+    if (repeats.empty() || repeats.back().first != event) repeats.emplace_back(event, 0);
+    ++repeats.back().second;
+  }
   std::vector<std::string> events;
-  events.reserve(rollbacks.size());
-  for (const auto& [onset, back_to] : rollbacks)
-    events.push_back(fmt::format("from step {} on, and went back to step {}", onset, back_to));
+  events.reserve(repeats.size());
+  for (const auto& [event, count] : repeats)
+    events.push_back(count == 1 ? event : fmt::format("{} times {}", count, event));
   const double factor = std::pow(kRollbackFactor, rollbacks.size());
   return {.code = Code::Diverged,
           .message = fmt::format("the run diverged {}; it went on at {:g} times its rate", fmt::join(events, "; then "),
                                  factor),
-          .fix = fmt::format("none needed; next time, {:g} times the --lr would save the detour", factor)};
+          .fix = fmt::format("next time, {:g} times the --lr would save the detour", factor)};
 }
 
 }  // namespace candor

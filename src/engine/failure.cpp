@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -23,7 +24,25 @@ std::string first_line(const std::exception& error) {
 
 }  // namespace
 
+bool is_memory_exhausted() {
+  constexpr size_t kProbeBytes = size_t{16} << 20;
+  void* probe = ::mmap(nullptr, kProbeBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (probe == MAP_FAILED) return true;
+  ::munmap(probe, kProbeBytes);
+  return false;
+}
+
+Finding out_of_memory(const std::string& cause) {
+  return {.code = Code::OutOfMemory,
+          .message = "memory ran out",
+          .cause = cause,
+          .fix = "lower --batch-size, or close what else is using the memory"};
+}
+
 std::optional<std::string> out_of_memory_reason(const std::exception& error) {
+  const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+  if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again && is_memory_exhausted())
+    return "the system refused the memory for another thread";
   if (!ops::is_out_of_memory(error)) return std::nullopt;
   const bool is_host = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
                        first_line(error).find("can't allocate memory") != std::string::npos;
@@ -53,12 +72,7 @@ Finding internal_error(const std::string& cause) {
 
 Finding finding_for(const std::exception& error) {
   if (const auto* fault = dynamic_cast<const Fault*>(&error)) return fault->finding();
-  if (const auto reason = out_of_memory_reason(error)) {
-    return {.code = Code::OutOfMemory,
-            .message = "memory ran out",
-            .cause = *reason,
-            .fix = "lower --batch-size, or close what else is using the memory"};
-  }
+  if (const auto reason = out_of_memory_reason(error)) return out_of_memory(*reason);
   if (const auto* refusal = dynamic_cast<const std::filesystem::filesystem_error*>(&error)) {
     try {
       throw_unreadable(refusal->path1(), refusal->code().value());

@@ -11,6 +11,10 @@ namespace candor {
 // What any exception means to the user: a Fault's own finding, out-of-memory, or else a fault of candor's.
 Finding finding_for(const std::exception& error);
 
+// Whether the system refuses even a little more memory. Safe in a signal handler.
+bool is_memory_exhausted();
+Finding out_of_memory(const std::string& cause);
+
 // `cause` is what failed.
 Finding internal_error(const std::string& cause);
 

@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "diag/activity.h"
+#include "diag/signal_stack.h"
 #include "engine/audit.h"
 
 namespace candor {
@@ -28,10 +29,17 @@ int64_t Loader::batches_ahead(const Machine& machine, int64_t batch_size) {
 
 Loader::Loader(const Dataset& dataset, BatchPlan plan, Rng rng, const Machine& machine)
     : dataset_(dataset), plan_(std::move(plan)), rng_(rng), machine_(machine) {
-  for (int i = 0; i < machine.workers; ++i) workers_.emplace_back([this] { work(); });
+  try {
+    for (int i = 0; i < machine.workers; ++i) workers_.emplace_back([this] { work(); });
+  } catch (...) {
+    dismiss_workers();  // or joining those that did start would never end
+    throw;
+  }
 }
 
-Loader::~Loader() {
+Loader::~Loader() { dismiss_workers(); }
+
+void Loader::dismiss_workers() {
   {
     const std::scoped_lock lock(mutex_);
     closing_ = true;
@@ -82,6 +90,7 @@ Loader::Slot* Loader::open_slot() {
 }
 
 void Loader::work() {
+  const SignalStack signal_stack;
   // Or each worker would start a pool of its own for ATen's loops. The first call would undo the second if it came
   // later.
   at::internal::lazy_init_num_threads();

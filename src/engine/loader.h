@@ -45,6 +45,7 @@ class Loader {
   Slot wait_for_workers();
   Slot* open_slot();
   void work();
+  void dismiss_workers();
 
   const Dataset& dataset_;
   BatchPlan plan_;

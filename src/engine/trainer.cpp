@@ -128,6 +128,8 @@ bool Trainer::take_step(Loader& loader, std::span<const Share>& shares, Progress
     return true;
   }
   if (roll_back(position_.trend.onset)) return false;
+  if (rolls_back())
+    finding.fix = "a lower rate has not helped: check the schedule, and the scale of the inputs and targets";
   finding.severity = Severity::Error;
   throw Fault(finding);
 }

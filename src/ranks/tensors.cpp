@@ -2,6 +2,7 @@
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
+#include <c10/util/Logging.h>
 #include <fmt/format.h>
 
 #include <cstring>
@@ -46,6 +47,8 @@ c10::intrusive_ptr<c10d::Store> network_store(const Placement& placement, const 
   const bool serves = placement.rank == 0 && !placement.launcher_serves_store;
   // c10d's own wait can't be interrupted, and fills the screen.
   if (!serves) await_first(placement, terms, [&] { return Wire::connect(placement.host, placement.port).has_value(); });
+  // It also warns of each address that has no name, which does no harm.
+  if (environment_variable("TORCH_CPP_LOG_LEVEL").empty()) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
   try {
     return c10::make_intrusive<c10d::TCPStore>(
         placement.host,

@@ -51,8 +51,12 @@ def test_a_stop_keeps_the_checkpoint_from_before():
 def test_a_rollback_goes_on_from_before_at_a_lower_rate(gamma, factor):
     outcome = candor(least_squares(gamma), "--out run --on-diverge rollback")
     if gamma == 1e12:  # ten rollbacks are not enough
-        assert (outcome.status, outcome.findings("non-finite") != []) == (1, True)
-        assert f"{factor:g} times its rate" in outcome.findings("diverged")[-1]["message"]
+        told = {finding["severity"]: finding for finding in outcome.findings("diverged")}
+        assert (outcome.status, "has not helped" in told["error"]["fix"]) == (1, True)
+        assert (
+            f"10 times from step 22 on, and went back to step 16; it went on at {factor:g}"
+            in told["warning"]["message"]
+        )
         return
     assert "went back to step 16" in outcome.succeeded().finding("diverged")["message"]
     taken = steps("run")

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.usefixtures("work")
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_two_ranks_equal_one(recipe):
-    flags = small_run(recipe) + " --max-steps 5"
+    # At the higher rate, the tiny ResNet makes each step's rounding ten times larger, on two threads of one rank too.
+    flags = small_run(recipe) + " --max-steps 5" + " --lr 0.0001" * (recipe == "video")
     one = candor(flags, "--out one").succeeded()
     two = candor(flags, "--out two --nproc 2").succeeded()
     assert two["device"]["ranks"] == 2
@@ -31,11 +32,11 @@ def test_two_ranks_equal_one(recipe):
 
 @pytest.mark.parametrize(
     "extra",
-    ["--nproc 3 --batch-size 7", "--nproc 2 --batch-size 3 --accumulate 2 --clip 0.5"],
+    ["--nproc 3 --batch-size 7 --sample-size 64 --lr 0.001", "--nproc 2 --batch-size 3 --accumulate 2 --clip 0.5"],
     ids=["stand-in", "uneven"],
 )
 def test_parts_of_any_size_add_up(extra):
-    """Nine clips in batches of 7 leave two for three ranks."""
+    """Nine clips in batches of 7 leave two for three ranks. In smaller frames, batch norm would see only two values."""
     flags = f"{small_run('video')} --max-steps 3 {extra}"
     candor(flags, "--out one --nproc 1").succeeded()
     candor(flags, "--out several").succeeded()

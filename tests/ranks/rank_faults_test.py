@@ -124,7 +124,7 @@ def test_each_rank_decodes_a_part_of_the_samples():
     finish_ranks(start_ranks(flags, flags, envs=[{"CANDOR_CACHE": f"cache{rank}"} for rank in (0, 1)])).succeeded()
     candor(flags, env={"CANDOR_CACHE": "alone"}).succeeded()
     lines = [
-        sum(file.read_text().count("digest") for file in Path(cache, "samples").iterdir())
+        sum(file.read_text().count("digest") for file in Path(cache).glob("samples-*/*"))
         for cache in ("cache0", "cache1", "alone")
     ]
     assert lines == [6, 6, 12]

@@ -36,7 +36,8 @@ def finish_ranks(processes):
     try:
         outcome = finish(processes[0], timeout=120)
         for other in processes[1:]:
-            assert other.communicate(timeout=30) == ("", "")
+            said = other.communicate(timeout=30)
+            assert said == ("", ""), said
             assert other.returncode == outcome.status
     finally:
         for process in processes:

@@ -190,9 +190,10 @@ nn::NamedTensors fit_weights(const std::vector<WeightSource>& sources, const Pro
 }
 
 void check_starting_weights(const Project& project, const nn::NamedTensors& given, Findings& findings) {
+  const auto is_weight = [](const NetParameter& parameter) { return parameter.blob.role == "weight"; };
+  if (std::ranges::count_if(project.parameters.all, is_weight) == 1) return;  // a linear model learns from zero
   for (const NetParameter& parameter : project.parameters.all) {
-    if (nn::find_tensor(given, parameter.name).defined() || parameter.blob.role != "weight" ||
-        !parameter.blob.filler.is_zero)
+    if (nn::find_tensor(given, parameter.name).defined() || !is_weight(parameter) || !parameter.blob.filler.is_zero)
       continue;
     Origin where = parameter.blob.filler.origin;
     where.layer = parameter.layer;

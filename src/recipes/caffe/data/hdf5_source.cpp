@@ -106,13 +106,13 @@ class Hdf5Source final : public Source {
 
   [[nodiscard]] Origin origin(int64_t row) const override {
     const StoredFile& file = file_of(row);
-    require_unchanged(file.path);
     return {.file = file.path.string(),
             .sample = fmt::format("{}[{}]", file.path.filename().string(), row - file.first_row)};
   }
 
   [[nodiscard]] std::vector<Array> load(int64_t row, Rng /*rng*/) const override {
     const StoredFile& file = file_of(row);
+    require_unchanged(file.path);
     std::vector<Array> arrays = read(*opened(file.path), row - file.first_row, 1);
     for (Array& array : arrays) array.shape = without_rows(array.shape);
     return arrays;
