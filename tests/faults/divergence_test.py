@@ -2,32 +2,11 @@
 
 import re
 
-import numpy as np
 import pytest
-from caffe_files import hdf5_layer, layer, write_solver
 from candor_cli import candor, records, start, steps, wait_for_records
-from small_runs import assert_same_bytes, saved_step
+from small_runs import assert_same_bytes, least_squares, saved_step
 
 pytestmark = pytest.mark.usefixtures("work")
-
-
-def least_squares(gamma, length=80):
-    """A linear fit whose rate is multiplied by `gamma` after step 20. It is stable below a rate of about 2."""
-    data = np.random.default_rng(0).normal(size=(64, 3))
-    net = ""
-    for phase in ("TRAIN", "TEST"):
-        rows = data + (phase == "TEST")
-        net += hdf5_layer(
-            phase.lower(),
-            64,
-            f"include {{ phase: {phase} }}",
-            data=rows,
-            target=rows @ [[1], [2], [3]] + np.sin(9 * rows[:, :1]),
-        )
-    net += layer("InnerProduct", "data", "fit", "inner_product_param { num_output: 1 }")
-    net += layer("EuclideanLoss", "fit target", "loss")
-    policy = f'base_lr: 0.1 lr_policy: "multistep" stepvalue: 20 gamma: {gamma} max_iter: {length}'
-    return f"train caffe {write_solver(net, policy + ' test_iter: 1 test_interval: 8 snapshot_after_train: false')} --threads 1"
 
 
 def test_it_says_when_and_where_it_began():

@@ -7,7 +7,7 @@ import signal
 from candor_cli import TINY, candor, finish, start, wait_for_records
 from launchers import finish_ranks, process_of_rank, start_ranks
 from scenarios import DATA, SETTLED, scenario, train
-from small_runs import small_run
+from small_runs import least_squares, small_run
 
 
 @scenario
@@ -21,8 +21,7 @@ def sample_changed(faulty):
 
 @scenario
 def diverged(faulty):
-    rate = "--lr 300" if faulty else "--lr 0.1"
-    return candor(small_run("chat"), "--epochs 4 --schedule constant --on-diverge stop --out run", rate)
+    return candor(least_squares(30 if faulty else 1), "--on-diverge stop --out run")
 
 
 @scenario

@@ -16,7 +16,7 @@ from candor_cli import candor, steps
 from small_runs import small_run, summary_of
 
 WORKSHOP = Path("/tmp/candor-stored")  # a run names its data by absolute paths
-SMALLER = {"video": "--resnet-widen-factor 0.03125", "segment": "--width 1"}
+SMALLER = {"video": "--resnet-widen-factor 0.0625", "segment": "--width 1"}
 INPUTS = {
     "video": "clips/run/run_02",
     "segment": "scans/1_1.png",
@@ -33,12 +33,13 @@ def keep(recipe):
     shutil.rmtree("whole")
     candor(command, f"--out run --max-steps {len(taken) // 2}").succeeded()
     answers = candor("predict run", INPUTS[recipe], stdin="hello\n").succeeded()["predictions"]
+    shutil.rmtree("predictions", ignore_errors=True)  # segment writes its masks
     kept = {"command": command, "input": INPUTS[recipe], "predictions": answers, "steps": taken}
     Path("kept.json").write_text(json.dumps(kept))
 
 
 def without_owner(entry):
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def main():

@@ -55,6 +55,25 @@ def small_run(recipe):
     return f"train {RECIPES[recipe]()} --batch-size 4 --optimizer sgd --lr 0.01 --threads 1"
 
 
+def least_squares(gamma, length=80):
+    """A linear fit whose rate is multiplied by `gamma` after step 20. It is stable below a rate of about 2."""
+    data = np.random.default_rng(0).normal(size=(64, 3))
+    net = ""
+    for phase in ("TRAIN", "TEST"):
+        rows = data + (phase == "TEST")
+        net += hdf5_layer(
+            phase.lower(),
+            64,
+            f"include {{ phase: {phase} }}",
+            data=rows,
+            target=rows @ [[1], [2], [3]] + np.sin(9 * rows[:, :1]),
+        )
+    net += layer("InnerProduct", "data", "fit", "inner_product_param { num_output: 1 }")
+    net += layer("EuclideanLoss", "fit target", "loss")
+    policy = f'base_lr: 0.1 lr_policy: "multistep" stepvalue: 20 gamma: {gamma} max_iter: {length}'
+    return f"train caffe {write_solver(net, policy + ' test_iter: 1 test_interval: 8 snapshot_after_train: false')} --threads 1"
+
+
 def tensors_of(run, checkpoint="last"):
     with safe_open(Path(run, f"checkpoints/{checkpoint}.safetensors"), "numpy") as file:
         return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
