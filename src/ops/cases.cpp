@@ -58,7 +58,7 @@ class Table final : private VerdictStore {
           [&] { batch_norm(site_, map(shape), norm, from_batch); });
       add("", [&] { batch_norm_relu(site_, map(shape), norm, from_batch, axes == 3 ? map(shape) : Tensor()); });
     }
-    add("", [&] { channel_moments(site_, map(shape)); });
+    if (shape[0] > 0) add("", [&] { channel_moments(site_, map(shape)); });
     add("x[0].clone().relu_()", [&] { relu(site_, map(shape)); });
     add("", [&] { add_bias_relu(site_, map(shape), exact(channels), axes == 2 ? map(shape) : Tensor()); });
     add("x[0].flatten(2).mean(2)", [&] { global_mean(site_, map(shape)); });

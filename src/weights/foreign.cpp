@@ -25,6 +25,7 @@ constexpr std::array kSignatures{
     Signature{0, "\x93NUMPY", "a NumPy array", kConvert},
     Signature{0, "GGUF", "a GGUF file", kConvert},
     Signature{2, "\x12\x07pytorch", "an ONNX model", "name the checkpoint that it was exported from"},
+    Signature{2, "\x12\006candor", "an ONNX model", "name the checkpoint that it was exported from"},
     Signature{0, "\x1f\x8b", "a gzip archive", kUnpack},
     Signature{0, "BZh", "a bzip2 archive", kUnpack},
     Signature{0, "\xfd\x37zXZ", "an xz archive", kUnpack},

@@ -23,7 +23,7 @@ PAGES = Path(__file__).parents[2] / "docs" / "findings"
 # What differs from one machine or moment to the next.
 UNSTABLE = {
     "out-of-memory": (r"(needs|about) [\d.]+ [MG]B", r"\1 SIZE"),
-    "sample-changed": (r"step \d+", "step N"),
+    "sample-changed": (r"(step )\d+|/image_\d+\.png", r"\1"),
     "rank-lost": (r"step \d+|'\S+'", "SOME"),
     "diverged": (r"reached \S+;", "reached N;"),
     "interrupted": (r"step \d+", "step N"),

@@ -69,13 +69,16 @@ def test_jobs_can_be_set_but_not_to_nonsense(machine):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
-    machine.add_program(machine.checkout / "dev")
+    for program in (machine.checkout / "dev", "apt-get", "chromium", "ip", "zsh"):
+        machine.add_program(program)
+    machine.add_program("sudo", '"$@"')
     if shared:
         (machine.folder / "shared").mkdir()
     subprocess.run(["bash", ".ci/run"], cwd=machine.checkout, env=machine.variables, check=True)
     steps = [call.split()[1] for call in machine.calls("dev")]
     assert steps[0] == "build"
-    assert sorted(steps[1:]) == ["exec"] * (6 if shared else 0) + ["lint", "test"]
+    assert sorted(steps[1:]) == ["exec"] * (6 if shared else 0) + ["lint", "onnx", "sanitize", "tensorboard", "test"]
+    assert machine.calls("apt-get")[-1] == "apt-get install -qq --no-install-recommends fish"
 
 
 def test_package_prints_only_its_channel_and_passes_on_the_git_url(machine):

@@ -116,10 +116,11 @@ def test_a_bad_input_costs_the_others_nothing():
 
 @pytest.mark.usefixtures("run")
 def test_exports_load_in_pytorch_and_keep_their_names_and_sizes():
-    expected = candor("predict run clips").succeeded()["predictions"]
+    clips = "clips --inference-batch-size 6"  # batches of another size round differently
+    expected = candor("predict run", clips).succeeded()["predictions"]
     for name in ("out.pth", "out.safetensors"):
         candor("export run", name).succeeded()
-        assert candor("predict video --weights", name, "clips").succeeded()["predictions"] == expected
+        assert candor("predict video --weights", name, clips).succeeded()["predictions"] == expected
     saved = torch.load("out.pth", weights_only=True)
     assert saved["arch"] == "resnet-10"
     model = reference_model(widen=0.125).eval()
