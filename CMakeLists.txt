@@ -42,6 +42,7 @@ foreach(layer diag config hub report nn engine video segment chat caffe_definiti
   candor_cold(candor_${layer})
 endforeach()
 if(CANDOR_TESTS)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/planted)
 endif()
 

@@ -5,7 +5,7 @@ fuzz_targets=(prototxt protobuf pickle safetensors lists csv archives)
 
 # build_sanitized FOLDER [CMAKE_OPTION...]
 build_sanitized() {
-  local CC=${prefix:?}/bin/clang-22 CXX=$prefix/bin/clang++-22
+  local -x CC=${prefix:?}/bin/clang-22 CXX=$prefix/bin/clang++-22
   shielded cmake -S "${root:?}/tests/sanitized" -B "$1" -G Ninja --log-level=WARNING \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_BUILD_RPATH="$prefix/lib" \
     -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags "${@:2}"

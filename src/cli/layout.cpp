@@ -80,6 +80,7 @@ std::string contents_text(const Path& folder) {
   const Glance glance = glance_at(folder);
   std::vector<std::string> parts;
   std::vector<std::string> names;
+  names.reserve(glance.folders.size());
   for (const Path& inner : glance.folders) names.push_back(inner.filename());
   if (!names.empty()) parts.push_back(fmt::format("{} ({})", counted(std::ssize(names), "folder"), quoted_list(names)));
   std::map<std::string, int64_t> counts;

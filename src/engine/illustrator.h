@@ -34,6 +34,7 @@ Items spread_over(const Items& items, int64_t count) {
   const int64_t size = std::ssize(items);
   count = std::min(count, size);
   Items some;
+  some.reserve(count);
   for (int64_t i = 0; i < count; ++i) some.push_back(items[i * size / count]);
   return some;
 }

@@ -8,13 +8,13 @@
 #include <torch/version.h>
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <ranges>
 
 #include "diag/phrases.h"
 #include "engine/gpu.h"
 #include "engine/host.h"
+#include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "ops/tensor_heap.h"
 #include "ranks/ranks.h"
@@ -45,10 +45,7 @@ Finding no_such_gpu(const Config& config, int gpus) {
 
 // Nothing if it is no number.
 std::optional<int> gpu_number(std::string_view text) {
-  int index = 0;
-  const char* end = text.data() + text.size();
-  const bool is_number = !text.empty() && std::from_chars(text.data(), end, index).ptr == end && index >= 0;
-  return is_number ? std::optional(index) : std::nullopt;
+  return text.starts_with('-') ? std::nullopt : number_from<int>(text);
 }
 
 c10::Device choose_device(const Config& config, Findings& findings) {

@@ -54,13 +54,13 @@ void Watch::keep_watch() {
       since_beat = {};
       for (Wire& wire : roster_.wires) wire.send({{"progress", progress_.load()}, {"waiting", is_waiting_}});
     }
+    if (loss_) seconds_since_loss_ += seconds;
     if (placement_.rank > 0) {
       listen_to_first(seconds);
     } else if (!loss_) {
       listen_to_others(seconds);
       judge_others(seconds);
-    } else if (!main_thread_knows_ &&
-               (loss_->where.rank == 0 || (seconds_since_loss_ += seconds) > kMostSilentSeconds)) {
+    } else if (!main_thread_knows_ && (loss_->where.rank == 0 || seconds_since_loss_ > kMostSilentSeconds)) {
       terms_.last_words(*loss_);
       end_all(1);
     } else {

@@ -1,4 +1,4 @@
-"""Stands for candor in the manual's commands. It adds flags that make the model tiny, and hands over to the real one."""
+"""Stands for candor in the manual's commands. It adds flags that make the model tiny, and runs the real one."""
 
 import os
 import subprocess

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("work")
 
 
 @pytest.fixture
-def flags(work):  # noqa: ARG001
+def flags(work):
     return small_run("video") + " --epochs 4"
 
 

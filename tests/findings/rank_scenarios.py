@@ -7,7 +7,7 @@ import signal
 from candor_cli import TINY, candor, finish, start, wait_for_records
 from launchers import finish_ranks, process_of_rank, start_ranks
 from scenarios import DATA, SETTLED, scenario, train
-from small_runs import least_squares, small_run
+from small_runs import least_squares
 
 
 @scenario

@@ -86,8 +86,9 @@ def test_a_video_opens_nothing_else(data, bait):
     write_video(real, frames_of("real"))
     write_frames(bait.folder, frames_of("real"))
     dash = (
-        '<?xml version="1.0"?><MPD xmlns="urn:mpeg:dash:schema:mpd:2011" type="static" mediaPresentationDuration="PT1S" '
-        'profiles="urn:mpeg:dash:profile:isoff-on-demand:2011"><Period><AdaptationSet mimeType="video/mp4">'
+        '<?xml version="1.0"?><MPD xmlns="urn:mpeg:dash:schema:mpd:2011" type="static" '
+        'mediaPresentationDuration="PT1S" profiles="urn:mpeg:dash:profile:isoff-on-demand:2011">'
+        '<Period><AdaptationSet mimeType="video/mp4">'
         f'<Representation id="1"><BaseURL>{bait.url}/a.mp4</BaseURL></Representation></AdaptationSet></Period></MPD>'
     )
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><image href="{bait.folder}/image_00001.png"/></svg>'

@@ -54,7 +54,7 @@ def start_on(machines, *parts):
 def test_two_machines_under_torchrun_equal_one_rank(machines):
     flags = small_run("segment") + " --max-steps 4"
     candor(flags, "--out one").succeeded()
-    launch = "torchrun --no-python --nnodes 2 --master-addr 192.0.2.1 --node-rank".split()
+    launch = ["torchrun", "--no-python", "--nnodes", "2", "--master-addr", "192.0.2.1", "--node-rank"]
     words = [*command_line(flags, "--out two"), "--json"]
     first, second = (machine.start([*launch, str(node), *words], {}) for node, machine in enumerate(machines))
     assert finish(first).succeeded()["device"]["ranks"] == 2

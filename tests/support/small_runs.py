@@ -71,7 +71,8 @@ def least_squares(gamma, length=80):
     net += layer("InnerProduct", "data", "fit", "inner_product_param { num_output: 1 }")
     net += layer("EuclideanLoss", "fit target", "loss")
     policy = f'base_lr: 0.1 lr_policy: "multistep" stepvalue: 20 gamma: {gamma} max_iter: {length}'
-    return f"train caffe {write_solver(net, policy + ' test_iter: 1 test_interval: 8 snapshot_after_train: false')} --threads 1"
+    solver = write_solver(net, policy + " test_iter: 1 test_interval: 8 snapshot_after_train: false")
+    return f"train caffe {solver} --threads 1"
 
 
 def tensors_of(run, checkpoint="last"):

@@ -20,7 +20,8 @@ Json judge_classes(const Tensor& scores, const Tensor& labels, std::optional<int
     double sum = 0;
     double counted = 0;
     for (int64_t place = 0; place < scores.size(2); ++place) {
-      if (!(label[row][place] >= 0 && label[row][place] < static_cast<float>(scores.size(1)))) continue;
+      const bool is_class = label[row][place] >= 0 && label[row][place] < static_cast<float>(scores.size(1));
+      if (!is_class) continue;
       const auto truth = static_cast<int64_t>(label[row][place]);
       if (truth == ignored) continue;
       sum -= log_chance[row][truth][place];

@@ -70,7 +70,7 @@ std::string first_input_axis_name(const Value& value, size_t axis) {
 }
 
 bool may_open(const Inlet& inlet, size_t axis) {
-  return axis < inlet.open_until && !(axis == 1 && inlet.has_fixed_channels);
+  return axis < inlet.open_until && (axis != 1 || !inlet.has_fixed_channels);
 }
 
 using OpenShapes = std::map<size_t, std::vector<onnx::Axis>>;
