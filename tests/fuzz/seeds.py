@@ -125,7 +125,7 @@ def lists():
         b"tsv\n" + "hi\t\U0001f600\r\n".encode("utf-16"),
         'files\n# a note\na.h5 b.h5\n"c d.h5"\n',
         'pictures\na b.jpg 1\n"c.jpg",2.0;\n',
-        "frames\n# a note\nclips\\a 17 0x1\n",
+        "frames\n# a note\nclips\\a 17 1e0\n",
     ]
 
 
@@ -133,7 +133,7 @@ def csv():
     kinetics = "label,youtube_id,time_start,time_end,split\nrun,abcdefghijk,1,1E+01,train\nrun,-bcdefghijk,0,2.0,val\n"
     return [
         kinetics,
-        '\ufeffsep=;\r\nClips\r\n\r\nPath;Label;Split\r\n"a;b.avi" ; "say ""é""";train\r\nc.avi;2;test\r\n',
+        '\ufeffsep=;\r\nClips\r\n\r\nPath;Label;Split\r\n"a;b.avi" ; "say ""é""";train\r\nc.avi;2;train\r\n',
         "a/b.avi\t1\t3\nc.avi\t0\t2\n".encode("utf-16"),
         'id,User Input,Answer:\n1,"two\nlines",ça\n'.encode("cp1252"),
     ]

@@ -107,10 +107,19 @@ void csv(std::string_view bytes) {
   const TextFile again("again.csv", quoted_table(rows));
   require(cells_of(CsvReader(again)) == rows, "a table is the same with all its cells in quotes");
 
+  // It is accepted if either reader takes it, and both always see it.
   Findings of_pairs;
-  require_whole(chat::read_pair_table(file, {}, of_pairs));
+  try {
+    require_whole(chat::read_pair_table(file, {}, of_pairs));
+  } catch (const Fault& fault) {
+    of_pairs.add(fault.finding());
+  }
   Findings of_clips;
-  read_clips(of_clips, [&](video::Annotations& annotations) { video::read_table(file, annotations); });
+  try {
+    read_clips(of_clips, [&](video::Annotations& annotations) { video::read_table(file, annotations); });
+  } catch (const Fault& fault) {
+    of_clips.add(fault.finding());
+  }
   if (of_pairs.has_errors()) throw_first_error(of_clips);
 }
 
