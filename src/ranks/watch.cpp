@@ -91,6 +91,10 @@ void Watch::listen_to_others(double seconds) {
 void Watch::judge_others(double seconds) {
   const bool is_any_waiting = std::ranges::any_of(peers_, &Peer::is_waiting);
   const bool are_all_waiting = std::ranges::all_of(peers_, &Peer::is_waiting);
+  // Of a silent rank we know neither that it is alive nor that it waits: its silence is what names it.
+  const auto is_stuck = [&](const Peer& peer) {
+    return peer.seconds_awaited > terms_.timeout_seconds && peer.silent_seconds < 1;
+  };
   for (int rank = 0; rank < placement_.count && !loss_; ++rank) {
     Peer& peer = peers_[rank];
     peer.seconds_awaited = are_all_waiting || (is_any_waiting && !peer.is_waiting) ? peer.seconds_awaited + seconds : 0;
@@ -99,17 +103,13 @@ void Watch::judge_others(double seconds) {
       lose(rank, "has died", end.empty() ? "its connection was closed" : "it " + end);
     } else if (peer.silent_seconds > most_silent_seconds_) {
       lose(rank, fmt::format("has not answered for {}", duration_text(most_silent_seconds_)), "");
-    } else if (peer.seconds_awaited > terms_.timeout_seconds && !are_all_waiting && !main_thread_knows_) {
+    } else if (is_stuck(peer) && !are_all_waiting && !main_thread_knows_) {
       lose(rank, "has stalled",
            fmt::format("its process is alive, but has kept the others waiting for {} and made no progress",
                        duration_text(terms_.timeout_seconds)));
       loss_->fix = "see whether its disk or its device hangs; if a step can take so long, raise --rank-timeout";
     }
   }
-  // A silent rank's last word may have been that it waits, so that comes first.
-  const auto is_stuck = [&](const Peer& peer) {
-    return peer.seconds_awaited > terms_.timeout_seconds && peer.silent_seconds < 1;
-  };
   if (loss_ || !std::ranges::all_of(peers_, is_stuck) || !are_all_waiting) return;
   loss_ = {.code = Code::RankLost,
            .message = fmt::format("all ranks have waited for each other for {}", duration_text(terms_.timeout_seconds)),

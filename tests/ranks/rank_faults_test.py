@@ -89,6 +89,19 @@ def test_a_rank_whose_device_hangs_is_named():
     assert (lost["where"]["rank"], "has stalled" in lost["message"]) == (1, True)
 
 
+def test_a_rank_that_freezes_while_it_is_awaited_is_not_called_alive():
+    flags = small_run("video") + " --epochs 9999 --out run --rank-timeout 8"
+    ranks = start_ranks(flags, flags, envs=({}, planted("hang-when-told")))
+    try:
+        wait_for_records(ranks[0], "run", 2)
+        Path("hang").touch()
+        time.sleep(2)
+        ranks[1].send_signal(signal.SIGSTOP)
+        assert "has not answered" in finish(ranks[0]).finding("rank-lost")["message"]
+    finally:
+        ranks[1].kill()
+
+
 def test_a_sample_that_goes_on_one_machine_is_named_with_its_rank():
     flags = small_run("video") + " --epochs 60"
     ranks = start_ranks(*[flags + " --out run"] * 2, folders=(None, copy_data()))
