@@ -88,14 +88,18 @@ Section net_section(const Run& run) {
   const bool is_graph = !layers.front().type.empty();
   if (!is_graph) add_parameters(run.exhibits, layers);
   const double most_bytes = std::ranges::max(layers, {}, &RecordedLayer::bytes).bytes;
-  std::string html = fmt::format(R"({}<table><thead><tr><th>layer</th>{}<th>output</th><th>parameters</th>)"
+  // A check that ends in errors has the shapes alone.
+  const bool has_counts = std::ranges::max(layers, {}, &RecordedLayer::parameters).parameters > 0;
+  std::string html = fmt::format(R"({}<table><thead><tr><th>layer</th>{}<th>output</th>{})"
                                  "<th>memory of the output</th></tr></thead><tbody>\n",
-                                 is_graph ? graph_of(layers) : "", is_graph ? "<th>type</th>" : "");
+                                 is_graph ? graph_of(layers) : "", is_graph ? "<th>type</th>" : "",
+                                 has_counts ? "<th>parameters</th>" : "");
   for (const RecordedLayer& layer : layers) {
-    html += fmt::format(R"(<tr><th scope="row">{}</th>{}<td>{}</td><td>{}</td><td>{}<span class="figure">{}</span>)"
+    const std::string count = layer.parameters > 0 ? count_text(layer.parameters) : "";
+    html += fmt::format(R"(<tr><th scope="row">{}</th>{}<td>{}</td>{}<td>{}<span class="figure">{}</span>)"
                         "</td></tr>\n",
                         escaped(layer.name), is_graph ? "<td>" + escaped(layer.type) + "</td>" : "",
-                        escaped(layer.shape), layer.parameters > 0 ? count_text(layer.parameters) : "",
+                        escaped(layer.shape), has_counts ? "<td>" + count + "</td>" : "",
                         layer.shape.empty() && layer.bytes == 0 ? "" : bar(layer.bytes / most_bytes),
                         size_text(layer.bytes));
   }

@@ -67,6 +67,15 @@ def test_a_check_that_cannot_start_still_writes_its_page(browser):
     assert open_sound(browser, "seen/report.html").each(".error h3") == [outcome.finding("file-missing")["message"]]
 
 
+def test_the_net_of_a_check_with_errors_has_no_empty_column(browser):
+    flags = small_run("video").removeprefix("train ")
+    next(Path("clips").glob("*/*/*.jpg")).write_text("no picture")
+    assert candor("check", flags, "--out seen").status == 1
+    rows = open_sound(browser, "seen/report.html").rows("#the-net")
+    assert rows
+    assert all(any(column) for column in zip(*rows, strict=True))
+
+
 def test_runs_are_compared(browser):
     flags = write_small_net()
     losses = [
