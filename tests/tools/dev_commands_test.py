@@ -81,6 +81,16 @@ def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
     assert machine.calls("apt-get")[-1] == "apt-get install -qq --no-install-recommends fish"
 
 
+@pytest.mark.parametrize(("action", "name"), [("lint", "lint"), ("sanitize", "sanitizers"), ("test", "tests")])
+def test_ci_fails_with_any_step_that_runs_beside_the_others(machine, action, name):
+    for program in ("chromium", "ip", "zsh", "fish"):
+        machine.add_program(program)
+    machine.add_program(machine.checkout / "dev", f'[ "$1" != {action} ]')
+    done = subprocess.run(["bash", ".ci/run"], cwd=machine.checkout, env=machine.variables, stdout=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stdout.decode().endswith(f"failed: {name}\n")
+
+
 def test_package_prints_only_its_channel_and_passes_on_the_git_url(machine):
     machine.add_program(machine.template / "bin/rattler-build", 'echo "from <$CANDOR_GIT_URL> at $CANDOR_GIT_REV"')
     for arguments, source in (([], "from <> at HEAD"), (["file:///srv/a b", "v1"], "from <file:///srv/a b> at v1")):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BASICS = """
-bash cat chmod cp dirname env flock grep mkdir mktemp nproc readlink realpath rm sed sha256sum sleep sort touch uname
+bash cat chmod cp dirname env flock grep mkdir mktemp nice nproc readlink realpath rm sed
+sha256sum sleep sort touch uname
 """
 
 CMAKE = """
