@@ -69,8 +69,7 @@ def test_a_check_that_cannot_start_still_writes_its_page(browser):
 
 def test_the_net_of_a_check_with_errors_has_no_empty_column(browser):
     flags = small_run("video").removeprefix("train ")
-    next(Path("clips").glob("*/*/*")).write_text("no picture")
-    assert candor("check", flags, "--out seen").status == 1
+    assert candor("check", flags, "--n-classes 2 --out seen").status == 1
     rows = open_sound(browser, "seen/report.html").rows("#the-net")
     assert rows
     assert all(any(column) for column in zip(*rows, strict=True))
