@@ -61,6 +61,15 @@ def report(line: str, holds: bool) -> bool:
     return holds
 
 
+def evict(folder: Path) -> None:
+    """Or else a small set would be read from the page cache, and a large one partly from the disk."""
+    os.sync()
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def growth(name: str) -> bool:
     write, count = LARGE[name]
     training = "train {} --max-steps 5 --out run"
@@ -69,8 +78,10 @@ def growth(name: str) -> bool:
     with generated(write, FEW) as (flags, folder):
         few = candor(f"check {flags}", folder)
     with generated(write, count // 10) as (flags, folder):
+        evict(folder)
         tenth = candor(f"check {flags}", folder)
     with generated(write, count) as (flags, folder):
+        evict(folder)
         whole, again = candor(f"check {flags}", folder), candor(f"check {flags}", folder)
         large_run = candor(training.format(flags), folder) if name in HDF5 else None
     times = f"{few.seconds:.1f} s for {FEW}, {tenth.seconds:.1f} s for a tenth, {whole.seconds:.1f} s for {count}"
