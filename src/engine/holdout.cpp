@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 namespace candor {
 namespace {
@@ -13,18 +14,24 @@ struct Tally {
   double held = 0;
 };
 
-using Members = std::vector<size_t>;
+struct Member {
+  uint64_t lot = 0;  // drawn for its group
+  std::string_view group;
+  size_t sample = 0;
 
-std::vector<Members> shuffled_groups(std::span<const HoldoutSample> samples, bool by_group, Rng rng) {
-  std::map<std::pair<uint64_t, std::string>, Members> drawn;
+  bool operator<(const Member& other) const { return std::tie(lot, group) < std::tie(other.lot, other.group); }
+};
+
+// The members of a group are side by side.
+std::vector<Member> shuffled_groups(std::span<const HoldoutSample> samples, bool by_group, Rng rng) {
+  std::vector<Member> members;
+  members.reserve(samples.size());
   for (size_t i = 0; i < samples.size(); ++i) {
-    const std::string& key = by_group ? samples[i].group : samples[i].name;
-    drawn[{rng.fork(key).bits(), key}].push_back(i);
+    const std::string& group = by_group ? samples[i].group : samples[i].name;
+    members.push_back({rng.fork(group).bits(), group, i});
   }
-  std::vector<Members> groups;
-  groups.reserve(drawn.size());
-  for (auto& [key, members] : drawn) groups.push_back(std::move(members));
-  return groups;
+  std::ranges::sort(members, std::less());
+  return members;
 }
 
 // A group goes if that brings its strata nearer to their shares, or gives one its first; never if one would be emptied.
@@ -41,16 +48,19 @@ bool should_hold(const std::map<int64_t, double>& added, const std::map<int64_t,
   return gain > 0 || is_first;
 }
 
-std::vector<bool> draw(std::span<const HoldoutSample> samples, const std::vector<Members>& groups, double fraction) {
+std::vector<bool> draw(std::span<const HoldoutSample> samples, std::span<const Member> groups, double fraction) {
   std::map<int64_t, Tally> strata;
   for (const HoldoutSample& sample : samples) ++strata[sample.stratum].total;
   std::vector<bool> held(samples.size());
-  for (const Members& members : groups) {
+  while (!groups.empty()) {
+    const auto next = std::ranges::find_if(groups, [&](const Member& member) { return groups.front() < member; });
+    const std::span members(groups.begin(), next);
+    groups = groups.subspan(members.size());
     std::map<int64_t, double> added;
-    for (const size_t i : members) ++added[samples[i].stratum];
+    for (const Member& member : members) ++added[samples[member.sample].stratum];
     if (!should_hold(added, strata, fraction)) continue;
     for (const auto& [stratum, count] : added) strata[stratum].held += count;
-    for (const size_t i : members) held[i] = true;
+    for (const Member& member : members) held[member.sample] = true;
   }
   return held;
 }
@@ -62,6 +72,8 @@ const HoldoutSample* fill_bare_strata(std::span<const HoldoutSample> samples, do
   for (size_t i = 0; i < samples.size(); ++i) {
     if (held[i]) served.insert(samples[i].stratum);
   }
+  if (std::ranges::all_of(samples, [&](const HoldoutSample& sample) { return served.contains(sample.stratum); }))
+    return nullptr;
   const std::vector<bool> singly = draw(samples, shuffled_groups(samples, false, rng), fraction);
   const HoldoutSample* example = nullptr;
   for (size_t i = 0; i < samples.size(); ++i) {
