@@ -42,7 +42,7 @@ LONG_RUNS: dict[str, Writer] = {
     "segment": lambda folder, count: large_data.write_scans(folder, count, (32, 32)),
     "chat": large_data.write_pairs,
     "caffe": large_data.write_patches,
-    "detect": large_data.write_voc,
+    "detect": lambda folder, count: large_data.write_voc(folder, count // 4),  # as many steps an epoch as the others
 }
 REAL_MODELS = {name: f"{workload.flags} --batch-size {workload.batch_size}" for name, workload in WORKLOADS.items()}
 REAL_MODELS["detect"] = "--voc voc --scale 600 --batch-size 2"  # needs no download
