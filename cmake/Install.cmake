@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 # What a recipe of another project may include. Each is a promise, and docs/extending.md lists them.
 set(public_headers
     cli/program.h diag/phrases.h engine/audit.h engine/classes.h engine/foreign_weights.h engine/holdout.h
-    engine/options.h engine/recipe.h engine/state_dict.h formats/csv.h formats/digest.h media/photo.h nn/layers.h)
+    engine/interval.h engine/options.h engine/recipe.h engine/state_dict.h formats/csv.h formats/digest.h media/photo.h nn/layers.h)
 
 # Both load the very libraries that they were built with, wherever they are put. They get that search path at once:
 # to change it later, CMake would pad it with an empty entry, which makes the loader search the working folder.

@@ -48,6 +48,7 @@ requirements:
     - libzip =1.11.2
     - lmdb =0.9.35
     - nlohmann_json =3.12.0
+    - openssl =3.6.5
     - pugixml =1.15
     - tomlplusplus =3.3.0
     - xxhash =0.8.3

@@ -28,6 +28,15 @@ PASSED_ON = {
 PR_SET_PDEATHSIG = 1
 
 
+def holds_other_content(file: Path) -> bool:
+    """Whether the file holds anything but the findings of an earlier `candor run`."""
+    if not file.is_file():
+        return False
+    start = b'{\n "findings": ['
+    with file.open("rb") as stream:
+        return stream.read(len(start)) not in (b"", start)
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="candor", description="This package holds candor's guard alone.")
     parser.add_argument("--version", action="version", version=f"candor-guard {__version__}")
@@ -36,6 +45,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         "run", help=summary, description=summary, usage="candor run [FLAGS] -- COMMAND...", allow_abbrev=False
     )
     run.add_argument("--findings", type=Path, metavar="FILE", help="save the findings there, as JSON")
+    run.add_argument("--overwrite", action="store_true", help="replace that file even if it holds something else")
     run.add_argument("--strict", action="store_true", help="stop the program at a silent fault too")
     run.add_argument("--verify", action="store_true", help="compare each new shape of a kernel with a reference")
     run.add_argument("command", nargs=argparse.REMAINDER, help="the program, such as `python train.py`")
@@ -52,6 +62,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         run.error("no command is given; try `candor run -- python train.py`")
     try:
         if flags.findings:
+            if not flags.overwrite and holds_other_content(flags.findings):
+                run.error(f"'{flags.findings}' is there already; name another file, or pass --overwrite to replace it")
             flags.findings.write_text("")  # fails now, and leaves no earlier run's findings
     except OSError as error:
         run.error(f"--findings cannot be written: {error}")

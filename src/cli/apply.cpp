@@ -12,9 +12,12 @@
 #include "engine/checkpoint.h"
 #include "engine/evaluate.h"
 #include "engine/learner.h"
+#include "engine/output_policy.h"
 #include "engine/run_folder.h"
 #include "engine/trained_samples.h"
+#include "formats/spelling.h"
 #include "formats/text_file.h"
+#include "formats/unicode.h"
 #include "ranks/ranks.h"
 
 namespace candor::cli {
@@ -23,6 +26,9 @@ namespace {
 // Sets the machine up, reads the weights, and calls `use` with the model if nothing is at fault.
 template <class Use>
 void with_model(Invocation& invocation, Console& console, const Use& use) {
+  // So that scores, predictions and the ONNX export agree.
+  if (invocation.config.text("precision") == "auto")
+    invocation.config.set("precision", {std::string("fp32"), invocation.config.origin("precision"), false});
   const Machine machine = set_up_machine(invocation.config, console.findings);
   const Request request{invocation.config, machine, console.findings, console.result};
   std::optional<Trained> trained = invocation.recipe.import_weights(request, "weights");
@@ -33,24 +39,9 @@ void with_model(Invocation& invocation, Console& console, const Use& use) {
   use(request, trained->spec, *model, kernels.context());
 }
 
-// Results may replace earlier results, but nothing else unasked: "val.json" is a common name for annotations too.
 void write_results(const Files& files, const Path& folder, const Config& config, Console& console) {
-  for (const auto& [name, text] : files) {
-    const Path file = folder / name;
-    if (!std::filesystem::exists(file)) continue;
-    refuse_replacing_input(config, file);
-    const auto first_line = [](std::string_view all) { return all.substr(0, all.find('\n')); };
-    if (config.is_on("overwrite") || first_line(read_file(file)) == first_line(text)) continue;
-    throw Fault({.code = Code::RunExists,
-                 .where = {.file = file.string(), .flag = config.origin("out").flag},
-                 .message = fmt::format("'{}' is there already, and does not hold earlier results", file.string()),
-                 .fix = "pass another --out, or --overwrite to replace it"});
-  }
-  make_folder(folder);
-  for (const auto& [name, text] : files) {
-    write_file(folder / name, text);
-    console.print(fmt::format("results: {}\n", (folder / name).string()));
-  }
+  OutputPolicy(config).write_files(folder, files);
+  for (const auto& [name, text] : files) console.print(fmt::format("results: {}\n", (folder / name).string()));
 }
 
 // "-" stands for the lines of standard input.
@@ -61,8 +52,11 @@ std::vector<std::string> expand_inputs(const std::vector<std::string>& arguments
       inputs.push_back(argument);
       continue;
     }
-    const TextFile text("-", std::string(std::istreambuf_iterator<char>(std::cin), {}));
-    for (const std::string_view line : text.line_views()) inputs.emplace_back(line);
+    // File names need not be UTF-8, and `find` prints them as they are.
+    std::string bytes(std::istreambuf_iterator<char>(std::cin), {});
+    if (!default_encoding() && bytes.find('\0') == std::string::npos) bytes = with_bytes_escaped(bytes);
+    const TextFile text("-", bytes);
+    for (const std::string_view line : text.line_views()) inputs.push_back(as_on_disk(line));
   }
   return inputs;
 }
@@ -73,14 +67,13 @@ void hold_conversation(Invocation& invocation, Console& console) {
              [&](const Request& request, const Json& spec, const Model& model, nn::StepContext context) {
                const Rng rng = Rng(request.config.integer("seed")).fork("replies");
                request.result["predictions"] = Json::array();
-               converse(invocation.arguments, recipe.predict_style().prompt, request.config, console,
-                        [&](const std::string& line) {
-                          Json& answers = request.result["predictions"];
-                          context.rng = rng.fork(answers.size());
-                          const Predictions answer = recipe.predict(request, spec, model, context, {&line, 1});
-                          answers.push_back(answer.json.at(0));
-                          console.print(answer.text);
-                        });
+               converse(invocation.arguments, recipe.predict_style().prompt, console, [&](const std::string& line) {
+                 Json& answers = request.result["predictions"];
+                 context.rng = rng.fork(answers.size());
+                 const Predictions answer = recipe.predict(request, spec, model, context, {&line, 1});
+                 answers.push_back(answer.json.at(0));
+                 console.print(answer.text);
+               });
              });
 }
 
@@ -95,18 +88,22 @@ void score_weights(Invocation& invocation, Console& console) {
         if (!scoring) return;
         require_same_scoring(*scoring, model);
         report_trained_samples({request.config.text("weights")}, scoring->contents, request.findings);
-        const Evaluation evaluation = evaluate(model, *scoring->samples, request.machine, context);
+        const auto rebuilt = scoring->spec.is_null() ? nullptr
+                                                     : load_model(recipe, {scoring->spec, model.parameters.values()},
+                                                                  request.machine.device);
+        const Evaluation evaluation = evaluate(rebuilt ? *rebuilt : model, *scoring->samples, request.machine, context);
         pool_findings(request.findings);
         if (!ranks::is_first()) return;
         for (const Finding& finding : evaluation.findings) request.findings.add(finding);
         if (!evaluation.metrics.empty()) {
           request.result.update(
               {{"metrics", evaluation.metrics}, {"baseline", scoring->baseline}, {"by_class", evaluation.by_class}});
-          compare_with_baseline(recipe.metric(), evaluation.metrics, scoring->baseline, "scored", request.findings);
+          if (!evaluation.interval.empty()) request.result["interval"] = evaluation.interval;
+          compare_with_baseline(recipe.metric(), evaluation, scoring->baseline, "scored", request.findings);
           console.print(fmt::format(
-              "{}\n{}{}{}\n", describe_classes(request.result), describe_check(request.result),
+              "{}\n{}{}{}\n{}", describe_classes(request.result), describe_check(request.result),
               scoring->baseline.empty() ? "" : fmt::format("with no model, {}\n", metrics_text(scoring->baseline)),
-              recipe.explain_metrics(evaluation.metrics)));
+              recipe.explain_metrics(evaluation.metrics), describe_interval(request.result)));
         } else {
           request.result["predictions"] = evaluation.predictions;
           console.print(
@@ -128,6 +125,7 @@ void run_eval(Words words, Console& console) {
 void run_predict(Words words, Console& console) {
   auto invocation = read_model_flags(words, console);
   if (!invocation) return;
+  invocation->config.forget({"skip-bad"});
   if (invocation->arguments.empty() && !invocation->recipe.predict_style().flags_may_name_inputs)
     throw usage_fault("there is nothing to predict on", "name the inputs, or - to read them from standard input");
   if (invocation->config.typed("out") && !invocation->recipe.predict_style().writes_files)

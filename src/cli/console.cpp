@@ -14,6 +14,7 @@
 #include "diag/render.h"
 #include "engine/stop_signal.h"
 #include "formats/finding_json.h"
+#include "formats/limits.h"
 #include "formats/text_file.h"
 #include "ranks/ranks.h"
 
@@ -22,13 +23,23 @@ namespace {
 
 constexpr int64_t kMostShownOfACode = 10;
 
+// A line that is at fault for its encoding is still shown.
+TextFile excerpt_source(const std::string& file) {
+  const std::string bytes = read_text_bytes(file);
+  try {
+    return TextFile::of_bytes(file, bytes);
+  } catch (const Fault&) {
+    return TextFile::of_bytes(file, decode_leniently(bytes), kUtf8);
+  }
+}
+
 RenderStyle terminal_style() {
   const auto files = std::make_shared<std::map<std::string, TextFile>>();
   return {.colour = ::isatty(STDERR_FILENO) != 0 && environment_variable("NO_COLOR").empty() &&
                     environment_variable("TERM") != "dumb",
           .line_of = [files](const std::string& file, int line) -> std::string {
             try {
-              if (!files->contains(file)) files->emplace(file, TextFile::read(file));
+              if (!files->contains(file)) files->emplace(file, excerpt_source(file));
               return std::string(files->at(file).line(line));
             } catch (const Fault&) {
               return "";  // the finding stands without its excerpt
@@ -39,6 +50,7 @@ RenderStyle terminal_style() {
 }  // namespace
 
 void Console::show_findings() {
+  for (Finding& warning : take_encoding_warnings()) findings.add_grouped("valid UTF-8", std::move(warning));
   std::vector<Finding> fresh(findings.all().begin() + static_cast<ptrdiff_t>(shown_), findings.all().end());
   shown_ = findings.all().size();
   std::ranges::stable_sort(fresh, std::greater(), severity_of);
@@ -63,6 +75,7 @@ void Console::print(std::string_view text) const {
 
 int Console::close() {
   show_findings();
+
   std::vector<Finding> sorted = findings.all();
   std::ranges::stable_sort(sorted, std::less(), severity_of);
   if (findings.has_errors() && !findings.has(Code::Usage)) {

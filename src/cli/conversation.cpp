@@ -9,7 +9,7 @@
 #include <cstdio>
 
 #include "engine/stop_signal.h"
-#include "formats/encoding.h"
+#include "formats/text_file.h"
 
 namespace candor::cli {
 namespace {
@@ -58,17 +58,14 @@ bool names_file(const std::string& argument) {
 
 class Conversation {
  public:
-  Conversation(const Config& config, Console& console, const std::function<void(const std::string&)>& answer)
-      : console_(console), answer_(answer) {
-    if (config.table().find("encoding") != nullptr && config.typed("encoding"))
-      encoding_ = {config.text("encoding"), config.origin("encoding")};
-  }
+  Conversation(Console& console, const std::function<void(const std::string&)>& answer)
+      : console_(console), answer_(answer) {}
 
   // `lines_before` were read of the same source.
   void answer_lines(const std::string& source, std::string_view bytes, int lines_before = 0) {
     std::string text;
     try {
-      text = decode_text(source, bytes, encoding_, console_.findings).text();
+      text = TextFile::of_bytes(source, bytes).text();
     } catch (const Fault& fault) {
       Finding finding = fault.finding();
       if (finding.where.line > 0) finding.where.line += lines_before;
@@ -102,14 +99,13 @@ class Conversation {
  private:
   Console& console_;
   const std::function<void(const std::string&)>& answer_;
-  std::optional<Sourced<std::string>> encoding_;
 };
 
 }  // namespace
 
-void converse(std::span<const std::string> arguments, const std::string& prompt, const Config& config, Console& console,
+void converse(std::span<const std::string> arguments, const std::string& prompt, Console& console,
               const std::function<void(const std::string& line)>& answer) {
-  Conversation conversation(config, console, answer);
+  Conversation conversation(console, answer);
   for (const std::string& argument : arguments) {
     if (argument == "-") {
       conversation.answer_standard_input(prompt);

@@ -4,6 +4,7 @@
 #include "cli/invocation.h"
 #include "cli/recipes.h"
 #include "diag/progress.h"
+#include "engine/output_policy.h"
 #include "engine/run_folder.h"
 #include "ranks/placement.h"
 
@@ -33,8 +34,10 @@ void run_demo(Words words, Console& console) {
   }
   if (ranks::placement_from_environment("anywhere:1"))
     throw usage_fault("the demo makes its own data, which each rank of a launcher would do", "start it with --nproc");
+  std::optional<ReservedFolder> reserved;
   const Path folder =
-      invocation->config.has("out") ? Path(invocation->config.text("out")) : default_run_folder("demo", false);
+      invocation->config.has("out") ? Path(invocation->config.text("out")) : reserved.emplace("demo").path();
+  if (!invocation->config.is_on("resume")) OutputPolicy(invocation->config).claim(folder / "data");
   Demo demo = recipe.write_demo(folder / "data");
   say(fmt::format("Made some data in {}.\n{}", (folder / "data").string(), demo.story));
 

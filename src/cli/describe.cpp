@@ -136,4 +136,12 @@ std::string describe_classes(const Json& result) {
   return text;
 }
 
+std::string describe_interval(const Json& result) {
+  if (!result.contains("interval")) return "";
+  std::vector<std::string> parts;
+  for (const auto& [name, ends] : result.at("interval").items())
+    parts.push_back(fmt::format("{} {:.3g} to {:.3g}", printable(name), ends[0].get<double>(), ends[1].get<double>()));
+  return fmt::format("95% interval: {}\n", fmt::join(parts, ", "));
+}
+
 }  // namespace candor::cli

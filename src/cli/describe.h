@@ -11,4 +11,7 @@ namespace candor::cli {
 std::string describe_check(const Json& result);
 std::string describe_classes(const Json& result);
 
+// A line with the 95% interval of each main metric, or nothing if the result has none.
+std::string describe_interval(const Json& result);
+
 }  // namespace candor::cli

@@ -5,7 +5,7 @@
 #include "cli/model_flags.h"
 #include "config/flags.h"
 #include "engine/onnx_export.h"
-#include "engine/run_folder.h"
+#include "engine/output_policy.h"
 
 namespace candor::cli {
 
@@ -19,12 +19,8 @@ void run_export(Words words, Console& console) {
     console.findings.add(no_effect(invocation->config, "out", "the export goes to the file that is named"));
   const Path file = invocation->arguments.front();
   require_export_format(invocation->recipe, file);
-  const Path source = invocation->config.text("weights");
-  for (const Path& original : {source, RunPaths{source}.best(), RunPaths{source}.last()}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(file, original, ignored))
-      throw usage_fault("the export would replace the weights that it is made from", "name another file");
-  }
+  OutputPolicy(invocation->config).claim(file);
+
   const Machine machine;
   const Request request{invocation->config, machine, console.findings, console.result};
   const auto trained = invocation->recipe.import_weights(request, "weights");

@@ -5,6 +5,7 @@
 #include "cli/recipes.h"
 #include "config/config_file.h"
 #include "config/flags.h"
+#include "formats/encoding.h"
 
 namespace candor::cli {
 
@@ -18,6 +19,7 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
     config.fill_from(stored);
   }
   if (findings.has_errors()) return std::nullopt;
+  apply_encoding(config);
   recipe.translate(config, findings);
   note_idle_flags(config, findings);
   return invocation;
@@ -34,18 +36,10 @@ void refuse_extra_arguments(const Invocation& invocation, size_t most) {
                                 : "put its flag before it, and quotes around a path with spaces");
 }
 
-void refuse_replacing_input(const Config& config, const Path& file) {
-  const bool is_run = std::filesystem::is_directory(file);  // only weights are read from a whole run
-  for (const Option& option : config.table().options) {
-    if (option.type != Option::Type::File || option.name == "out" || option.name == "config") continue;
-    if (!config.has(option.name) || (is_run && option.name != "pretrain-path")) continue;
-    std::error_code ignored;
-    if (!std::filesystem::equivalent(config.text(option.name), file, ignored)) continue;
-    throw Fault({.code = Code::RunExists,
-                 .where = {.file = file.string(), .flag = config.origin(option.name).flag},
-                 .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
-                 .fix = "pass another --out"});
-  }
+void apply_encoding(const Config& config) {
+  set_default_encoding(config.has("encoding")
+                           ? std::optional(Encoding{config.text("encoding"), config.origin("encoding")})
+                           : std::nullopt);
 }
 
 }  // namespace candor::cli

@@ -18,8 +18,8 @@ std::optional<Invocation> read_invocation(const Recipe& recipe, Words flags, Fin
 // Throws Fault: usage, if there are more than `most`.
 void refuse_extra_arguments(const Invocation& invocation, size_t most);
 
-// Throws Fault: run-exists, if a flag names `file` as something to read.
-void refuse_replacing_input(const Config& config, const Path& file);
+// Makes --encoding that of all text. Call it again once a run's stored flags are added. Throws Fault: usage.
+void apply_encoding(const Config& config);
 
 // `eval` on the weights of --weights.
 void score_weights(Invocation& invocation, Console& console);

@@ -1,5 +1,7 @@
 #include "cli/model_flags.h"
 
+#include <algorithm>
+
 #include "cli/recipes.h"
 #include "config/config_file.h"
 #include "engine/checkpoint.h"
@@ -8,14 +10,24 @@
 namespace candor::cli {
 namespace {
 
+bool names_own_inputs(const Invocation& invocation) {
+  const Config& config = invocation.config;
+  return !invocation.arguments.empty() || std::ranges::any_of(config.table().options, [&](const Option& option) {
+    return option.type == Option::Type::File && option.role == Option::Role::Setting && config.typed(option.name);
+  });
+}
+
 // A run's flags stand behind those that are typed, as choices that may be overruled.
-void take_run_flags(const RunPaths& run, Config& config, Findings& findings) {
+void take_run_flags(const RunPaths& run, Invocation& invocation, Findings& findings) {
   if (stored_recipe(run.config()).empty()) return;
-  const Config stored = read_config_file(run.config(), config.table(), findings);
-  for (const auto& [name, entry] : stored.entries()) {
-    if (name != "device" && name != "threads")
-      config.choose(name, entry.value);  // those suited the machine that trained
+  Config& config = invocation.config;
+  Config stored = read_config_file(run.config(), config.table(), findings);
+  for (const char* name : {"device", "threads", "precision"}) stored.erase(name);  // those suited the training
+  if (names_own_inputs(invocation)) {
+    for (const char* name : {"skip-bad", "encoding"}) stored.erase(name);  // and these its data
   }
+  for (const auto& [name, entry] : stored.entries()) config.choose(name, entry.value);
+  apply_encoding(config);
 }
 
 }  // namespace
@@ -36,7 +48,7 @@ std::optional<Invocation> read_model_flags(Words words, Console& console) {
   if (!invocation) return std::nullopt;
   Config& config = invocation->config;
   if (is_run) {
-    take_run_flags(run, config, console.findings);
+    take_run_flags(run, *invocation, console.findings);
     config.choose("weights", run.folder.string());
   }
   if (!config.has("weights"))

@@ -4,6 +4,8 @@
 #include "cli/commands.h"
 #include "diag/catalogue.h"
 #include "diag/phrases.h"
+#include "engine/options.h"
+#include "engine/output_policy.h"
 #include "report/report.h"
 
 namespace candor::cli {
@@ -43,11 +45,15 @@ void run_explain(Words words, Console& console) {
 void run_report(Words words, Console& console) {
   std::vector<Path> runs;
   std::optional<Path> out;
+  bool overwrites = false;
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (*word == "--out" || word->starts_with("--out=")) {
       out = *word != "--out" ? word->substr(word->find('=') + 1) : word + 1 != words.end() ? *++word : "";
+    } else if (*word == "--overwrite") {
+      overwrites = true;
     } else if (word->starts_with("--")) {
-      throw usage_fault(fmt::format("`report` has no flag {}", *word), "its one flag is --out FILE, for a comparison");
+      throw usage_fault(fmt::format("`report` has no flag {}", *word),
+                        "it takes --out FILE and --overwrite, for a comparison");
     } else {
       runs.emplace_back(*word);
     }
@@ -62,6 +68,9 @@ void run_report(Words words, Console& console) {
   if (runs.size() == 1) {
     page = report::write_report(runs.front());
   } else {
+    Config config(engine_options());
+    config.choose("overwrite", overwrites);
+    if (!report::is_comparison(page)) OutputPolicy(config).claim(page);
     report::write_comparison(page, runs);
   }
   console.result["report"] = page.string();

@@ -100,6 +100,7 @@ int run_program(int argc, char** argv) {
   const bool is_own_work = !has_foreign_words(words);
   const bool as_json = is_own_work && std::erase(words, "--json") > 0;
   if (is_own_work) {
+    drop_empty_thread_counts();
     side_process::prepare();
     report_crashes(as_json);
     catch_stop_signals();

@@ -4,7 +4,10 @@
 
 #include "config/config_file.h"
 #include "diag/progress.h"
+#include "engine/output_policy.h"
+#include "formats/digest.h"
 #include "formats/finding_json.h"
+#include "formats/spelling.h"
 #include "ranks/ranks.h"
 
 namespace candor::cli {
@@ -12,14 +15,56 @@ namespace {
 
 using std::filesystem::exists;
 
-// A restart after a refusal must be refused too, and not take over the run that was in the way.
-bool is_own_restart(const RunPaths& paths) {
+// Marks a run as that of one launch, and of one command among those that the launch may hold.
+std::string launch_mark(const ranks::Launch& launch, Words words) {
+  Digest command;
+  for (const std::string& word : words) command.add(word).add("\n");
+  return launch.id + "\n" + command.hex();
+}
+
+bool is_of_launch(const RunPaths& paths, const ranks::Launch& launch) {
+  if (!exists(paths.launch())) return false;
+  const std::string mark = read_file(paths.launch());
+  return mark.substr(0, mark.find('\n')) == launch.id;
+}
+
+// The run that this command began before its launcher started it again. Other jobs may have begun runs since.
+std::optional<Path> restarted_run(const Invocation& invocation, Words words, bool will_train) {
   const auto launch = ranks::launch_from_environment();
-  if (!launch || !exists(paths.launch())) return false;
-  if (launch->is_restart) return read_file(paths.launch()) == launch->id;
-  std::error_code ignored;
-  std::filesystem::remove(paths.launch(), ignored);  // torchrun's default id is always the same
-  return false;
+  if (!launch) return std::nullopt;
+  if (invocation.config.has("out")) {
+    const RunPaths paths{invocation.config.text("out")};
+    if (!is_of_launch(paths, *launch)) return std::nullopt;
+    if (launch->is_restart) return paths.folder;
+    // If this command is refused, its restart must be refused too, and not take over the run that was in the way.
+    if (std::error_code ignored; will_train) std::filesystem::remove(paths.launch(), ignored);
+    return std::nullopt;
+  }
+  for (const Path& folder : launch->is_restart ? default_run_folders(invocation.recipe.name()) : std::vector<Path>()) {
+    const Path mark = RunPaths{folder}.launch();
+    if (exists(mark) && read_file(mark) == launch_mark(*launch, words)) return folder;
+  }
+  return std::nullopt;
+}
+
+Path folder_of_flags(const Invocation& invocation, std::optional<ReservedFolder>* reserved) {
+  if (invocation.config.has("out")) return invocation.config.text("out");
+  const std::string recipe = invocation.recipe.name();
+  for (const Path& folder : invocation.config.is_on("resume") ? default_run_folders(recipe) : std::vector<Path>()) {
+    if (exists(RunPaths{folder}.checkpoints())) return folder;
+  }
+  return reserved != nullptr ? reserved->emplace(recipe).path() : next_run_folder(recipe);
+}
+
+Fault nothing_to_resume(const Config& config, const RunPaths& paths, const Path& weights) {
+  return Fault(
+      {.code = Code::RunExists,
+       .where = {.file = weights.string(), .flag = config.origin("resume").flag},
+       .message = fmt::format("the run in '{}' cannot go on, and starting afresh would replace '{}'",
+                              paths.folder.string(), weights.string()),
+       .cause = fmt::format("'{}' is gone, and no whole checkpoint before it holds the optimizer's state",
+                            paths.last().string()),
+       .fix = "pass those weights as --pretrain-path, with another --out; or pass --overwrite in place of --resume"});
 }
 
 // What was not typed again is as it was, but a new --epochs lifts the old --max-steps.
@@ -77,6 +122,11 @@ Start newest_whole_checkpoint(const Config& config, const RunPaths& paths) {
 Resumption read_folder(Invocation& invocation, const RunPaths& paths, const RunFolder* folder, Console& console) {
   const bool has_same_flags = take_stored_flags(invocation.config, paths, invocation.recipe, console.findings);
   const auto [header, is_previous] = newest_whole_checkpoint(invocation.config, paths);
+  if (const auto weights = header ? std::nullopt : paths.trained_weights()) {
+    // A run that has finished needs no checkpoint to say so.
+    if (folder != nullptr && has_same_flags && recall_finished_run(paths, console)) return {.has_finished = true};
+    throw nothing_to_resume(invocation.config, paths, *weights);
+  }
   if (!header || folder == nullptr) return {header};
   if (!is_previous) return {header, has_same_flags && recall_finished_run(paths, console)};
   say("the last checkpoint is damaged or missing, so the one before takes its place");
@@ -94,7 +144,8 @@ Json entries_json(const Config& config) {
   return entries;
 }
 
-OptionValue option_value_from(const Json& value) {
+OptionValue option_value_from(const Option& option, const Json& value) {
+  if (option.type == Option::Type::File) return as_on_disk(value.get<std::string>()).string();
   if (value.is_boolean()) return value.get<bool>();
   if (value.is_number_integer()) return value.get<int64_t>();
   if (value.is_number()) return value.get<double>();
@@ -104,22 +155,20 @@ OptionValue option_value_from(const Json& value) {
 
 }  // namespace
 
-RunPaths choose_run_folder(Invocation& invocation) {
+RunPaths choose_run_folder(Invocation& invocation, Words words, std::optional<ReservedFolder>* reserved) {
   Config& config = invocation.config;
   if (config.is_on("resume-previous")) config.set("resume", {true, config.origin("resume-previous")});
   const Json chosen = ranks::from_first([&] {
-    const auto folder = [&](bool resumes) {
-      return config.has("out") ? Path(config.text("out")) : default_run_folder(invocation.recipe.name(), resumes);
-    };
-    const bool restarts = is_own_restart({folder(true)});
-    return Json::array({folder(restarts || config.is_on("resume")).string(), restarts});
+    const std::optional<Path> restarted = restarted_run(invocation, words, reserved != nullptr);
+    return Json::array(
+        {(restarted ? *restarted : folder_of_flags(invocation, reserved)).string(), restarted.has_value()});
   });
   if (chosen[1].get<bool>()) {
     config.set("resume", {true, config.origin("resume")});
     config.erase("overwrite");
   }
   config.choose("out", chosen[0].get<std::string>());
-  return {chosen[0].get<std::string>()};
+  return {config.text("out")};
 }
 
 void refuse_existing_run(const Invocation& invocation, const RunPaths& paths) {
@@ -127,9 +176,10 @@ void refuse_existing_run(const Invocation& invocation, const RunPaths& paths) {
   const bool is_ours = stored_recipe(paths.config()) == invocation.recipe.name();
   const std::vector<Path> files = paths.files_in_the_way(invocation.recipe.file_names());
   const bool can_resume = is_ours || exists(paths.last());
+  const OutputPolicy policy(config);
+  if (!can_resume) policy.claim_folder(paths.folder);
   if (config.is_on("overwrite")) {
-    for (const Path& file : files) refuse_replacing_input(config, file);
-    if (exists(paths.last())) refuse_replacing_input(config, paths.folder);
+    for (const Path& file : files) policy.refuse_input(file);
     return;
   }
   if (files.empty() || (config.is_on("resume") && can_resume)) return;
@@ -141,14 +191,14 @@ void refuse_existing_run(const Invocation& invocation, const RunPaths& paths) {
                                   can_resume ? "--resume to go on with it, " : "")});
 }
 
-void take_folder_over(const Invocation& invocation, const RunPaths& paths) {
+void take_folder_over(const Invocation& invocation, Words words, const RunPaths& paths) {
   if (invocation.config.is_on("overwrite")) {
     for (const Path& file : paths.files_in_the_way(invocation.recipe.file_names())) {
       std::error_code error;
       if (!std::filesystem::remove(file, error) && error) throw_unwritable(file, error.value());
     }
   }
-  if (const auto launch = ranks::launch_from_environment()) write_file(paths.launch(), launch->id);
+  if (const auto launch = ranks::launch_from_environment()) write_file(paths.launch(), launch_mark(*launch, words));
 }
 
 Resumption read_resumption(Invocation& invocation, const RunPaths& paths, const RunFolder* folder, Console& console) {
@@ -162,7 +212,8 @@ Resumption read_resumption(Invocation& invocation, const RunPaths& paths, const 
   if (ranks::is_first()) return own;
   for (const auto& [name, entry] : told[0].items()) {
     if (!config.entries().contains(name) && config.table().find(name)->role != Option::Role::Command)
-      config.set(name, {option_value_from(entry[0]), config.origin(name), entry[1].get<bool>()});
+      config.set(name,
+                 {option_value_from(*config.table().find(name), entry[0]), config.origin(name), entry[1].get<bool>()});
   }
   return {told[1].is_null() ? std::nullopt : std::optional(header_from(told[1])), told[2].get<bool>()};
 }

@@ -9,6 +9,7 @@
 #include "cli/recipes.h"
 #include "cli/resuming.h"
 #include "engine/evaluate.h"
+#include "engine/output_policy.h"
 #include "engine/trainer.h"
 #include "formats/finding_json.h"
 #include "ranks/ranks.h"
@@ -48,7 +49,14 @@ void print_outcome(const Recipe& recipe, const RunPaths& paths, Console& console
         result.value("best_step", result.at("steps")).get<int64_t>(),
         result.contains("baseline") ? "; with no model, " + metrics_text(result.at("baseline")) : "",
         recipe.explain_metrics(result.at("metrics"))));
+    console.print(describe_interval(result));
   }
+  const auto print_further = [&](const char* key, std::string_view title) {
+    if (result.contains(key)) console.print(fmt::format("{}\n{}\n", title, recipe.explain_metrics(result.at(key))));
+  };
+  print_further("test_metrics", "test, by the same checkpoint");
+  if (result.value("best_step", result.value("steps", 0)) != result.value("steps", 0))
+    print_further("final_metrics", "validation, by the last step, which no score picked");
   if (std::filesystem::exists(paths.report())) console.print(fmt::format("report: {}\n", paths.report().string()));
 }
 
@@ -83,13 +91,14 @@ void run_check(Words words, Console& console) {
   if (!invocation) return;
   const Recipe& recipe = invocation->recipe;
   Config& config = invocation->config;
-  const RunPaths paths = choose_run_folder(*invocation);
+  const RunPaths paths = choose_run_folder(*invocation, words, nullptr);
   if (const std::vector<Stage> stages = recipe.stages(config, paths.folder); !stages.empty()) {
     say(fmt::format("checking the first of {} runs, since the others need its results", stages.size()));
     run_check(words_of(stages.front(), words), console);
     return;
   }
   const Resumption resumption = read_resumption(*invocation, paths, nullptr, console);
+  apply_encoding(config);
   const Machine machine = set_up_machine(config, console.findings);
   const Request request{config, machine, console.findings, console.result};
   Exhibition exhibition(recipe, config);
@@ -104,6 +113,7 @@ void run_check(Words words, Console& console) {
     console.findings.add(fault.finding());
   }
   if (!writes_page) return;
+  OutputPolicy(config).make_folder(paths.folder);
   Json summary = {{"recipe", recipe.name()}, {"findings", findings_json(console.findings)}};
   summary.update(console.result);
   console.print(
@@ -125,7 +135,8 @@ void run_train(Words words, Console& console) {
     score_weights(*invocation, console);
     return;
   }
-  const RunPaths paths = choose_run_folder(*invocation);
+  std::optional<ReservedFolder> reserved;
+  const RunPaths paths = choose_run_folder(*invocation, words, &reserved);
   if (ranks::is_first()) refuse_existing_run(*invocation, paths);
   if (const std::vector<Stage> stages = recipe.stages(config, paths.folder); !stages.empty()) {
     train_stages(stages, words, console);
@@ -141,15 +152,17 @@ void run_train(Words words, Console& console) {
     return;
   }
 
+  apply_encoding(config);
   const Machine machine = set_up_machine(config, console.findings);
   const Request request{config, machine, console.findings, console.result, /*will_train=*/true};
   std::optional<Checked> checked = check_and_show(recipe, request, resumption, console);
   if (!checked) return;
   if (ranks::is_first() && !folder) {
+    OutputPolicy(config).make_folder(paths.folder);
     folder.emplace(paths);
     refuse_existing_run(*invocation, paths);  // another process may have used it during the check
   }
-  if (folder) take_folder_over(*invocation, paths);
+  if (folder) take_folder_over(*invocation, words, paths);
   if (resumption.header) say(fmt::format("resuming from step {}", resumption.header->position.step));
   console.result["run"] = paths.folder.string();
   Trainer(recipe, std::move(*checked), request, folder ? &*folder : nullptr, resumption.header.has_value()).run();

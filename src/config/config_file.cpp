@@ -10,6 +10,7 @@
 #include "config/flags.h"
 #include "formats/limits.h"
 #include "formats/spelling.h"
+#include "formats/unicode.h"
 
 namespace candor {
 namespace {
@@ -82,7 +83,7 @@ OptionValue stored_value(const Config& config, std::string_view name) {
   if (!path.has_filename()) path = path.parent_path();
   std::error_code error;
   const Path folder = std::filesystem::weakly_canonical(path.parent_path(), error);
-  return (error ? path : (folder / path.filename()).lexically_normal()).string();
+  return with_bytes_escaped((error ? path : (folder / path.filename()).lexically_normal()).string());
 }
 
 void insert(toml::table& table, const std::string& name, const OptionValue& value) {

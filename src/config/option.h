@@ -28,6 +28,7 @@ struct Option {
   double most = 1e9;
   std::vector<std::string_view> choices;
   Role role = Role::Setting;
+  bool is_output = false;  // a File that is written, and not read
 };
 
 // A replaced tool's name for an option.

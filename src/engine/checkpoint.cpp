@@ -15,7 +15,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossTrend, ceiling, level, onset, onset_epoch
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rollback, onset, back_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, step, epoch, samples, records, evaluated_step, best_step,
                                                 best_score, best_loss, epochs_since_best, plateau, trend, rollbacks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointHeader, recipe, spec, position, settings, environment, data_digest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointHeader, recipe, spec, position, settings, environment, data_digest,
+                                   readers)
 
 namespace {
 
@@ -67,7 +68,11 @@ weights::WeightFile read_verified(const Path& path) {
 Json position_json(const Position& position) { return position; }
 Position position_from(const Json& stored) { return stored.get<Position>(); }
 Json header_json(const CheckpointHeader& header) { return header; }
-CheckpointHeader header_from(const Json& stored) { return stored.get<CheckpointHeader>(); }
+CheckpointHeader header_from(const Json& stored) {
+  Json whole = stored;
+  whole.emplace("readers", 1);
+  return whole.get<CheckpointHeader>();
+}
 
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   weights::WeightFile file;
@@ -88,7 +93,7 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
 
 Checkpoint view_checkpoint(const Path& path) {
   const weights::WeightFile file = read_verified(path);
-  Checkpoint checkpoint{.header = Json::parse(file.texts.at("checkpoint")).get<CheckpointHeader>()};
+  Checkpoint checkpoint{.header = header_from(Json::parse(file.texts.at("checkpoint")))};
   for (const weights::StoredTensor& stored : file.tensors) {
     const Tensor value = tensor_viewing(stored);
     (stored.name.starts_with(kWeights) ? checkpoint.weights : checkpoint.optimizer_state)

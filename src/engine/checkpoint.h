@@ -43,6 +43,9 @@ struct Position {
 Json position_json(const Position& position);
 Position position_from(const Json& stored);
 
+// Raised when some files are read otherwise than before, so that the digest of the same data may differ.
+constexpr int64_t kReadersVersion = 2;
+
 struct CheckpointHeader {
   std::string recipe;
   Json spec;
@@ -50,6 +53,7 @@ struct CheckpointHeader {
   Json settings;     // the options that shape results
   Json environment;  // what else an exact resume depends on
   std::string data_digest;
+  int64_t readers = kReadersVersion;  // 1 if the file does not say
 };
 
 struct Checkpoint {

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "diag/progress.h"
+#include "engine/interval.h"
 #include "engine/shares.h"
 #include "engine/stop_signal.h"
 #include "ranks/ranks.h"
@@ -68,18 +69,25 @@ double evaluate_first_batch(const Model& model, const ValidationSet& samples, co
   return static_cast<double>(count) / static_cast<double>(samples.size());
 }
 
-void compare_with_baseline(const Metric& metric, const Json& metrics, const Json& baseline, std::string_view side,
+void compare_with_baseline(const Metric& metric, const Evaluation& scores, const Json& baseline, std::string_view side,
                            Findings& findings) {
-  if (!metrics.contains(metric.name) || findings.has(Code::NonFinite) || !baseline.contains(metric.name)) return;
-  const double reached = metrics.at(metric.name);
+  if (!scores.metrics.contains(metric.name) || findings.has(Code::NonFinite) || !baseline.contains(metric.name)) return;
+  const double reached = scores.metrics.at(metric.name);
   const double trivial = baseline.at(metric.name);
-  if (metric.beats(reached, trivial) || reached == 1) return;  // 1 is a perfect share, and a perfect perplexity
-  findings.add(
-      {.code = Code::BelowBaseline,
-       .message = fmt::format("the {} {} is {:.3f}, and a guess that ignores the input gets {:.3f}", side, metric.name,
-                              reached, trivial),
-       .fix =
-           "train for longer, try a tenth of --lr, or start from trained weights; and see that the labels are right"});
+  const Interval interval = scores.interval.value(metric.name, Interval{reached, reached});
+  // 1 is a perfect share, and a perfect perplexity.
+  if (metric.beats(interval[metric.higher_is_better ? 0 : 1], trivial) || (reached == 1 && trivial == 1)) return;
+  Finding finding{
+      .code = Code::BelowBaseline,
+      .message = fmt::format("the {} {} is {:.3f}, and a guess that ignores the input gets {:.3f}", side, metric.name,
+                             reached, trivial),
+      .fix = "train for longer, try a tenth of --lr, or start from trained weights; and see that the labels are right"};
+  if (metric.beats(reached, trivial)) {
+    finding.cause = fmt::format("the score's 95% interval is {:.3f} to {:.3f}, so its lead may be chance", interval[0],
+                                interval[1]);
+    finding.fix = "score it on more samples, from more groups; or train for longer, and see that the labels are right";
+  }
+  findings.add(std::move(finding));
 }
 
 std::string metrics_text(const Json& metrics) {

@@ -18,8 +18,9 @@ Evaluation evaluate_alone(const Model& model, const ValidationSet& samples, cons
 double evaluate_first_batch(const Model& model, const ValidationSet& samples, const Machine& machine,
                             const nn::StepContext& context);
 
-// Warns if `metrics` is no better than `baseline`. `side` is "validation" or "training".
-void compare_with_baseline(const Metric& metric, const Json& metrics, const Json& baseline, std::string_view side,
+// Warns unless the score's whole interval, or the score itself if it has none, is better than `baseline`.
+// `side` is "validation" or "training".
+void compare_with_baseline(const Metric& metric, const Evaluation& scores, const Json& baseline, std::string_view side,
                            Findings& findings);
 
 // "accuracy 0.871, loss 0.412".

@@ -17,7 +17,8 @@ struct Evaluation {
   Json predictions = Json::array();
   Json exhibits = Json::object();  // what the report alone shows
   Files files;
-  std::vector<Finding> findings;  // about the model's answers; reported unless training goes on
+  std::vector<Finding> findings;   // about the model's answers; reported unless training goes on
+  Json interval = Json::object();  // [low, high] at 95% for each main metric, from engine/interval.h
 };
 
 // For Evaluation::findings.

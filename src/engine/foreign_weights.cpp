@@ -33,10 +33,10 @@ ForeignWeights read_foreign_weights(const Config& config, std::string_view optio
   const Path path = config.text(option);
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) return from_checkpoint(RunPaths{path}.model());
-  weights::WeightFile file = read_named_weights(config, option);
-  if (file.texts.contains("checkpoint") && file.texts.contains("checksum")) return from_checkpoint(path);
+  auto [file, local_path] = read_named_weights(config, option);
+  if (file.texts.contains("checkpoint") && file.texts.contains("checksum")) return from_checkpoint(local_path);
 
-  ForeignWeights foreign{.texts = std::move(file.texts), .numbers = std::move(file.numbers)};
+  ForeignWeights foreign{.texts = std::move(file.texts), .numbers = std::move(file.numbers), .file = local_path};
   for (const weights::StoredTensor& stored : file.tensors)
     foreign.tensors.push_back({stored.name, tensor_from(stored)});
   const Json description = Json::parse(foreign.texts[kDescriptionKey], nullptr, false);

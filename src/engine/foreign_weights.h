@@ -17,6 +17,7 @@ struct ForeignWeights {
   std::map<std::string, std::string> texts;
   std::map<std::string, double> numbers;
   Json spec;  // if candor wrote the file; else null
+  Path file;  // on this machine
 
   // That went into them; 0 if the file does not tell.
   [[nodiscard]] int64_t epochs() const;

@@ -109,4 +109,28 @@ Finding no_validation(Origin data, std::string_view noun, std::string cause, std
           .fix = std::move(fix)};
 }
 
+bool validates_on_test(Config& config, bool is_new_run, const Origin& test, Findings& findings) {
+  if (config.has("validate-on-test") || !is_new_run) return config.is_on("validate-on-test");
+  if (config.is_on("no-val") || config.typed("val-fraction")) return false;
+  config.choose("validate-on-test", true);
+  findings.add({.code = Code::DefaultsChosen,
+                .where = test,
+                .message = "the data has no validation split, so its test split is used for that",
+                .fix = "to keep the test split unseen, pass --val-fraction 0.2"});
+  return true;
+}
+
+void add_test_findings(const Findings& of_test, Findings& findings) {
+  for (Finding finding : of_test.all()) {
+    const auto is_same = [&](const Finding& known) {
+      return known.code == finding.code && known.message == finding.message;
+    };
+    if (std::ranges::any_of(findings.all(), is_same)) continue;
+    if (severity_of(finding) == Severity::Error) finding.severity = Severity::Warning;
+    if (severity_of(finding) == Severity::Warning)
+      finding.related.push_back({.note = "this is in the test split, which is scored only at the end"});
+    findings.add(std::move(finding));
+  }
+}
+
 }  // namespace candor

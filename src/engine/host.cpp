@@ -36,12 +36,16 @@ std::optional<int64_t> number(const Path& path, std::string_view key = "") {
   return std::istringstream(field(path, key)) >> value ? std::optional(value) : std::nullopt;
 }
 
-// The process's own group and those above it, whose limits hold too.
-std::vector<Path> control_groups() {
-  const Path root = "/sys/fs/cgroup";
-  std::vector<Path> groups = {root};
-  for (const Path& part : Path(field("/proc/self/cgroup", "0::")).relative_path())
-    groups.push_back(groups.back() / part);
+// The process's own group and those above it, whose limits hold too. Version 1 has a tree for each controller, and
+// version 2, whose `controller` is "", has one for all.
+std::vector<Path> control_groups(const std::string& controller = "") {
+  std::vector<Path> groups = {Path("/sys/fs/cgroup") / controller};
+  std::ifstream file("/proc/self/cgroup");
+  for (std::string id, controllers, path;
+       std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, path);) {
+    if (("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+    for (const Path& part : Path(path).relative_path()) groups.push_back(groups.back() / part);
+  }
   return groups;
 }
 
@@ -68,6 +72,11 @@ int usable_cores() {
     double period = 0;
     if (std::ifstream(group / "cpu.max") >> quota >> period)
       cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
+  }
+  for (const Path& group : control_groups("cpu")) {
+    const int64_t quota = number(group / "cpu.cfs_quota_us").value_or(-1);
+    const int64_t period = number(group / "cpu.cfs_period_us").value_or(0);
+    if (quota > 0 && period > 0) cores = static_cast<int>(std::min<int64_t>(cores, (quota + period - 1) / period));
   }
   return std::max(cores, 1);
 }
@@ -97,9 +106,10 @@ int64_t available_bytes() {
   for (const Path& group : control_groups()) {
     bytes = std::min(bytes, room_in(group, "memory.max", "memory.current", "").value_or(bytes));
   }
-  const auto first_version =
-      room_in("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
-  return std::min(bytes, first_version.value_or(bytes));
+  for (const Path& group : control_groups("memory")) {
+    bytes = std::min(bytes, room_in(group, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_").value_or(bytes));
+  }
+  return bytes;
 }
 
 std::string code_digest() {

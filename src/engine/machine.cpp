@@ -3,11 +3,13 @@
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
+#include <c10/core/thread_pool.h>
 #include <fmt/format.h>
 #include <malloc.h>
 #include <torch/version.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <ranges>
 
@@ -111,7 +113,20 @@ void set_up_libtorch(const Machine& machine) {
   at::globalContext().setAllowTF32CuBLAS(false);
 }
 
-int default_threads() { return std::min(at::get_num_threads(), own_cores()); }
+void drop_empty_thread_counts() {
+  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS"}) {
+    if (trimmed(environment_variable(name)).empty()) ::unsetenv(name);
+  }
+}
+
+int default_threads() {
+  // torchrun sets that whenever it starts several ranks on a machine, however many cores there are.
+  const bool is_torchruns = environment_variable("OMP_NUM_THREADS") == "1" &&
+                            !environment_variable("TORCHELASTIC_RUN_ID").empty() && ranks::count_on_machine() > 1;
+  const int wanted =
+      is_torchruns ? static_cast<int>(c10::TaskThreadPoolBase::defaultNumThreads()) : at::get_num_threads();
+  return std::min(wanted, own_cores());
+}
 
 Machine set_up_machine(const Config& config, Findings& findings) {
   Machine machine{.device = choose_device(config, findings)};

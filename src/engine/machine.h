@@ -28,7 +28,11 @@ Machine set_up_machine(const Config& config, Findings& findings);
 // Those of --gpus. Throws Fault: usage.
 std::vector<int> listed_gpus(const Config& config);
 
-// One for each of this rank's cores, unless OMP_NUM_THREADS says fewer.
+// A job script sets OMP_NUM_THREADS to nothing when it copies a variable that is unset, and OpenMP aborts on that.
+// Call this before any thread starts.
+void drop_empty_thread_counts();
+
+// One for each of this rank's cores, unless the user's OMP_NUM_THREADS says fewer.
 int default_threads();
 
 // The second half of set_up_machine(), for a side process.

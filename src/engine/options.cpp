@@ -8,10 +8,10 @@ const OptionTable& engine_options() {
   constexpr auto kCommand = Option::Role::Command;
   // clang-format off
   static const OptionTable table = {.options = {
-      {.name = "out", .type = File, .help = "the run folder; else runs/RECIPE-N", .role = kCommand},
+      {.name = "out", .type = File, .help = "the run folder; else runs/RECIPE-N", .role = kCommand, .is_output = true},
       {.name = "resume", .help = "go on with the run in --out, from its last checkpoint", .role = kCommand},
       {.name = "resume-previous", .help = "the same, but from the checkpoint before if the last is damaged", .role = kCommand},
-      {.name = "overwrite", .help = "replace the run in --out", .role = kCommand},
+      {.name = "overwrite", .help = "replace the run, the results or the export that is there", .role = kCommand},
       {.name = "config", .type = File, .help = "a TOML file of flags; those typed win", .role = kCommand},
       {.name = "json", .help = "print one JSON object on standard output", .role = kCommand},
       {.name = "weights", .type = File, .help = "eval, predict, export: a file of weights, in place of a run", .role = kCommand},
@@ -43,13 +43,15 @@ const OptionTable& engine_options() {
       {.name = "on-diverge", .type = Text, .help = "if the loss runs away; rollback goes on from the last good checkpoint at a tenth of the rate", .fallback = "warn", .choices = {"warn", "stop", "rollback"}, .role = kRunning},
       {.name = "val-fraction", .type = Number, .help = "the share held out when the data names no split", .fallback = "0.2", .most = 0.99},
       {.name = "no-val", .help = "do not validate"},
+      {.name = "validate-on-test", .help = "validate on the test split; chosen when the data has one, and no validation split"},
+      {.name = "encoding", .type = Text, .help = "of the text files that are not UTF-8, such as CP1252, CP1251, CP932 or GB18030", .role = kRunning},
       {.name = "skip-bad", .help = "leave out the samples at fault, with a warning", .role = kRunning},
       {.name = "seed", .type = Integer, .help = "of every random choice", .fallback = "1", .most = 9e18},
       {.name = "save-every", .type = Integer, .help = "steps between checkpoints, beside those of each epoch and each five minutes", .least = 1, .role = kRunning},
       {.name = "export-every", .type = Integer, .help = "epochs between kept copies of the weights, as save_EPOCH.pth", .least = 1, .role = kRunning},
 
       {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kRunning},
-      {.name = "precision", .type = Text, .help = "auto is bf16 where the device has it", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
+      {.name = "precision", .type = Text, .help = "auto trains in bf16 where the device has it, and scores and predicts in fp32", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
       {.name = "cuda-graphs", .help = "video, segment: launch a step's kernels as one graph; takes more memory", .role = kCommand},
       {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kRunning},
       {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},

@@ -115,6 +115,8 @@ struct Job {
   Json baseline = Json::object();
   Json exhibits = Json::object();                           // what the report alone shows
   std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
+  std::shared_ptr<const ValidationSet> test;                // scored once, by the best checkpoint; may be null
+  bool has_corrected_samples = false;  // CHANGELOG.md lists some of them as misread before, so their digests differ
 };
 
 // A run that another needs first. Its flags follow those that were typed.
@@ -127,6 +129,7 @@ struct Scoring {
   std::shared_ptr<const ValidationSet> samples;
   Json baseline = Json::object();
   std::vector<Sourced<std::string>> contents;  // digests as in Job, of the samples that should be new to the model
+  Json spec;                                   // if the model must be built again to suit these samples; else null
 };
 
 struct Predictions {

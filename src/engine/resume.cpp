@@ -34,6 +34,10 @@ std::vector<std::string> model_changes(const CheckpointHeader& saved, const Job&
     const bool is_batch =
         key.ends_with("/0") && was.is_number_integer() && after.value(key, Json()).is_number_integer();
     if (is_batch && was.get<int64_t>() * ranks_before == after[key].get<int64_t>() * ranks::count()) after[key] = was;
+    // Such a name was stored with its stray bytes replaced, so it can't be compared.
+    if (saved.readers < kReadersVersion && was.is_string() &&
+        was.get<std::string>().find("\ufffd") != std::string::npos && after.contains(key))
+      after[key] = was;
   }
   std::vector<std::string> found = changes(before, after, "the model's ");
   found.resize(std::min(found.size(), kMostChangesShown));
@@ -108,7 +112,9 @@ void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, cons
   Json before = saved.settings;
   Json after = settings_of(request.config, job);
   std::vector<std::string> fatal = model_changes(saved, job);
-  if (saved.data_digest != job.data_digest) fatal.push_back(data_change(job, {request.config.text("out")}));
+  const bool has_other_data = saved.data_digest != job.data_digest;
+  const bool was_misread = has_other_data && saved.readers < kReadersVersion && job.has_corrected_samples;
+  if (has_other_data && !was_misread) fatal.push_back(data_change(job, {request.config.text("out")}));
   if (before.at("optimizer") != after.at("optimizer")) {
     fatal.push_back(
         changes({{"optimizer", before.at("optimizer")}}, {{"optimizer", after.at("optimizer")}}, "--").front());
@@ -131,7 +137,11 @@ void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, cons
       settings->erase("max-steps");
     }
   }
+  before.erase("encoding");  // chat's checkpoints may have it, but the digest of the data covers it
   std::vector<std::string> changed = changes(before, after, "--");
+  if (was_misread)
+    changed.emplace_back(
+        "the candor that began the run misread some of its samples, which are now read as they were meant");
   Json environment = {{kRankCount, 1}};
   environment.update(saved.environment);
   std::ranges::copy(changes(environment, environment_of(request.machine), "the "), std::back_inserter(changed));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,8 @@
 #include <fstream>
 
 #include "diag/finding.h"
+#include "formats/litter.h"
+#include "formats/numbers.h"
 #include "report/report.h"
 
 namespace candor {
@@ -28,6 +31,12 @@ bool is_snapshot(const Path& path) {
   const std::string stem = path.stem().string();
   return path.extension() == ".pth" && stem.starts_with("save_") && stem.size() > 5 &&
          stem.find_first_not_of("0123456789", 5) == std::string::npos;
+}
+
+// N of runs/RECIPE-N, or else 0.
+int64_t run_number(const Path& folder, const std::string& recipe) {
+  const std::string name = folder.filename().string();
+  return name.starts_with(recipe + "-") ? number_from<int>(name.substr(recipe.size() + 1)).value_or(0) : 0;
 }
 
 // Atomic. Some file systems have no hard links.
@@ -75,6 +84,14 @@ std::vector<Path> RunPaths::files_in_the_way(std::span<const std::string> recipe
   return files;
 }
 
+std::optional<Path> RunPaths::trained_weights() const {
+  if (is_there(unsaved())) return std::nullopt;
+  for (const Path& file : files_in_the_way({})) {
+    if (file.extension() == ".safetensors" || is_snapshot(file)) return file;
+  }
+  return std::nullopt;
+}
+
 Json RunPaths::read_summary() const {
   Json stored = Json::parse(std::ifstream(summary()), nullptr, false);
   if (!stored.is_object() || !stored.value("format", Json()).is_number_integer()) return {};
@@ -86,20 +103,50 @@ Path write_check_page(const RunPaths& paths, const Json& summary, const exhibit:
   const auto is_free = [](const Path& page) { return !is_there(page) || report::is_check_page(page); };
   Path page = is_free(paths.report()) ? paths.report() : paths.folder / "check.html";
   if (!is_free(page)) throw_unwritable(page, EEXIST);
-  make_folder(paths.folder);
   report::write_check_page(page, summary, exhibits);
   return page;
 }
 
-Path default_run_folder(const std::string& recipe, bool resume) {
-  int64_t latest = 0;
+std::vector<Path> default_run_folders(const std::string& recipe) {
+  std::vector<Path> folders;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator("runs", ignored)) {
-    const std::string name = entry.path().filename().string();
-    if (name.starts_with(recipe + "-"))
-      latest = std::max<int64_t>(latest, std::strtol(&name[recipe.size() + 1], nullptr, 10));
+    if (run_number(entry.path(), recipe) > 0) folders.push_back(entry.path());
   }
-  return Path("runs") / fmt::format("{}-{}", recipe, resume && latest > 0 ? latest : latest + 1);
+  std::ranges::sort(folders, std::greater(), [&](const Path& folder) { return run_number(folder, recipe); });
+  return folders;
+}
+
+Path next_run_folder(const std::string& recipe) {
+  const std::vector<Path> taken = default_run_folders(recipe);
+  return Path("runs") / fmt::format("{}-{}", recipe, taken.empty() ? 1 : run_number(taken.front(), recipe) + 1);
+}
+
+ReservedFolder::ReservedFolder(const std::string& recipe) {
+  constexpr int kMostTries = 1000;
+  for (int tries = 1;; ++tries) {
+    path_ = next_run_folder(recipe);
+    if (::mkdir("runs", 0777) == 0) {
+      made_parent_ = true;
+    } else if (errno != EEXIST) {
+      throw_unwritable(path_, errno);
+    }
+
+    if (::mkdir(path_.c_str(), 0777) == 0) break;
+    // Another process may have taken the number, or have removed an empty "runs".
+    const int error = errno;
+    if (error != EEXIST && error != ENOENT) throw_unwritable(path_, error);
+    if (tries == kMostTries) throw_unwritable(path_, error);
+  }
+  write_file(path_ / kOutputMarker, "");
+}
+
+ReservedFolder::~ReservedFolder() {
+  std::error_code ignored;
+  if (std::distance(fs::directory_iterator(path_, ignored), {}) > 1) return;
+  fs::remove(path_ / kOutputMarker, ignored);
+  fs::remove(path_, ignored);
+  if (made_parent_) fs::remove("runs", ignored);
 }
 
 RunFolder::RunFolder(RunPaths paths) : paths_(std::move(paths)) {

@@ -27,6 +27,8 @@ struct RunPaths {
   [[nodiscard]] Path previous() const { return checkpoints() / "previous.safetensors"; }
   [[nodiscard]] Path good() const { return checkpoints() / "good.safetensors"; }
   [[nodiscard]] Path launch() const { return checkpoints() / ".launch"; }
+  // There from the start of a run until its first whole checkpoint.
+  [[nodiscard]] Path unsaved() const { return checkpoints() / ".unsaved"; }
   [[nodiscard]] Path samples() const { return checkpoints() / "samples.json"; }
   [[nodiscard]] Path best() const { return checkpoints() / "best.safetensors"; }
   [[nodiscard]] Path snapshot(int64_t epoch) const { return folder / ("save_" + std::to_string(epoch) + ".pth"); }
@@ -35,6 +37,8 @@ struct RunPaths {
   [[nodiscard]] Path model() const;
   // Those that exist of the files that a run would write. `recipe_files` are the recipe's own names.
   [[nodiscard]] std::vector<Path> files_in_the_way(std::span<const std::string> recipe_files) const;
+  // A file of trained weights that starting afresh would replace, if the run has saved any.
+  [[nodiscard]] std::optional<Path> trained_weights() const;
   // Null if there is none that can be read. Throws Fault: format-too-new.
   [[nodiscard]] Json read_summary() const;
 };
@@ -42,8 +46,26 @@ struct RunPaths {
 // Writes the page of a check into the folder, and returns its path. It never replaces the page of a run.
 Path write_check_page(const RunPaths& paths, const Json& summary, const exhibit::Exhibits& exhibits);
 
-// runs/RECIPE-N: the first that is free or, for a resume, the latest.
-Path default_run_folder(const std::string& recipe, bool resume);
+// The folders runs/RECIPE-N that exist, the latest first.
+std::vector<Path> default_run_folders(const std::string& recipe);
+// The one that follows them.
+Path next_run_folder(const std::string& recipe);
+
+// Creates that folder at once, so that no other process takes the same. It is removed again if nothing is written
+// to it. Throws Fault: write-failed.
+class ReservedFolder {
+ public:
+  explicit ReservedFolder(const std::string& recipe);
+  ReservedFolder(const ReservedFolder&) = delete;
+  ReservedFolder& operator=(const ReservedFolder&) = delete;
+  ~ReservedFolder();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+  bool made_parent_ = false;
+};
 
 // The right to write a run. Its functions throw Fault: write-failed.
 class RunFolder {

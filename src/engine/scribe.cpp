@@ -35,7 +35,10 @@ void Scribe::begin(const Position& position, bool resumes) {
   }
   write_file(paths.config(), config_file_text(config_, recipe_.name()));
   write_trained_samples(paths, job_.training_contents);
-  if (!resumes) keep_records(0);
+  if (!resumes) {
+    write_file(paths.unsaved(), "");
+    keep_records(0);
+  }
   exhibition_.show_job(job_);
   if (job_.journal) job_.journal->begin(paths.folder, position.step, resumes);
 }
@@ -104,6 +107,8 @@ void Scribe::save_last(Position position) {
   const Stopwatch watch;
   folder_.keep_last_as(folder_.paths().previous());
   write_checkpoint(folder_.paths().last(), checkpoint_at(std::move(position), true));
+  std::error_code ignored;
+  std::filesystem::remove(folder_.paths().unsaved(), ignored);
   exhibition_.spend("checkpoints", watch.seconds());
   since_save_ = {};
 }

@@ -72,7 +72,8 @@ pid_t fork_dependent() {
 [[noreturn]] void serve_as_spare() {
   const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nowhere, stream);
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_IGN);  // the main process decides when to stop
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1})
+    std::signal(number, SIG_IGN);  // the main process decides when to stop
   for (const int number : {SIGCHLD, SIGPROF}) std::signal(number, SIG_DFL);
   const rlimit no_core_dumps{};
   ::setrlimit(RLIMIT_CORE, &no_core_dumps);

@@ -2,10 +2,10 @@
 
 #include "diag/finding.h"
 
-// Ctrl-C and SIGTERM ask work to stop at its next safe point.
+// Ctrl-C, SIGTERM, SIGHUP and SIGUSR1 ask work to stop at its next safe point.
 namespace candor {
 
-// Takes the two signals over. A second Ctrl-C ends the process at once.
+// Takes the signals over. A second Ctrl-C ends the process at once.
 void catch_stop_signals();
 
 // The signal's number, or 0 if none came.

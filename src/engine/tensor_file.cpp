@@ -16,8 +16,19 @@ namespace candor {
 namespace {
 
 // In the order of weights::Element.
-constexpr std::array kTypes = {at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
-                               at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+constexpr std::array kTypes = {at::kBool,
+                               at::kByte,
+                               at::kChar,
+                               at::kShort,
+                               at::kInt,
+                               at::kLong,
+                               at::kHalf,
+                               at::kBFloat16,
+                               at::kFloat,
+                               at::kDouble,
+                               at::ScalarType::UInt16,
+                               at::ScalarType::UInt32,
+                               at::ScalarType::UInt64};
 constexpr int64_t kMegabyte = 1'000'000;
 
 }  // namespace
@@ -58,14 +69,17 @@ weights::StoredTensor stored_form(const nn::NamedTensor& tensor) {
           .owner = dense};
 }
 
-weights::WeightFile read_named_weights(const Config& config, std::string_view option) {
+std::pair<weights::WeightFile, Path> read_named_weights(const Config& config, std::string_view option) {
   std::optional<ProgressBar> bar;
-  const Path path = hub::local_weights({config.text(option), config.origin(option)}, [&](int64_t bytes, int64_t total) {
+  const auto progress = [&](int64_t bytes, int64_t total) {
     throw_if_stopped();
     if (!bar && total >= kMegabyte) bar.emplace("downloading (MB)", total / kMegabyte);
     if (bar) bar->show(bytes / kMegabyte);
-  });
-  return weights::read_weight_file(path);
+  };
+  weights::WeightFile file;
+  const Path path = hub::local_weights({config.text(option), config.origin(option)}, progress,
+                                       [&](const Path& candidate) { file = weights::read_weight_file(candidate); });
+  return {std::move(file), path};
 }
 
 }  // namespace candor

@@ -20,6 +20,6 @@ Tensor tensor_viewing(const weights::StoredTensor& stored);
 weights::StoredTensor stored_form(const nn::NamedTensor& tensor);
 
 // Reads the file that an option names, downloading it first if it is on the hub. Throws Fault.
-weights::WeightFile read_named_weights(const Config& config, std::string_view option);
+std::pair<weights::WeightFile, Path> read_named_weights(const Config& config, std::string_view option);
 
 }  // namespace candor

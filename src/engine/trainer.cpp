@@ -210,23 +210,27 @@ Trainer::Ending Trainer::train_epoch(ProgressBar& bar) {
   }
 }
 
-Evaluation Trainer::score(const ValidationSet& samples) {
+Evaluation Trainer::score(const ValidationSet& samples, Purpose purpose) {
   const Stopwatch watch;
-  Evaluation evaluation = evaluate(learner_.model(), samples, request_.machine, checked_.kernels->context());
+  nn::StepContext context = checked_.kernels->context();
+  if (purpose == Purpose::Reporting) context.precision = c10::kFloat;
+  Evaluation evaluation = evaluate(learner_.model(), samples, request_.machine, context);
   if (scribe_) scribe_->exhibition().spend("validation", watch.seconds());
   return evaluation;
 }
 
-void Trainer::add_further_metrics(Json& metrics) {
-  for (const auto& samples : job_.further_validation) metrics.update(score(*samples).metrics);
+Evaluation Trainer::score_with_further(const ValidationSet& samples, Purpose purpose) {
+  Evaluation evaluation = score(samples, purpose);
+  for (const auto& further : job_.further_validation) evaluation.metrics.update(score(*further, purpose).metrics);
+  return evaluation;
 }
 
 Json Trainer::validate(int64_t epoch) {
   // Each rank has statistics of its own, unless batch norm is synchronised. Those of rank 0 are the model's.
   const RankState own(learner_.model().parameters);
-  Evaluation evaluation = score(*job_.validation);
+  const Evaluation evaluation = score_with_further(*job_.validation, Purpose::Picking);
   if (scribe_) scribe_->exhibition().show_scores(job_, *job_.validation, evaluation, /*is_final=*/false);
-  add_further_metrics(evaluation.metrics);
+
   if (scribe_) scribe_->note_validation(position_.step, epoch, evaluation.metrics);
   return evaluation.metrics;
 }
@@ -302,31 +306,44 @@ void Trainer::train() {
   if (scribe_) scribe_->end_journal(position_.step, true);
 }
 
+void Trainer::write_down(const ValidationSet& samples, const Evaluation& evaluation) {
+  if (!scribe_) return;
+  for (const auto& [name, text] : evaluation.files) write_file(scribe_->folder().paths().folder / name, text);
+  for (const Finding& finding : evaluation.findings) request_.findings.add(finding);
+  scribe_->exhibition().show_scores(job_, samples, evaluation, /*is_final=*/true);
+}
+
 void Trainer::finish() {
   const Activity activity("scoring the best checkpoint");
+  Json& result = request_.result;
+  const bool is_last_best = position_.best_step < 0 || position_.best_step == position_.step;
+  if (job_.final_validation && !is_last_best) {
+    take_from_first(learner_.model().parameters.values());
+    result["final_metrics"] = score_with_further(*job_.final_validation, Purpose::Reporting).metrics;
+  }
   ops::release_tensor_heap();  // makes room for the file
   if (scribe_ && position_.best_step >= 0)
     load_weights(learner_.model(), view_checkpoint(scribe_->folder().paths().best()).weights);
   take_from_first(learner_.model().parameters.values());
-  for (const auto& samples : {job_.final_validation, job_.inference}) {
-    if (!samples) continue;
-    const Evaluation evaluation = score(*samples);
-    Json metrics = evaluation.metrics;
-    if (samples == job_.final_validation) add_further_metrics(metrics);
-    if (!scribe_) continue;
-    for (const auto& [name, text] : evaluation.files) write_file(scribe_->folder().paths().folder / name, text);
-    for (const Finding& finding : evaluation.findings) request_.findings.add(finding);
-    scribe_->exhibition().show_scores(job_, *samples, evaluation, /*is_final=*/true);
-    if (samples != job_.final_validation) continue;
-    request_.result["metrics"] = metrics;
-    request_.result["by_class"] = evaluation.by_class;
-    compare_with_baseline(recipe_.metric(), evaluation.metrics, job_.baseline, "validation", request_.findings);
+  if (job_.final_validation) {
+    const Evaluation best = score_with_further(*job_.final_validation, Purpose::Reporting);
+    write_down(*job_.final_validation, best);
+    result.update({{"metrics", best.metrics}, {"by_class", best.by_class}});
+    if (!best.interval.empty()) result["interval"] = best.interval;
+    if (is_last_best) result["final_metrics"] = best.metrics;
+    compare_with_baseline(recipe_.metric(), best, job_.baseline, "validation", request_.findings);
+  }
+  if (job_.inference) write_down(*job_.inference, score(*job_.inference, Purpose::Reporting));
+  if (job_.test) {
+    const Evaluation test = score(*job_.test, Purpose::Reporting);
+    for (const Finding& finding : test.findings) request_.findings.add(finding);
+    result["test_metrics"] = test.metrics;
   }
   pool_findings(request_.findings);
   if (!scribe_) return;
   if (!job_.final_validation) {
-    compare_with_baseline(recipe_.metric(), scribe_->training_metrics(position_.epoch), job_.baseline, "training",
-                          request_.findings);
+    compare_with_baseline(recipe_.metric(), {.metrics = scribe_->training_metrics(position_.epoch)}, job_.baseline,
+                          "training", request_.findings);
   }
   scribe_->exhibition().review_training(
       job_, request_.result, position_.step / ranks::count(), [&](const ValidationSet& samples) {

@@ -33,15 +33,19 @@ class Trainer {
   // Returns whether it did.
   bool roll_back(int64_t onset);
 
-  Evaluation score(const ValidationSet& samples);
+  // Scores that are reported are taken in fp32, as `eval` and the exports compute. Those of each epoch only pick a
+  // checkpoint, and take the training's precision.
+  enum class Purpose : std::uint8_t { Picking, Reporting };
+  Evaluation score(const ValidationSet& samples, Purpose purpose);
   // Scores the weights as they are, and records that under `epoch`.
   Json validate(int64_t epoch);
-  void add_further_metrics(Json& metrics);
+  Evaluation score_with_further(const ValidationSet& samples, Purpose purpose);
   void close_epoch(bool is_whole);
   void write_epoch_down(const Json& validation, bool is_whole);
   // Returns whether it is the best so far.
   bool note_score(const Json& metrics, bool is_whole);
   void finish();
+  void write_down(const ValidationSet& samples, const Evaluation& evaluation);
   void stop(Finding finding, bool weights_are_current);
 
   [[nodiscard]] bool is_over() const;

@@ -1,159 +1,151 @@
 #include "formats/encoding.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <iconv.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdint>
 #include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
 
 #include "formats/unicode.h"
 
 namespace candor {
 namespace {
 
-constexpr auto kCommonEncodings = std::to_array<const char*>(
-    {"CP932", "GB18030", "BIG5", "CP949", "EUC-JP", "CP1251", "KOI8-R", "CP1253", "CP1255", "CP1256", "CP874"});
-constexpr size_t kPreviewBytes = 24;
+std::optional<Encoding> flag_encoding;
+std::mutex warnings_mutex;
+std::set<std::string> warned_files;
+std::vector<Finding> encoding_warnings;
 
 struct Conversion {
-  std::string text;  // up to the first fault
-  bool is_whole = false;
+  std::string text;
+  size_t bytes_read = 0;  // up to the first fault
 };
 
-// Nothing if there is no such encoding.
-std::optional<Conversion> to_utf8(std::string_view bytes, const std::string& encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+// Nothing if there is no such encoding. After a slash, iconv would take options that drop letters.
+std::optional<Conversion> run_iconv(std::string_view bytes, const std::string& from, const std::string& to) {
+  if (from.empty() || from.find('/') != std::string::npos) return std::nullopt;
+  iconv_t opened = iconv_open(to.c_str(), from.c_str());
   if (reinterpret_cast<intptr_t>(opened) == -1) return std::nullopt;
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   Conversion conversion;
   char* source = const_cast<char*>(bytes.data());
   size_t left = bytes.size();
-  const auto convert = [&](char** from) {
+  const auto convert = [&](char** input) {
     std::array<char, 4096> buffer{};
     char* target = buffer.data();
     size_t room = buffer.size();
-    const bool goes_on = iconv(converter.get(), from, &left, &target, &room) != SIZE_MAX || errno == E2BIG;
+    const bool goes_on = iconv(converter.get(), input, &left, &target, &room) != SIZE_MAX || errno == E2BIG;
     conversion.text.append(buffer.data(), target);
     return goes_on;
   };
-  while (left > 0) {
-    if (!convert(&source)) return conversion;
+  while (left > 0 && convert(&source)) {
   }
-  conversion.is_whole = convert(nullptr);  // some hold the last letter back, in case an accent follows
+  conversion.bytes_read = bytes.size() - left;
+  convert(nullptr);  // some encodings hold the last letter back, in case an accent follows
   return conversion;
 }
 
-bool is_high(char byte) { return static_cast<unsigned char>(byte) >= 0x80; }
-
-// The bytes outside ASCII, on lines that are UTF-8 and on the others.
-struct Survey {
-  int64_t in_utf8 = 0;
-  int64_t in_others = 0;
-  int64_t in_runs = 0;  // Western accents stand alone or in twos, and other scripts fill whole words
-  int first_line = 0;
-  int first_run_line = 0;
-  std::string_view first_run;  // to the end of its line
-
-  explicit Survey(std::string_view bytes) {
-    for (int number = 1; !bytes.empty(); ++number) {
-      const std::string_view line = bytes.substr(0, bytes.find_first_of("\r\n"));
-      add(line, number);
-      bytes.remove_prefix(line.size());
-      bytes.remove_prefix(std::min<size_t>(bytes.size(), bytes.starts_with("\r\n") ? 2 : 1));
-    }
-  }
-
-  void add(std::string_view line, int number) {
-    const bool is_valid = is_utf8(line);
-    (is_valid ? in_utf8 : in_others) += std::ranges::count_if(line, is_high);
-    if (is_valid) return;
-    if (first_line == 0) first_line = number;
-    for (auto run = std::ranges::find_if(line, is_high); run != line.end();) {
-      const auto end = std::find_if_not(run, line.end(), is_high);
-      if (end - run >= 3 && std::count(run, end, *run) < end - run) {
-        in_runs += end - run;
-        if (first_run_line == 0) {
-          first_run_line = number;
-          first_run = line.substr(std::ranges::find_if(line, is_high) - line.begin());
-        }
-      }
-      run = std::find_if(end, line.end(), is_high);
-    }
-  }
-};
-
-// What the same words would be in each encoding that the whole file is valid in.
-std::vector<std::string> readings(std::string_view bytes, std::string_view words) {
-  words = words.substr(0, std::min(kPreviewBytes, words.find('\t')));
-  std::vector<std::string> found;
-  for (const char* encoding : kCommonEncodings) {
-    const auto whole = to_utf8(bytes, encoding);
-    if (!whole || !whole->is_whole) continue;
-    found.push_back(fmt::format("{} '{}'", encoding, to_utf8(words, encoding)->text));
-  }
-  return found;
+std::optional<Conversion> to_utf8(std::string_view bytes, const std::string& encoding) {
+  if (const std::string name = folded(encoding); name != "utf-8" && name != "utf8")
+    return run_iconv(bytes, encoding, kUtf8.value);
+  const size_t valid = utf8_prefix_size(bytes);
+  return Conversion{std::string(bytes.substr(0, valid)), valid};
 }
 
-Finding foreign_bytes(const std::string& name, std::string_view bytes, const Survey& survey) {
-  Finding finding{.code = Code::EncodingUnknown,
-                  .where = {.file = name, .line = survey.first_run_line},
-                  .message = "this line is not UTF-8, and does not look like Windows-1252 either",
-                  .fix = "pass --encoding NAME, or save the text as UTF-8"};
-  if (survey.in_utf8 > survey.in_others) {
-    finding.cause = "most of the text is UTF-8, so this line is damaged, or came from another file";
-    finding.fix = "mend or remove the line";
-  } else if (const auto found = readings(bytes, survey.first_run); !found.empty()) {
-    finding.related.push_back({.note = fmt::format("it could be {}", fmt::join(found, ", "))});
+std::optional<Encoding> marked_encoding(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  constexpr auto kMarks = std::to_array<std::pair<std::string_view, const char*>>({{"\xEF\xBB\xBF", "UTF-8"},
+                                                                                   {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                                                   {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                                                   {"\xFF\xFE", "UTF-16LE"},
+                                                                                   {"\xFE\xFF", "UTF-16BE"}});
+  for (const auto& [mark, name] : kMarks) {
+    if (bytes.starts_with(mark)) return Encoding{name, {}};
   }
-  return finding;
+  return std::nullopt;
 }
 
-std::string converted(const std::string& name, std::string_view bytes, const Sourced<std::string>& encoding) {
-  // After a slash, iconv takes options that would drop letters.
-  auto conversion = encoding.value.find('/') == std::string::npos ? to_utf8(bytes, encoding.value) : std::nullopt;
-  if (!conversion) {
-    throw Fault({.code = Code::Usage,
-                 .where = encoding.origin,
-                 .message = fmt::format("there is no encoding '{}'", encoding.value),
-                 .fix = fmt::format("name one that `iconv -l` lists, such as {}", fmt::join(kCommonEncodings, ", "))});
-  }
-  if (conversion->is_whole) return std::move(conversion->text);
-  throw Fault({.code = Code::EncodingUnknown,
-               .where = {.file = name, .line = static_cast<int>(std::ranges::count(conversion->text, '\n')) + 1},
-               .message = fmt::format("this line is not {}", encoding.value),
-               .fix = "mend the line, or name another encoding; with none, candor lists those that fit",
-               .related = {{encoding.origin, "names the encoding"}}});
+void warn_of_valid_utf8(const std::string& file, const Encoding& encoding) {
+  const std::scoped_lock lock(warnings_mutex);
+  if (!warned_files.insert(file).second) return;
+  encoding_warnings.push_back(
+      {.code = Code::EncodingUnknown,
+       .where = {.file = file},
+       .message = fmt::format("the text is read as {}, but it is valid UTF-8", encoding.value),
+       .fix = "if its letters look wrong, leave the flag out, or save the file with a byte order mark",
+       .related = {{encoding.origin, "names the encoding"}},
+       .severity = Severity::Warning});
 }
 
 }  // namespace
 
-TextFile decode_text(const std::string& name, std::string_view bytes,
-                     const std::optional<Sourced<std::string>>& encoding, Findings& findings) {
-  const bool is_wide = bytes.substr(0, 4).find('\0') != std::string_view::npos || bytes.starts_with("\xFF\xFE") ||
-                       bytes.starts_with("\xFE\xFF");
-  TextFile file(name, encoding ? converted(name, bytes, *encoding) : bytes);
-  file.require_text();
-  if (is_wide) return file;
-  const Survey survey(bytes);
-  if (encoding && survey.in_utf8 > 0 && survey.in_others == 0 && file.text() != TextFile(name, bytes).text()) {
-    findings.add_grouped(name,
-                         {.code = Code::EncodingUnknown,
-                          .where = {.file = name},
-                          .message = fmt::format("the text is read as {}, but it is valid UTF-8", encoding->value),
-                          .fix = "leave the flag out",
-                          .related = {{encoding->origin, "names the encoding"}},
-                          .severity = Severity::Warning});
+void set_default_encoding(const std::optional<Encoding>& encoding) {
+  if (encoding && !to_utf8("", encoding->value)) {
+    throw Fault({.code = Code::Usage,
+                 .where = encoding->origin,
+                 .message = fmt::format("there is no encoding '{}'", encoding->value),
+                 .fix = "name one that `iconv -l` lists, such as CP1252, CP1251, CP932 or GB18030"});
   }
-  if (encoding || survey.in_others == 0) return file;
-  if (3 * survey.in_runs > survey.in_others) throw Fault(foreign_bytes(name, bytes, survey));
-  findings.add_grouped(name, {.code = Code::DefaultsChosen,
-                              .where = {.file = name, .line = survey.first_line},
-                              .message = "lines that are not UTF-8, such as this one, are read as Windows-1252",
-                              .fix = "if its letters look wrong, pass --encoding, such as CP1250 or MACINTOSH"});
-  return file;
+  flag_encoding = encoding;
+}
+
+const std::optional<Encoding>& default_encoding() { return flag_encoding; }
+
+std::string decode_text(const std::string& file, std::string_view bytes, const std::optional<Encoding>& stated) {
+  const std::optional<Encoding> marked = marked_encoding(bytes);
+  const bool is_by_flag = !marked && !stated && flag_encoding;
+  const Encoding encoding = marked.value_or(stated.value_or(flag_encoding.value_or(kUtf8)));
+  Conversion conversion = to_utf8(bytes, encoding.value).value_or(Conversion());
+  if (conversion.bytes_read == bytes.size()) {
+    if (is_by_flag && conversion.text != bytes && is_utf8(bytes) && bytes.find('\0') == std::string_view::npos)
+      warn_of_valid_utf8(file, encoding);
+    return std::move(conversion.text);
+  }
+  Finding finding{.code = Code::EncodingUnknown,
+                  .where = {.file = file, .line = static_cast<int>(count_lines(conversion.text))},
+                  .message = fmt::format("this line is not {}", encoding.value),
+                  .fix =
+                      "pass --encoding NAME, such as CP1252 (Western), CP1250 (Central European), CP1251 (Cyrillic), "
+                      "CP932 (Japanese) or GB18030 (Chinese); or save the file as UTF-8"};
+  if (is_by_flag) {
+    finding.fix = "mend the line, or pass another --encoding";
+    finding.related.push_back({encoding.origin, "names the encoding"});
+  } else if (marked || stated) {
+    finding.cause = fmt::format("the file's {} says that it is, and that outranks --encoding",
+                                marked ? "byte order mark" : "format");
+    finding.fix = "mend the line, or save the file again in that encoding";
+    if (!encoding.origin.file.empty()) finding.related.push_back({encoding.origin, "names the encoding"});
+  }
+  throw Fault(std::move(finding));
+}
+
+std::string decode_leniently(std::string_view bytes) {
+  if (const auto marked = marked_encoding(bytes); marked && marked->value != kUtf8.value)
+    return to_utf8(bytes, marked->value).value().text;
+  std::string text;
+  while (!bytes.empty()) {
+    const size_t valid = utf8_prefix_size(bytes);
+    text.append(bytes.substr(0, valid)).append(valid < bytes.size() ? "\ufffd" : "");
+    bytes.remove_prefix(std::min(valid + 1, bytes.size()));
+  }
+  return text;
+}
+
+std::optional<std::string> convert_text(std::string_view bytes, const std::string& from, const std::string& to) {
+  std::optional<Conversion> conversion = run_iconv(bytes, from, to);
+  if (!conversion || conversion->bytes_read < bytes.size()) return std::nullopt;
+  return std::move(conversion->text);
+}
+
+std::vector<Finding> take_encoding_warnings() {
+  const std::scoped_lock lock(warnings_mutex);
+  return std::exchange(encoding_warnings, {});
 }
 
 }  // namespace candor

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
@@ -106,10 +107,16 @@ void make_folder(const Path& path) {
   if (error) throw_unwritable(path, error.value());
 }
 
+Path partial_path(const Path& path) {
+  constexpr size_t kMostNameBytes = 128;  // so that the longest legal name still has a legal partial one
+  static std::atomic<int64_t> count = 0;
+  const std::string name = path.filename().string();
+  return folder_of(path) / fmt::format(".{}.{}-{}{}", name.size() > kMostNameBytes ? "long" : name, ::getpid(), count++,
+                                       kPartialExtension);
+}
+
 AtomicFile::AtomicFile(Path path)
-    : path_(std::move(path)),
-      partial_(folder_of(path_) / fmt::format(".{}.{}{}", path_.filename().string(), ::getpid(), kPartialExtension)),
-      file_(std::fopen(partial_.c_str(), "wbe")) {
+    : path_(std::move(path)), partial_(partial_path(path_)), file_(std::fopen(partial_.c_str(), "wbe")) {
   if (file_ == nullptr) throw_unwritable(path_, errno);
 }
 
@@ -122,6 +129,11 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::write(std::string_view bytes) {
   if (bytes.empty()) return;
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) throw_unwritable(path_, errno);
+}
+
+const Path& AtomicFile::flush() {
+  if (std::fflush(file_) != 0) throw_unwritable(path_, errno);
+  return partial_;
 }
 
 void AtomicFile::commit() {
@@ -147,16 +159,6 @@ void write_file(const Path& path, std::string_view bytes) {
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
-}
-
-bool holds_only_runs(const Path& folder) {
-  std::error_code ignored;
-  const auto is_run = [&](const Path& path) {
-    return std::filesystem::exists(path / "checkpoints" / ".lock", ignored);
-  };
-  if (folder.filename() != "runs") return is_run(folder);
-  const std::filesystem::directory_iterator entries(folder, ignored);
-  return entries != std::filesystem::directory_iterator() && std::ranges::all_of(entries, is_run);
 }
 
 Path cache_folder() {

@@ -33,6 +33,8 @@ class AtomicFile {
   ~AtomicFile();  // without commit(), leaves what was there before
 
   void write(std::string_view bytes);
+  // Where the bytes written so far can be read, until commit().
+  const Path& flush();
   void commit();
 
   // Deletes the unfinished files that killed processes left. No other process may be writing to `folder`.
@@ -46,8 +48,8 @@ class AtomicFile {
 
 void write_file(const Path& path, std::string_view bytes);
 
-// Whether `folder` is one of candor's runs, or the "runs" that holds them. Training inside the data leaves those there.
-bool holds_only_runs(const Path& folder);
+// The hidden name under which a file is written before it becomes `path`. No two calls give the same.
+Path partial_path(const Path& path);
 
 // $CANDOR_CACHE, else $XDG_CACHE_HOME/candor, else ~/.cache/candor. It may not exist yet.
 Path cache_folder();

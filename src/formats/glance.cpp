@@ -39,7 +39,7 @@ Glance glance_at(const Path& path) {
     const Path found = path == "." ? name : entry->path();
     std::error_code broken_link;
     if (entry->is_regular_file(broken_link)) glance.files.push_back(found);
-    if (entry->is_directory(broken_link) && !holds_only_runs(found)) glance.folders.push_back(found);
+    if (entry->is_directory(broken_link) && !is_output_folder(found)) glance.folders.push_back(found);
   }
   std::ranges::sort(glance.files, {}, &Path::native);
   std::ranges::sort(glance.folders, {}, &Path::native);
@@ -52,11 +52,11 @@ std::string ends_of_text(const Path& file) {
   std::string bytes = bytes_from(file, 0);
   if (!error && size > kBytesGlanced)
     bytes += bytes_from(file, std::max(kBytesGlanced, (size - kBytesGlanced) / 4 * 4));
-  return TextFile(file.string(), bytes).text();
+  return TextFile(file.string(), decode_leniently(bytes), kUtf8).text();
 }
 
 std::vector<std::vector<std::string>> first_rows(const Path& file) {
-  const TextFile text(file.string(), bytes_from(file, 0));
+  const TextFile text(file.string(), decode_leniently(bytes_from(file, 0)), kUtf8);
   std::vector<std::string_view> lines = text.line_views();
   lines.resize(std::min(lines.size(), kRowsGlanced));
   const auto most_lines_have = [&](std::string_view letters) {

@@ -54,7 +54,7 @@ Fault not_text(const std::string& name) {
                 .where = {.file = name},
                 .message = fmt::format("'{}' is not a text file", name),
                 .cause = "it holds zero bytes",
-                .fix = "name a text file, or save this one as UTF-8 text"});
+                .fix = "name a text file; if this one is UTF-16 with no byte order mark, pass --encoding UTF-16LE"});
 }
 
 std::string read_text_bytes(const Path& path, int64_t most_bytes) {
@@ -80,9 +80,7 @@ std::string read_text_bytes(const Path& path, int64_t most_bytes) {
 }
 
 TextFile read_settings_text(const Path& path) {
-  TextFile file(path.string(), read_text_bytes(path, kMostSettingsBytes));
-  file.require_text();
-  return file;
+  return TextFile::of_bytes(path.string(), read_text_bytes(path, kMostSettingsBytes), kUtf8);
 }
 
 void require_list_within_limits(const TextFile& file) {

@@ -26,7 +26,7 @@ Fault nested_too_deep(Origin where, std::string_view format);
 // The bytes of a file or a pipe that should hold text, in any encoding. Of one that is too large or plainly no text it
 // reads only the start. Throws Fault: file-missing, file-unreadable, file-malformed or limit-exceeded.
 std::string read_text_bytes(const Path& path, int64_t most_bytes = kMostTextBytes);
-// The same, decoded.
+// The same, of TOML or YAML, which are UTF-8 by their own rules.
 TextFile read_settings_text(const Path& path);
 Fault not_text(const std::string& name);
 

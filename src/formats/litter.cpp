@@ -1,5 +1,6 @@
 #include "formats/litter.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 
@@ -14,6 +15,18 @@ bool is_litter(std::string_view name) {
   if (name.starts_with('.')) return true;
   const std::string lower = folded(name);
   return lower == "icon" ? name.ends_with('\r') : known.contains(lower);  // macOS ends its icon file's name so
+}
+
+bool is_output_folder(const Path& folder) {
+  std::error_code ignored;
+  const auto is_marked = [&](const Path& path) {
+    return std::filesystem::exists(path / kOutputMarker, ignored) ||
+           std::filesystem::exists(path / "checkpoints" / ".lock", ignored);
+  };
+  if (is_marked(folder)) return true;
+  if (folder.filename() != "runs") return false;
+  const std::filesystem::directory_iterator entries(folder, ignored);
+  return entries != std::filesystem::directory_iterator() && std::ranges::all_of(entries, is_marked);
 }
 
 }  // namespace candor

@@ -2,9 +2,18 @@
 
 #include <string_view>
 
+#include "formats/files.h"
+
 namespace candor {
 
 // Whether a file or folder of that name is hidden, or left behind by a desktop or an older script.
 bool is_litter(std::string_view name);
+
+// Whether candor made `folder` for its own output: a run, results, or the "runs" that holds them. Readers pass over
+// such a folder when they find it inside the data.
+bool is_output_folder(const Path& folder);
+
+// An empty file of this name marks such a folder.
+constexpr const char* kOutputMarker = ".candor-output";
 
 }  // namespace candor

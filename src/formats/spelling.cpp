@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 
+#include "formats/encoding.h"
 #include "formats/unicode.h"
 
 namespace candor {
@@ -16,6 +18,24 @@ std::string decomposed(const std::string& name) {
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> mapped(
       utf8proc_NFD(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
   return mapped ? reinterpret_cast<const char*>(mapped.get()) : name;
+}
+
+// Undoes with_bytes_escaped().
+std::string with_bytes_restored(std::string_view text) {
+  std::string name;
+  while (!text.empty()) {
+    uint8_t byte = 0;
+    const bool is_escape = text.size() >= 4 && text.starts_with("\\x") &&
+                           std::from_chars(&text[2], text.data() + 4, byte, 16).ptr == text.data() + 4 && byte >= 0x80;
+    name += is_escape ? static_cast<char>(byte) : text.front();
+    text.remove_prefix(is_escape ? 4 : 1);
+  }
+  return name;
+}
+
+// An archive from an older system unpacks to names in the encoding of its lists.
+std::string in_default_encoding(const std::string& name) {
+  return default_encoding() ? convert_text(name, kUtf8.value, default_encoding()->value).value_or(name) : name;
 }
 
 bool is_on_disk(const Path& path) {
@@ -29,10 +49,12 @@ Path as_on_disk(const Path& path) {
   std::string text = path.string();
   const bool is_plain = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80 && byte != '\\'; });
   if (is_plain || is_on_disk(path)) return path;
+  if (const Path restored = with_bytes_restored(text); is_on_disk(restored)) return restored;
   std::ranges::replace(text, '\\', '/');
   Path found;
   for (const Path& part : Path(text)) {
-    const std::array spellings = {part.string(), normalized(part.string()), decomposed(part.string())};
+    const std::array spellings = {part.string(), normalized(part.string()), decomposed(part.string()),
+                                  in_default_encoding(part.string())};
     const auto* name = std::ranges::find_if(spellings, [&](const auto& each) { return is_on_disk(found / each); });
     if (name == spellings.end()) return path;
     found /= *name;

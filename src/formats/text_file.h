@@ -5,17 +5,20 @@
 #include <vector>
 
 #include "diag/origin.h"
+#include "formats/encoding.h"
 #include "formats/files.h"
 
 namespace candor {
 
-// Text as any editor may have saved it: UTF-8, UTF-16 or UTF-32, with LF, CRLF or CR line ends.
-// A line that is not UTF-8 is read as Windows-1252.
+// Text with LF, CRLF or CR line ends, in the encoding that formats/encoding.h describes.
 class TextFile {
  public:
-  TextFile(std::string name, std::string_view bytes);
-  // Throws Fault: file-missing, file-unreadable, or file-malformed if it is not text.
+  // `stated` is the encoding that the format prescribes. Throws Fault: encoding-unknown or limit-exceeded.
+  TextFile(std::string name, std::string_view bytes, const std::optional<Encoding>& stated = {});
+  // Also throws Fault: file-missing, file-unreadable, or file-malformed if it is not text.
   static TextFile read(const Path& path);
+  // The same, of bytes that have been read.
+  static TextFile of_bytes(std::string name, std::string_view bytes, const std::optional<Encoding>& stated = {});
   // Throws Fault: file-malformed.
   void require_text() const;
 

@@ -1,9 +1,10 @@
 # -DCMAKE_DISABLE_FIND_PACKAGE_CURL=ON builds without it.
 find_package(CURL 7.85)
-if(CURL_FOUND)
-  candor_layer(hub EXCLUDE download_stub.cpp PUBLIC candor_formats PRIVATE CURL::libcurl Threads::Threads)
+find_package(OpenSSL 1.1 COMPONENTS Crypto)
+if(CURL_FOUND AND OPENSSL_FOUND)
+  candor_layer(hub EXCLUDE download_stub.cpp PUBLIC candor_formats PRIVATE CURL::libcurl OpenSSL::Crypto Threads::Threads)
 else()
-  candor_layer(hub EXCLUDE download_curl.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
+  candor_layer(hub EXCLUDE download_curl.cpp partial_download.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
 endif()
 
 # The download stays an object of its own, so that a program can bring the stub in its place.

@@ -12,6 +12,7 @@ struct Request {
   std::string token;  // sent to the url's own host and port, and not on to those that it redirects to
   Path target;
   Origin origin;
+  FileReader read;  // may be empty
 };
 
 struct Reply {
@@ -23,7 +24,8 @@ struct Reply {
     NoConnection,
     Untrusted,
     CutShort,
-    WebPage
+    WebPage,
+    Corrupt
   };
 
   Outcome outcome = Outcome::Saved;
@@ -33,7 +35,9 @@ struct Reply {
 // Whether this build has libcurl.
 bool can_download();
 
-// Creates `target` only if the whole file arrived. Throws Fault: write-failed or feature-missing.
+// Creates `target` only if the whole file arrived, has the checksum that the hub states, and can be read. After a cut,
+// or an answer that the server is busy, it tries again up to five times, from where it stopped.
+// Throws Fault: write-failed or feature-missing.
 Reply download(const Request& request, const DownloadProgress& progress);
 
 }  // namespace candor::hub

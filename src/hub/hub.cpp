@@ -12,6 +12,7 @@
 
 #include "diag/finding.h"
 #include "hub/download.h"
+#include "hub/settings.h"
 
 namespace candor::hub {
 namespace {
@@ -53,50 +54,34 @@ Model model_named(const Sourced<std::string>& name) {
   return {parts[0], parts[1], {fmt::format("{}", fmt::join(parts.begin() + 2, parts.end(), "/"))}};
 }
 
-// Where the huggingface_hub library keeps its downloads.
-Path library_cache() {
-  if (auto cache = environment_variable("HF_HUB_CACHE"); !cache.empty()) return cache;
-  if (const auto home = environment_variable("HF_HOME"); !home.empty()) return Path(home) / "hub";
-  const auto caches = environment_variable("XDG_CACHE_HOME");
-  return (caches.empty() ? Path(environment_variable("HOME")) / ".cache" : Path(caches)) / "huggingface" / "hub";
-}
-
 Path own_folder(const Model& model) { return cache_folder() / "hub" / model.owner / model.name; }
 
-std::optional<Path> cached_copy(const Model& model) {
-  std::vector<Path> folders{own_folder(model)};
+// Ours comes first, so that a name keeps its meaning when the library fetches a newer commit. With `absent`, these are
+// the folders in which each cache records the files that the model does not have.
+std::vector<Path> cache_folders(const Model& model, bool absent = false) {
+  std::vector<Path> folders{absent ? own_folder(model) / ".no_exist" : own_folder(model)};
   const Path repository = library_cache() / fmt::format("models--{}--{}", model.owner, model.name);
   std::string commit;
   std::ifstream(repository / "refs" / "main") >> commit;
-  if (is_plain(commit)) folders.push_back(repository / "snapshots" / commit);
+  if (is_plain(commit)) folders.push_back(repository / (absent ? ".no_exist" : "snapshots") / commit);
+  return folders;
+}
 
-  // Ours comes first, so that a name keeps its meaning when the library fetches a newer commit.
+std::optional<Path> cached_copy(const Model& model, const FileReader& read) {
   std::error_code error;
-  for (const Path& folder : folders) {
+  for (const Path& folder : cache_folders(model)) {
     for (const std::string& file : model.files) {
-      if (std::filesystem::is_regular_file(folder / file, error)) return folder / file;
+      if (!std::filesystem::is_regular_file(folder / file, error)) continue;
+      try {
+        if (read) read(folder / file);
+        return folder / file;
+      } catch (const Fault& fault) {
+        // A damaged copy of ours is fetched again, which replaces it.
+        if (fault.finding().code != Code::FileMalformed || folder != own_folder(model) || is_offline()) throw;
+      }
     }
   }
   return std::nullopt;
-}
-
-bool is_offline() {
-  std::string value = environment_variable("HF_HUB_OFFLINE");
-  for (char& letter : value) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return value == "1" || value == "true" || value == "yes" || value == "on";
-}
-
-std::string endpoint() {
-  std::string url = environment_variable("HF_ENDPOINT");
-  while (url.ends_with('/')) url.pop_back();
-  return url.empty() ? "https://huggingface.co" : url;
-}
-
-// One pasted from a file often ends in a line break, which would end the request's headers.
-std::string token() {
-  std::string value = environment_variable("HF_TOKEN");
-  std::erase_if(value, [](unsigned char c) { return c <= ' '; });
-  return value;
 }
 
 [[noreturn]] void fail_with(const Sourced<std::string>& name, const Model& model, const Reply& reply) {
@@ -106,12 +91,14 @@ std::string token() {
            fmt::format("correct the name, or name the file as hf:{}/{}/FILE", model.owner, model.name));
     case Outcome::Denied:
       fail(name, fmt::format("the hub answered {}, as it does for a private, gated or unknown model", reply.detail),
-           token().empty() ? "correct the name, or set HF_TOKEN"
+           token().empty() ? "correct the name, or set HF_TOKEN, or log in with `hf auth login`"
                            : "correct the name, or check that HF_TOKEN may read it");
     case Outcome::Untrusted:
       fail(name, reply.detail, "set CURL_CA_BUNDLE to a file of the certificates that this network uses");
     case Outcome::WebPage:
       fail(name, "the server sent a web page in place of the file", "sign in to this network, or check HF_ENDPOINT");
+    case Outcome::Corrupt:
+      fail(name, reply.detail, "try again; if it stays so, check the proxy or the mirror in HF_ENDPOINT");
     case Outcome::ServerError:
       fail(name, "the hub answered " + reply.detail, "try again later");
     case Outcome::CutShort:
@@ -121,26 +108,57 @@ std::string token() {
   }
 }
 
-}  // namespace
-
-Path local_weights(const Sourced<std::string>& name, const DownloadProgress& progress) {
-  if (!name.value.starts_with(kPrefix)) return name.value;
-  const Model model = model_named(name);
-  if (const auto copy = cached_copy(model)) return *copy;
+// Nothing if the hub has none of the model's files.
+std::optional<Path> fetch(const Sourced<std::string>& name, const Model& model, const DownloadProgress& progress,
+                          const FileReader& read) {
+  if (auto copy = cached_copy(model, read)) return copy;
   if (is_offline()) {
     fail(name, "HF_HUB_OFFLINE is set, and no cache holds a copy", "unset it, or name a file on this machine");
   }
-  Reply reply;
   for (const std::string& file : model.files) {
     const Request request{.url = fmt::format("{}/{}/{}/resolve/main/{}", endpoint(), model.owner, model.name, file),
                           .token = token(),
                           .target = own_folder(model) / file,
-                          .origin = name.origin};
-    reply = download(request, progress);
+                          .origin = name.origin,
+                          .read = read};
+    const Reply reply = download(request, progress);
     if (reply.outcome == Outcome::Saved) return request.target;
-    if (reply.outcome != Outcome::NotFound) break;
+    if (reply.outcome != Outcome::NotFound) fail_with(name, model, reply);
   }
-  fail_with(name, model, reply);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Path local_weights(const Sourced<std::string>& name, const DownloadProgress& progress, const FileReader& read) {
+  if (!name.value.starts_with(kPrefix)) {
+    if (read) read(name.value);
+    return name.value;
+  }
+  const Model model = model_named(name);
+  if (const auto file = fetch(name, model, progress, read)) return *file;
+  fail_with(name, model, {Outcome::NotFound});
+}
+
+void local_config(const Sourced<std::string>& name, const Path& weights, const DownloadProgress& progress,
+                  const FileReader& read) {
+  constexpr const char* kConfig = "config.json";
+  std::error_code error;
+  // Only these names mark a model's own folder. Beside another file, a config.json could be about anything.
+  if (weights.filename() != "model.safetensors" && weights.filename() != "pytorch_model.bin") return;
+  if (const Path beside = weights.parent_path() / kConfig; !name.value.starts_with(kPrefix)) {
+    if (std::filesystem::is_regular_file(beside, error)) read(beside);
+    return;
+  }
+  Model model = model_named(name);
+  const Path file = Path(model.files.front()).replace_filename(kConfig);
+  model.files = {file};
+  const std::vector<Path> records = cache_folders(model, true);
+  if (std::ranges::any_of(records, [&](const Path& folder) { return std::filesystem::exists(folder / file, error); }))
+    return;
+  if (fetch(name, model, progress, read)) return;
+  std::filesystem::create_directories((records.front() / file).parent_path(), error);
+  std::ofstream(records.front() / file).close();  // if this fails, the hub is asked again next time
 }
 
 }  // namespace candor::hub

@@ -1,6 +1,6 @@
 find_package(hwy CONFIG REQUIRED)
 
-option(CANDOR_FFMPEG "Read video files and PNG frames, if FFmpeg is found" ON)
+option(CANDOR_FFMPEG "Read video files, and BMP, WebP and PGM images, if FFmpeg is found" ON)
 option(CANDOR_JPEG "Read JPEG frames, if libjpeg is found" ON)
 option(CANDOR_PNG "Read and write PNG images and masks, if libpng is found" ON)
 option(CANDOR_TIFF "Read TIFF images and masks, if libtiff is found" ON)
@@ -23,7 +23,7 @@ endif()
 
 candor_layer(media PUBLIC candor_formats PRIVATE hwy::hwy Threads::Threads)
 # Their loops over pixels are vectorised only at -O3.
-set_source_files_properties(planes.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(colours.cpp levels.cpp photo.cpp planes.cpp ffmpeg/still.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Each library has a folder, whose absent.cpp stands in for the other sources.
 foreach(folder ffmpeg jpeg png tiff hdf5 lmdb)

@@ -7,6 +7,7 @@
 namespace candor::media {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeekPoint, frame, timestamp)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClipFacts, frames, width, height, frames_per_second, digest, seek_points)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClipFacts, frames, width, height, frames_per_second, digest, seek_points,
+                                   pixel_aspect, was_corrected)
 
 }  // namespace candor::media

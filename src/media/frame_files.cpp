@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,6 +11,7 @@
 
 #include "diag/phrases.h"
 #include "media/faults.h"
+#include "media/image_files.h"
 
 namespace candor::media {
 namespace {
@@ -52,7 +52,7 @@ std::vector<std::string> unordered_frame_names(const Path& folder) {
   std::ranges::sort(others);
   throw fault_at(Code::FramesMissing, {folder}, "has no frames",
                  others.empty() ? "the folder is empty"
-                                : fmt::format("it holds {}, but no numbered JPEG or PNG file", quoted_list(others, 3)),
+                                : fmt::format("it holds {}, but no numbered image", quoted_list(others, 3)),
                  "extract the frames into it, as image_00001.jpg and so on, or remove the clip");
 }
 
@@ -100,9 +100,7 @@ Fault gap(const Path& folder, const std::vector<NumberedName>& frames, int64_t f
 bool is_frame_name(std::string_view name) {
   const size_t dot = name.rfind('.');
   if (name.starts_with('.') || dot == kNone || name.find_first_of(kDigits) > dot) return false;
-  const std::string extension(name.substr(dot + 1));
-  const auto is = [&](const char* known) { return ::strcasecmp(extension.c_str(), known) == 0; };
-  return is("jpg") || is("jpeg") || is("png");
+  return is_image_extension(name.substr(dot));
 }
 
 std::vector<std::string> frame_names(const Path& folder) {

@@ -39,6 +39,7 @@ ClipFacts inspect_stills(Stills& stills) {
     }
   }
   facts.digest = digest.hex();
+  facts.was_corrected = stills.was_corrected;
   return facts;
 }
 

@@ -13,7 +13,7 @@ namespace candor::media {
 
 enum class Storage : std::uint8_t {
   Video,     // a file that FFmpeg decodes
-  Images,    // a folder of numbered JPEG or PNG files
+  Images,    // a folder of numbered images
   Hdf5,      // a data set `video` with one JPEG byte string a frame
   Hdf5Flow,  // the same in `video_u` and `video_v`, which become two channels
 };
@@ -35,11 +35,16 @@ struct SeekPoint {
 // What a full decode establishes.
 struct ClipFacts {
   int64_t frames = 0;
-  int width = 0;  // of the first frame, as displayed
+  int width = 0;  // of the first frame, the right way up, in its own pixels
   int height = 0;
   double frames_per_second = 0;  // 0 unless the storage is Video
   std::string digest;            // equal for clips whose frames are equal
   std::vector<SeekPoint> seek_points;
+  double pixel_aspect = 1;     // a pixel's width over its height, as displayed
+  bool was_corrected = false;  // as Photo has it, of any frame
+  // When each frame appears, in seconds from the first, and then when the last one ends. Empty if the frames follow
+  // each other at `frames_per_second`. It is not part of the JSON, since few callers need it.
+  std::vector<double> times;
 };
 
 // Interleaved 8-bit pixels, RGB or two-channel flow. A view: it does not own them.

@@ -1,93 +1,163 @@
 #include "media/photo.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 
+#include "media/colours.h"
 #include "media/input_file.h"
-#include "media/limits.h"
-#include "media/stills.h"
+#include "media/jpeg/jpeg.h"
+#include "media/levels.h"
+#include "media/opencv.h"
+#include "media/orientation.h"
+#include "media/png/codec.h"
+#include "media/raster.h"
+#include "media/still_codec.h"
 
 namespace candor::media {
 namespace {
 
-// 0 beyond the end.
-uint32_t unsigned_at(std::string_view bytes, size_t offset, size_t width, bool is_big_endian) {
-  uint32_t value = 0;
-  for (size_t i = 0; offset + width <= bytes.size() && i < width; ++i)
-    value = value << 8U | static_cast<uint8_t>(bytes[offset + (is_big_endian ? i : width - 1 - i)]);
-  return value;
-}
+// The two ways in which a file becomes 8 bits.
+enum class Reading : std::uint8_t { Viewer, OpenCv };
 
-// What follows the length of a JPEG's first segment with that marker and that start; else nothing.
-std::string_view jpeg_segment(std::string_view jpeg, uint32_t marker, std::string_view start = {}) {
-  constexpr uint32_t kScanMarker = 0xFFDA;
-  if (!jpeg.starts_with("\xFF\xD8")) return {};
-  for (size_t at = 2; at + 4 < jpeg.size(); at += 2 + unsigned_at(jpeg, at + 2, 2, true)) {
-    const uint32_t found = unsigned_at(jpeg, at, 2, true);
-    if (found < 0xFF00 || found == kScanMarker) break;
-    if (found == marker && jpeg.substr(at + 4).starts_with(start)) return jpeg.substr(at + 4 + start.size());
+// Cameras fill 8, 10, 12, 14 or 16 bits.
+Range viewers_range(const Levels& levels, Depth depth) {
+  const auto [least, most] = without_outliers(levels);
+  Range range = range_around(least, most, depth);
+  if (depth != Depth::Words || range[0] < 0 || range[1] > 65535) return range;
+  for (const float white : {255.0F, 1023.0F, 4095.0F, 16383.0F}) {
+    if (range[1] <= white) return {0, white};
   }
-  return {};
+  return {0, 65535};
 }
 
-// From 1 to 8, as the EXIF block of a JPEG has it; else 1.
-uint32_t orientation_of(std::string_view jpeg) {
-  using namespace std::string_view_literals;
-  constexpr uint32_t kExifMarker = 0xFFE1;
-  constexpr uint32_t kOrientationTag = 0x0112;
-  constexpr size_t kEntryBytes = 12;
-  const std::string_view tiff = jpeg_segment(jpeg, kExifMarker, "Exif\0\0"sv);
-  const auto read = [&](size_t offset, size_t width) {
-    return unsigned_at(tiff, offset, width, tiff.starts_with("MM"));
-  };
-  const size_t directory = read(4, 4);
-  for (size_t entry = 0; entry < read(directory, 2); ++entry) {
-    const size_t start = directory + 2 + (entry * kEntryBytes);
-    if (read(start, 2) == kOrientationTag && read(start + 8, 2) <= 8) return std::max(read(start + 8, 2), 1U);
-  }
-  return 1;
+void scale_as_viewer(Raster& raster) {
+  const Levels levels = levels_of(raster.planes, raster.no_data);
+  const auto [black, white] = viewers_range(levels, raster.depth);
+  for (float& value : raster.planes.values)
+    value = value == levels.no_data ? 0 : (value - black) / (white - black) * 255;
 }
 
-Image upright(const Picture& stored, uint32_t orientation) {
-  const bool swaps = orientation >= 5;
-  const bool reverses_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const bool reverses_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Image image;
-  image.reshape(swaps ? stored.height : stored.width, swaps ? stored.width : stored.height, stored.channels);
-  for (int y = 0; y < stored.height; ++y) {
-    const int row = reverses_y ? stored.height - 1 - y : y;
-    for (int x = 0; x < stored.width; ++x) {
-      const int column = reverses_x ? stored.width - 1 - x : x;
-      std::memcpy(image.row(swaps ? column : row) + ((swaps ? row : column) * stored.channels),
-                  stored.pixels + (y * stored.row_bytes) + (x * stored.channels), stored.channels);
+// Rounds, and saturates. NaN becomes black.
+void interleave(const Planes& planes, Image& out) {
+  out.reshape(planes.width, planes.height, planes.channels);
+  for (int y = 0; y < planes.height; ++y) {
+    for (int channel = 0; channel < planes.channels; ++channel) {
+      const float* in = planes.row(channel, y);
+      uint8_t* to = out.row(y) + channel;
+      for (int64_t x = 0; x < planes.width; ++x)
+        to[x * planes.channels] = static_cast<uint8_t>(in[x] > 0 ? std::nearbyint(std::min(in[x], 255.0F)) : 0);
     }
   }
-  return image;
+}
+
+void from_raster(Raster raster, int channels, Reading reading, Photo& photo) {
+  look_up_palette(raster);
+  const Alpha alpha = reading == Reading::Viewer ? alpha_use(raster) : Alpha::None;
+  remove_alpha(raster, alpha == Alpha::Transparency);
+  Planes& planes = raster.planes;
+  const int kept = planes.channels >= 3 ? 3 : 1;
+  photo.bands_left_out = planes.channels - kept + (alpha == Alpha::Band ? 1 : 0);
+  photo.was_turned = Orientation::of_tag(raster.orientation).transpose;
+  photo.was_corrected = alpha == Alpha::Transparency || raster.depth != Depth::Bytes || raster.orientation != 1;
+  planes.channels = kept;
+  planes.values.resize(kept * planes.area());
+  if (raster.depth != Depth::Bytes && reading == Reading::Viewer) {
+    scale_as_viewer(raster);
+  } else if (raster.depth == Depth::Words) {
+    for (float& value : planes.values) value = std::floor(value / 256);
+  }
+  interleave(with_channels(std::move(planes), channels), photo.image);
+}
+
+// Most files need no more than their codec's own conversion, which is several times as fast as the way through a
+// raster.
+bool decode_directly(std::string_view bytes, const Place& place, int channels, Image& out) {
+  const std::optional<StillCodec> codec = still_codec_of(bytes);
+  if (codec == StillCodec::Jpeg) decode_jpeg(bytes, place, channels, out);
+  return codec == StillCodec::Jpeg || (codec == StillCodec::Png && decode_plain_png(bytes, place, channels, out));
+}
+
+void decode_into(std::string_view bytes, const Place& place, int channels, Reading reading, Photo& photo) {
+  if (!decode_directly(bytes, place, channels, photo.image)) {
+    from_raster(decode_raster(bytes, place), channels, reading, photo);
+    return;
+  }
+  const Orientation orientation = Orientation::of_tag(exif_orientation(bytes));
+  photo.was_turned = orientation.transpose;
+  photo.was_corrected = !orientation.is_upright() && still_codec_of(bytes) != StillCodec::Jpeg;
+  photo.bands_left_out = 0;
+  if (orientation.is_upright()) return;
+  const Image stored = std::move(photo.image);
+  photo.image = {};
+  turn(stored.picture(), orientation, photo.image);
+}
+
+void read_into(const Path& file, int channels, Reading reading, Photo& photo) {
+  const InputFile input(file);
+  if (is_tiff(input.head())) {
+    from_raster(read_raster(file), channels, reading, photo);
+  } else {
+    decode_into(image_bytes(input), {file}, channels, reading, photo);
+  }
 }
 
 }  // namespace
 
+Photo read_photo(const Path& file, int channels) {
+  Photo photo;
+  read_into(file, channels, Reading::Viewer, photo);
+  return photo;
+}
+
 Photo decode_photo(std::string_view bytes, const Place& place, int channels) {
   Photo photo;
-  decode_image(bytes, place, channels, photo.image);
-  const uint32_t orientation = orientation_of(bytes);
-  if (orientation == 1) return photo;
-  return {upright(photo.image.picture(), orientation), orientation >= 5};
+  decode_into(bytes, place, channels, Reading::Viewer, photo);
+  return photo;
 }
 
 bool is_grey_photo(std::string_view bytes) {
   constexpr size_t kPngColourType = 25;
-  if (bytes.starts_with("\x89PNG")) return (unsigned_at(bytes, kPngColourType, 1, true) & 2U) == 0;
-  const auto has_one_component = [&](uint32_t frame_marker) {
-    return unsigned_at(jpeg_segment(bytes, frame_marker), 5, 1, true) == 1;
-  };
-  return has_one_component(0xFFC0) || has_one_component(0xFFC1) || has_one_component(0xFFC2);
+  if (still_codec_of(bytes) == StillCodec::Png)
+    return bytes.size() > kPngColourType && (bytes[kPngColourType] & 2) == 0;
+  return is_grey_jpeg(bytes);
 }
 
-Photo read_photo(const Path& file, int channels) {
-  const InputFile input(file);
-  require_picture_bytes({file}, input.size());
-  return decode_photo(input.bytes_at(0, input.size()), {file}, channels);
+Image opencv_read(const Path& file, int channels) {
+  Photo photo;
+  read_into(file, channels, Reading::OpenCv, photo);
+  return std::move(photo.image);
+}
+
+Image opencv_decode(std::string_view bytes, const Place& place, int channels) {
+  Photo photo;
+  decode_into(bytes, place, channels, Reading::OpenCv, photo);
+  return std::move(photo.image);
+}
+
+Image opencv_decode_unchanged(std::string_view bytes, const Place& place) {
+  Image image;
+  if (still_codec_of(bytes) == StillCodec::Jpeg) {
+    decode_jpeg(bytes, place, is_grey_jpeg(bytes) ? 1 : 3, image);
+    return image;
+  }
+  Raster raster = decode_raster(bytes, place, /*turns=*/false);
+  if (raster.depth != Depth::Bytes) {
+    throw fault_at(Code::SampleUnreadable, place, "has more than 8 bits a sample, which Caffe refuses", "",
+                   "store it with 8 bits, or set force_color or force_gray in transform_param");
+  }
+  look_up_palette(raster);
+  Planes& planes = raster.planes;
+  if (planes.channels == 2) {
+    // OpenCV has no grey with alpha. It ignores a grey level that stands for transparency.
+    constexpr size_t kPngColourType = 25;
+    const bool keeps_alpha = bytes[kPngColourType] != 0;
+    Planes repeated(keeps_alpha ? 4 : 1, planes.height, planes.width);
+    for (int channel = 0; channel < repeated.channels; ++channel)
+      std::ranges::copy(planes.plane(channel / 3), repeated.plane(channel).begin());
+    planes = std::move(repeated);
+  }
+  interleave(planes, image);
+  return image;
 }
 
 }  // namespace candor::media

@@ -6,10 +6,13 @@
 #include <array>
 
 #include "diag/phrases.h"
+#include "media/ffmpeg/ffmpeg.h"
 #include "media/input_file.h"
 #include "media/jpeg/jpeg.h"
 #include "media/limits.h"
+#include "media/orientation.h"
 #include "media/png/codec.h"
+#include "media/still_codec.h"
 #include "media/tiff/codec.h"
 
 namespace candor::media {
@@ -26,13 +29,13 @@ Raster read_jpeg(std::string_view bytes, const Place& place) {
   return raster;
 }
 
+}  // namespace
+
 bool is_tiff(std::string_view head) {
   using namespace std::string_view_literals;
   return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
                              [&](std::string_view signature) { return head.starts_with(signature); });
 }
-
-}  // namespace
 
 Planes planes_for(const Place& place, int64_t channels, int64_t height, int64_t width) {
   constexpr int64_t kMostChannels = 256;
@@ -48,14 +51,25 @@ Planes planes_for(const Place& place, int64_t channels, int64_t height, int64_t 
   return {static_cast<int>(channels), static_cast<int>(height), static_cast<int>(width)};
 }
 
+void turn(Raster& raster, int orientation) {
+  if (Orientation::of_tag(orientation).is_upright()) return;
+  raster.planes = turned(raster.planes, Orientation::of_tag(orientation));
+  raster.orientation = orientation;
+}
+
+Raster decode_raster(std::string_view bytes, const Place& place, bool turns) {
+  const std::optional<StillCodec> codec = still_codec_of(bytes);
+  if (!codec) throw not_an_image(place, bytes.substr(0, 1024));
+  Raster raster = codec == StillCodec::Jpeg  ? read_jpeg(bytes, place)
+                  : codec == StillCodec::Png ? read_png(bytes, place)
+                                             : decode_with_ffmpeg(bytes, *codec, place);
+  if (turns) turn(raster, exif_orientation(bytes));
+  return raster;
+}
+
 Raster read_raster(const Path& file) {
   const InputFile input(file);
-  const std::string head = input.head();
-  if (is_tiff(head)) return read_tiff(input);
-  const bool is_png = head.starts_with("\x89PNG");
-  if (!is_png && !head.starts_with("\xFF\xD8\xFF")) throw wrong_content({file}, "a PNG, TIFF or JPEG image", head);
-  require_picture_bytes({file}, input.size());
-  return (is_png ? read_png : read_jpeg)(input.bytes_at(0, input.size()), {file});
+  return is_tiff(input.head()) ? read_tiff(input) : decode_raster(image_bytes(input), {file});
 }
 
 }  // namespace candor::media

@@ -16,7 +16,7 @@ namespace {
 using std::chrono::system_clock;
 
 // Raise this when inspect() would say something else of the same file.
-constexpr int kInspectionVersion = 1;
+constexpr int kInspectionVersion = 2;
 // The coarsest clock among file systems, FAT's.
 constexpr std::chrono::seconds kClockStep(2);
 

@@ -19,11 +19,10 @@ class Stills {
   [[nodiscard]] virtual Path file_of(int64_t /*frame*/) const { return {}; }
   // The picture lasts until the next call.
   virtual Picture decode(int64_t frame) = 0;
+
+  bool was_corrected = false;  // as Photo has it, of any frame so far
 };
 
 std::unique_ptr<Stills> open_frame_folder(const Path& folder);
-
-// Decodes JPEG or PNG, as the content says, to 1 (grey) or 3 (RGB) channels.
-void decode_image(std::string_view bytes, const Place& place, int channels, Image& out);
 
 }  // namespace candor::media

@@ -1,6 +1,7 @@
 #include "ranks/placement.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <sstream>
 
@@ -29,12 +30,23 @@ int number_in(const char* name, int fallback) {
       "correct it, or unset it");
 }
 
+// `srun -n 4 --pty bash` gives task 0 a terminal, and the other tasks end. What is typed there is one process. A step
+// that srun starts from that shell inherits its variables, but its tasks have no terminal.
+bool is_in_interactive_shell() {
+  if (!is_set("SLURM_PTY_PORT") || number_in("SLURM_PROCID", 0) != 0) return false;
+  const std::optional<int64_t> task = whole_number(environment_variable("SLURM_TASK_PID"));
+  if (task == ::getpid()) return false;
+  std::error_code error;
+  const Path input = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/0", task.value_or(0)), error);
+  return error || input.string().starts_with("/dev/pts/");
+}
+
 // A batch script has the job's variables too, but what it starts without srun is one process.
 bool is_slurm_task() {
   const std::optional<int64_t> step = whole_number(environment_variable("SLURM_STEP_ID"));
   const bool is_step =
       step ? *step < kLeastReservedStep : !is_set("SLURM_STEP_ID") && environment_variable("ENVIRONMENT") != "BATCH";
-  return is_step && is_set("SLURM_PROCID");
+  return is_step && is_set("SLURM_PROCID") && !is_in_interactive_shell();
 }
 
 Placement under_slurm() {
@@ -119,11 +131,11 @@ std::optional<Placement> placement_from_environment(std::string_view rendezvous)
 }
 
 std::optional<Launch> launch_from_environment() {
+  const bool is_restart = number_in("TORCHELASTIC_RESTART_COUNT", 0) + number_in("SLURM_RESTART_COUNT", 0) > 0;
+  // A requeued job keeps its id, where a torchrun inside it draws a new one.
+  if (is_set("SLURM_JOB_ID")) return Launch{"Slurm " + environment_variable("SLURM_JOB_ID"), is_restart};
   if (is_set("TORCHELASTIC_RUN_ID"))
-    return Launch{"torchrun " + environment_variable("TORCHELASTIC_RUN_ID"),
-                  number_in("TORCHELASTIC_RESTART_COUNT", 0) + number_in("SLURM_RESTART_COUNT", 0) > 0};
-  if (is_set("SLURM_JOB_ID"))
-    return Launch{"Slurm " + environment_variable("SLURM_JOB_ID"), number_in("SLURM_RESTART_COUNT", 0) > 0};
+    return Launch{"torchrun " + environment_variable("TORCHELASTIC_RUN_ID"), is_restart};
   return std::nullopt;
 }
 

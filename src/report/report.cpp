@@ -65,13 +65,6 @@ void write_comparison(const Path& page, std::span<const Path> runs) {
     Run& run = read.emplace_back(read_run(folder));
     if (std::ranges::count(runs, run.name, name_of) > 1) run.name = folder.string();
   }
-  if (std::error_code ignored; std::filesystem::exists(page, ignored) && !is_page_in_state(page, kCompared)) {
-    throw Fault({.code = Code::WriteFailed,
-                 .where = {.file = page.string()},
-                 .message = fmt::format("'{}' is in the way of the comparison", page.string()),
-                 .cause = "it is no earlier comparison, so it is not replaced",
-                 .fix = "name another file with --out"});
-  }
   if (page.has_parent_path()) make_folder(page.parent_path());
   write_page(page, comparison_of(read));
 }
@@ -83,5 +76,7 @@ void write_check_page(const Path& page, const Json& summary, const exhibit::Exhi
 }
 
 bool is_check_page(const Path& page) { return page.extension() == ".html" && is_page_in_state(page, kChecked); }
+
+bool is_comparison(const Path& page) { return is_page_in_state(page, kCompared); }
 
 }  // namespace candor::report

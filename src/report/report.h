@@ -18,5 +18,6 @@ void write_comparison(const Path& page, std::span<const Path> runs);
 // The page of a check, which has no folder of its own to read. Throws Fault: write-failed.
 void write_check_page(const Path& page, const Json& summary, const exhibit::Exhibits& exhibits = {});
 bool is_check_page(const Path& page);
+bool is_comparison(const Path& page);
 
 }  // namespace candor::report

@@ -13,11 +13,11 @@ struct ElementType {
   Element element;
   int64_t bytes;
   std::string_view safetensors_name;
-  std::string_view torch_storage;
+  std::string_view torch_storage;  // or the name of the dtype, for those that have no class of storage
 };
 
 // In the order of Element.
-inline constexpr std::array<ElementType, 10> kElementTypes{{
+inline constexpr std::array<ElementType, 13> kElementTypes{{
     {Element::Bool, 1, "BOOL", "BoolStorage"},
     {Element::UInt8, 1, "U8", "ByteStorage"},
     {Element::Int8, 1, "I8", "CharStorage"},
@@ -28,6 +28,9 @@ inline constexpr std::array<ElementType, 10> kElementTypes{{
     {Element::BFloat16, 2, "BF16", "BFloat16Storage"},
     {Element::Float32, 4, "F32", "FloatStorage"},
     {Element::Float64, 8, "F64", "DoubleStorage"},
+    {Element::UInt16, 2, "U16", "uint16"},
+    {Element::UInt32, 4, "U32", "uint32"},
+    {Element::UInt64, 8, "U64", "uint64"},
 }};
 
 inline const ElementType& type_of(Element element) { return kElementTypes.at(static_cast<size_t>(element)); }

@@ -7,8 +7,8 @@
 
 #include "diag/finding.h"
 #include "diag/phrases.h"
+#include "formats/encoding.h"
 #include "formats/json.h"
-#include "formats/text_file.h"
 #include "formats/unicode.h"
 #include "weights/mapped_file.h"
 #include "weights/readers.h"
@@ -38,7 +38,8 @@ std::vector<std::string> words_in(std::string_view bytes) {
   for (const Value* word : by_id.list()) {
     if (word->kind != Value::Kind::String) break;
     // neuralconvo makes a word of each byte outside ASCII, and its corpus is in Windows-1252.
-    words.push_back(is_utf8(word->text) ? std::string(word->text) : TextFile("", word->text).text());
+    const std::string escaped = with_bytes_escaped(word->text);
+    words.push_back(escaped == word->text ? escaped : convert_text(word->text, "CP1252", "UTF-8").value_or(escaped));
     if (!seen.insert(words.back()).second) throw_other("it has two ids for " + shown(word->text));
   }
   if (words.size() != by_id.items.size() / 2) throw_other(fmt::format("it has no word for id {}", words.size() + 1));

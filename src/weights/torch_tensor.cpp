@@ -32,10 +32,8 @@ const Value& view_arguments(const std::string& name, const Value& value) {
     const bool is_subclass = call->text.starts_with("_rebuild_from_type");
     const std::string_view function = is_subclass ? call->argument(0).text : call->text;
     const Value& arguments = is_subclass ? call->argument(2) : *call->arguments;
-    if (function == "_rebuild_tensor" || function == "_rebuild_tensor_v2") return arguments;
-    if (function == "_rebuild_tensor_v3") {
-      throw_unsupported(fmt::format("tensor {} has the type {}", shown(name), shown(arguments.item(6).text)));
-    }
+    if (function == "_rebuild_tensor" || function == "_rebuild_tensor_v2" || function == "_rebuild_tensor_v3")
+      return arguments;
     if (function.starts_with("_rebuild_") && !function.starts_with("_rebuild_parameter")) {
       throw_unsupported(fmt::format("tensor {} is not a plain one: it is made by {}", shown(name), shown(function)));
     }
@@ -52,7 +50,8 @@ bool is_storage(const Value& value) { return value.kind == Kind::Persistent && v
 // The id is ("storage", class, key, device, size), and in the legacy format also None or (key, first, size).
 StorageId storage_id(const Value& storage) {
   if (!is_storage(storage)) throw_damaged("a tensor has no storage");
-  const std::string_view class_name = storage.argument(1).text;
+  const std::string_view class_name =
+      storage.argument(1).text == "UntypedStorage" ? "ByteStorage" : storage.argument(1).text;
   const auto* type = std::ranges::find(kElementTypes, class_name, &ElementType::torch_storage);
   if (type == kElementTypes.end()) throw_unsupported("a tensor has the type " + shown(class_name));
   const Value& view = storage.argument(5);
@@ -69,9 +68,16 @@ bool is_tensor(const Value& value) {
 StoredTensor read_tensor(const std::string& name, const Value& value, const StorageSource& storages,
                          MemoryBudget& budget) {
   const Value& view = view_arguments(name, value);
-  if (!view.item(6).pairs.empty()) throw_unsupported(fmt::format("tensor {} is a negated view", shown(name)));
+  // Newer types lie in a storage of bytes, and their name comes before the tensor's flags.
+  const std::string_view type_name = view.item(6).text;
+  if (!view.item(type_name.empty() ? 6 : 7).pairs.empty())
+    throw_unsupported(fmt::format("tensor {} is a negated view", shown(name)));
+  const auto* type = std::ranges::find(kElementTypes, type_name, &ElementType::torch_storage);
+  if (!type_name.empty() && type == kElementTypes.end())
+    throw_unsupported(fmt::format("tensor {} has the type {}", shown(name), shown(type_name)));
   const StorageId id = storage_id(view.item(0));
-  StoredTensor tensor{.name = name, .element = id.element, .shape = counts_in(view.item(2))};
+  StoredTensor tensor{
+      .name = name, .element = type_name.empty() ? id.element : type->element, .shape = counts_in(view.item(2))};
   const std::vector<int64_t> strides = counts_in(view.item(3));
   const int64_t size = dense_bytes(tensor.element, tensor.shape);
   if (size < 0 || strides.size() != tensor.shape.size()) {

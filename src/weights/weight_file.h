@@ -12,7 +12,21 @@
 // Files of named tensors. Nothing in a file is ever executed.
 namespace candor::weights {
 
-enum class Element : std::uint8_t { Bool, UInt8, Int8, Int16, Int32, Int64, Float16, BFloat16, Float32, Float64 };
+enum class Element : std::uint8_t {
+  Bool,
+  UInt8,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
+  UInt16,
+  UInt32,
+  UInt64
+};
 
 int64_t bytes_of(Element element);
 

@@ -1,4 +1,9 @@
-add_library(fuzz_targets STATIC text_targets.cpp weight_targets.cpp targets.cpp)
+add_library(fuzz_targets STATIC text_targets.cpp weight_targets.cpp media_targets.cpp targets.cpp)
+if(TARGET candor_media)
+  target_link_libraries(fuzz_targets PUBLIC candor_media)
+else()  # the fuzzer is built without the codecs
+  target_sources(fuzz_targets PRIVATE "${PROJECT_SOURCE_DIR}/src/media/orientation.cpp")
+endif()
 target_include_directories(fuzz_targets PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz_targets PUBLIC candor_weights candor_video_listing candor_caffe_data candor_chat)
 candor_warnings(fuzz_targets)

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+from PIL import Image
 from torch import nn
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("support", "weights")]
@@ -135,8 +136,17 @@ def csv():
         kinetics,
         '\ufeffsep=;\r\nClips\r\n\r\nPath;Label;Split\r\n"a;b.avi" ; "say ""é""";train\r\nc.avi;2;train\r\n',
         "a/b.avi\t1\t3\nc.avi\t0\t2\n".encode("utf-16"),
-        'id,User Input,Answer:\n1,"two\nlines",ça\n'.encode("cp1252"),
+        'id,User Input,Answer:\n1,"two\nlines",ça\n',
     ]
+
+
+def exif():
+    tags = Image.Exif()
+    tags[274] = 6
+    for kind in ("JPEG", "PNG", "WEBP"):
+        file = io.BytesIO()
+        Image.new("RGB", (2, 1)).save(file, kind, exif=tags)
+        yield file.getvalue()
 
 
 SEEDS = {
@@ -147,6 +157,7 @@ SEEDS = {
     "lists": lists,
     "csv": csv,
     "archives": archives,
+    "exif": exif,
 }
 
 

@@ -22,6 +22,7 @@ void pickle(std::string_view bytes);
 void safetensors(std::string_view bytes);
 // Torch7 files and zip archives.
 void archives(std::string_view bytes);
+void exif(std::string_view bytes);
 
 // Throws std::logic_error unless it holds.
 void require(bool holds, std::string_view claim);

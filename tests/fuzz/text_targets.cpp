@@ -26,8 +26,7 @@ void throw_first_error(const Findings& findings) {
 }
 
 TextFile checked_text(std::string name, std::string_view bytes) {
-  TextFile file(std::move(name), bytes);
-  file.require_text();
+  TextFile file = TextFile::of_bytes(std::move(name), bytes);
   require(is_utf8(file.text()) && file.text().find('\r') == std::string::npos, "a text is UTF-8 with LF line ends");
   return file;
 }
@@ -136,7 +135,7 @@ void lists(std::string_view bytes) {
     const TextFile lines = checked_text("lines", take_until('\f', bytes));
     require_whole(chat::read_cornell(lines, checked_text("conversations", bytes), {}, findings));
   } else if (kind == "tsv") {
-    require_whole(chat::read_pair_table(decode_text("pairs.tsv", bytes, std::nullopt, findings), {}, findings));
+    require_whole(chat::read_pair_table(checked_text("pairs.tsv", bytes), {}, findings));
   } else if (kind == "files") {
     caffe::read_file_list(written("list", bytes), {});
   } else {

@@ -40,7 +40,7 @@ endforeach()
 
 # The readers from two folders whose other sources need torch.
 set(recipes "${PROJECT_SOURCE_DIR}/src/recipes")
-add_library(candor_chat STATIC "${recipes}/chat/cornell.cpp" "${recipes}/chat/pair_table.cpp")
+add_library(candor_chat STATIC "${recipes}/chat/columns.cpp" "${recipes}/chat/cornell.cpp" "${recipes}/chat/pair_table.cpp")
 target_link_libraries(candor_chat PUBLIC candor_formats)
 add_library(candor_caffe_data STATIC "${recipes}/caffe/data/lists.cpp")
 target_link_libraries(candor_caffe_data PUBLIC candor_caffe_definition)

@@ -12,7 +12,7 @@ void read_video_frames(const Path& path, const ClipFacts& /*facts*/, std::span<c
   throw needs_library(path, "FFmpeg");
 }
 
-void decode_png(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
+Raster decode_with_ffmpeg(std::string_view /*bytes*/, StillCodec /*codec*/, const Place& place) {
   throw needs_library(place.file, "FFmpeg");
 }
 

@@ -48,6 +48,12 @@ double Decoder::frames_per_second() const {
   return static_cast<double>(packets_read_ - 1) / (ticks * av_q2d(demuxer_.stream().time_base));
 }
 
+// The container's word outranks the codec's.
+double Decoder::pixel_aspect() const {
+  const AVRational aspect = av_guess_sample_aspect_ratio(nullptr, &demuxer_.stream(), frame_.get());
+  return aspect.num > 0 && aspect.den > 0 ? av_q2d(aspect) : 1;
+}
+
 // Xvid packs a B-frame behind a key frame, and marks the packet that stands in for it as a key packet too.
 int64_t Decoder::key_timestamp() const { return frame_->pict_type == AV_PICTURE_TYPE_B ? AV_NOPTS_VALUE : frame_->pts; }
 
@@ -55,6 +61,7 @@ bool Decoder::read_packet() {
   if (!demuxer_.read(*packet_)) return false;
   if (packets_read_++ == 0) first_timestamp_ = timestamp_of(*packet_);
   latest_timestamp_ = std::max(latest_timestamp_, timestamp_of(*packet_));
+  if ((packet_->flags & AV_PKT_FLAG_DISCARD) == 0) timestamps_.push_back(timestamp_of(*packet_));
   if (!has_seen_key_ && is_key(*packet_)) {
     has_seen_key_ = true;
     if (has_failed_before_key_) avcodec_flush_buffers(codec_.get());

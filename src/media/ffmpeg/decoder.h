@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "media/ffmpeg/demuxer.h"
 #include "media/frames.h"
@@ -24,6 +25,10 @@ class Decoder {
   [[nodiscard]] int64_t key_timestamp() const;
   [[nodiscard]] int64_t packets_read() const { return packets_read_; }
   [[nodiscard]] const Demuxer& demuxer() const { return demuxer_; }
+  // Of the packets read so far that are to be shown, in the order read. They may be AV_NOPTS_VALUE.
+  [[nodiscard]] const std::vector<int64_t>& timestamps() const { return timestamps_; }
+  // A pixel's width over its height in frame(), before it is turned.
+  [[nodiscard]] double pixel_aspect() const;
   // As the container or the codec states it, or else from the packets read so far.
   [[nodiscard]] double frames_per_second() const;
 
@@ -41,6 +46,7 @@ class Decoder {
   int64_t packets_read_ = 0;
   int64_t first_timestamp_ = AV_NOPTS_VALUE;
   int64_t latest_timestamp_ = AV_NOPTS_VALUE;
+  std::vector<int64_t> timestamps_;
   bool has_seen_key_ = false;
   bool has_failed_before_key_ = false;
 };

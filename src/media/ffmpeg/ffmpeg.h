@@ -7,6 +7,8 @@
 #include "media/faults.h"
 #include "media/frames.h"
 #include "media/image.h"
+#include "media/raster.h"
+#include "media/still_codec.h"
 
 // What the rest of the layer gets from FFmpeg, besides write_video().
 namespace candor::media {
@@ -17,7 +19,7 @@ ClipFacts inspect_video(const Path& path);
 void read_video_frames(const Path& path, const ClipFacts& facts, std::span<const int64_t> frames,
                        const FrameVisitor& visit);
 
-// Decodes to 1 (grey) or 3 (RGB) channels. Alpha is dropped.
-void decode_png(std::string_view bytes, const Place& place, int channels, Image& out);
+// Of BMP, WebP or Netpbm, as it is stored.
+Raster decode_with_ffmpeg(std::string_view bytes, StillCodec codec, const Place& place);
 
 }  // namespace candor::media

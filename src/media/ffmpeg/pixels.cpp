@@ -68,20 +68,6 @@ Orientation orientation_of(const AVStream& stream) {
   return {.flip_x = m[0] < 0, .flip_y = m[4] < 0};
 }
 
-void turn(const Picture& rgb, Orientation orientation, Image& out) {
-  const int width = orientation.transpose ? rgb.height : rgb.width;
-  const int height = orientation.transpose ? rgb.width : rgb.height;
-  const int64_t x_step = orientation.transpose ? rgb.row_bytes : 3;
-  const int64_t y_step = orientation.transpose ? 3 : rgb.row_bytes;
-  out.reshape(width, height, 3);
-  for (int y = 0; y < height; ++y) {
-    const uint8_t* line = rgb.pixels + (orientation.flip_y ? height - 1 - y : y) * y_step;
-    uint8_t* row = out.row(y);
-    for (int x = 0; x < width; ++x)
-      std::memcpy(row + 3 * x, line + (orientation.flip_x ? width - 1 - x : x) * x_step, 3);
-  }
-}
-
 void convert(const AVFrame& frame, const Place& place, int channels, Image& out) {
   const auto format = static_cast<AVPixelFormat>(frame.format);
   SwsContext* scaler =

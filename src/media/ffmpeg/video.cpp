@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -85,6 +86,31 @@ int64_t indexed_frames(const Demuxer& demuxer, const InputFile& file) {
   return frames;
 }
 
+// As ClipFacts::times.
+std::vector<double> irregular_times(const Decoder& decoder, int64_t frames, double rate) {
+  std::vector<int64_t> stamps = decoder.timestamps();
+  std::ranges::sort(stamps);  // from the order of decoding to that of display
+  // A raw stream has no timestamps, and streams that were joined repeat theirs.
+  if (frames < 2 || std::ssize(stamps) < frames || stamps.front() == AV_NOPTS_VALUE ||
+      std::ranges::adjacent_find(stamps) != stamps.end())
+    return {};
+  const AVStream& stream = decoder.demuxer().stream();
+  const auto seconds = [&](int64_t ticks) { return static_cast<double>(ticks) * av_q2d(stream.time_base); };
+  std::vector<double> times;
+  bool is_regular = rate > 0;
+  // The packets that gave no frame are those before the first key frame.
+  const std::span shown = std::span(stamps).last(frames);
+  for (const int64_t stamp : shown) {
+    const double time = seconds(av_sat_sub64(stamp, shown.front()));
+    is_regular = is_regular && std::abs((time * rate) - static_cast<double>(times.size())) < 0.5;
+    times.push_back(time);
+  }
+  if (is_regular) return {};
+  const double last_end = times.back() + (times.back() - times[frames - 2]);
+  times.push_back(stream.duration > 0 && seconds(stream.duration) > times.back() ? seconds(stream.duration) : last_end);
+  return times;
+}
+
 const SeekPoint* last_point_up_to(const std::vector<SeekPoint>& points, int64_t frame) {
   const auto after = std::ranges::upper_bound(points, frame, {}, &SeekPoint::frame);
   return after == points.begin() ? nullptr : &after[-1];
@@ -111,6 +137,7 @@ ClipFacts inspect_video(const Path& path) {
       convert(decoder.frame(), place, 3, trial);
       facts.width = decoder.frame().width;
       facts.height = decoder.frame().height;
+      facts.pixel_aspect = orientation.transpose ? 1 / decoder.pixel_aspect() : decoder.pixel_aspect();
     }
     digest.add(records.emplace_back(record_of(decoder)).digest);
   }
@@ -123,6 +150,7 @@ ClipFacts inspect_video(const Path& path) {
   if (orientation.transpose) std::swap(facts.width, facts.height);
   facts.frames = std::ssize(records);
   facts.frames_per_second = decoder.frames_per_second();
+  facts.times = irregular_times(decoder, facts.frames, facts.frames_per_second);
   facts.digest = digest.hex();
   facts.seek_points = safe_seek_points(file, records);
   return facts;

@@ -53,7 +53,8 @@ class OpenArrays final : public ArrayFile {
     const auto lock = hdf5::enter_library();
     const Stack stack(file_, place, name);
     std::vector<int64_t> sizes(stack.shape.begin() + 1, stack.shape.end());
-    const bool channels_last = sizes.size() == 3 && sizes[2] <= 4 && sizes[0] > 4;
+    const bool channels_last =
+        sizes.size() == 3 && sizes[0] > 4 && (sizes[2] <= 4 || sizes[2] < std::min(sizes[0], sizes[1]));
     if (channels_last) std::ranges::rotate(sizes, sizes.begin() + 2);
     if (sizes.size() == 2) sizes.insert(sizes.begin(), 1);
 

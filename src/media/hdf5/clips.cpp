@@ -4,6 +4,7 @@
 
 #include "diag/phrases.h"
 #include "media/hdf5/byte_rows.h"
+#include "media/photo.h"
 
 namespace candor::media {
 namespace {
@@ -15,7 +16,7 @@ class ColourClip final : public Stills {
   [[nodiscard]] int64_t size() const override { return rows_.size(); }
 
   Picture decode(int64_t frame) override {
-    decode_image(rows_.read(frame), rows_.place_of(frame), 3, image_);
+    image_ = decode_photo(rows_.read(frame), rows_.place_of(frame), 3).image;
     return image_.picture();
   }
 
@@ -36,8 +37,8 @@ class FlowClip final : public Stills {
   [[nodiscard]] int64_t size() const override { return u_rows_.size(); }
 
   Picture decode(int64_t frame) override {
-    decode_image(u_rows_.read(frame), u_rows_.place_of(frame), 1, u_image_);
-    decode_image(v_rows_.read(frame), v_rows_.place_of(frame), 1, v_image_);
+    u_image_ = decode_photo(u_rows_.read(frame), u_rows_.place_of(frame), 1).image;
+    v_image_ = decode_photo(v_rows_.read(frame), v_rows_.place_of(frame), 1).image;
     const Picture u = u_image_.picture();
     const Picture v = v_image_.picture();
     if (u.width != v.width || u.height != v.height) {

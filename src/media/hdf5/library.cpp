@@ -155,7 +155,7 @@ void require_written(bool succeeded, const Path& path) {
 }
 
 void write_whole_file(const Path& path, const std::function<void(hid_t)>& fill) {
-  const Path partial = path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), ::getpid());
+  const Path partial = partial_path(path);
   const auto lock = enter_library();
   std::error_code error;
   try {

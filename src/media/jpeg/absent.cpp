@@ -12,4 +12,6 @@ void decode_jpeg(std::string_view /*bytes*/, const Place& place, int /*channels*
 
 std::string encode_jpeg(const Picture& /*picture*/) { return {}; }
 
+bool is_grey_jpeg(std::string_view /*bytes*/) { return false; }
+
 }  // namespace candor::media

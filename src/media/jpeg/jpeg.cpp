@@ -57,6 +57,14 @@ class Decompressor {
     calls(&state_);
   }
 
+  void read_header(std::string_view bytes) {
+    run([&](j_decompress_ptr state) {
+      jpeg_create_decompress(state);
+      jpeg_mem_src(state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_read_header(state, TRUE);
+    });
+  }
+
   [[nodiscard]] const jpeg_decompress_struct& state() const { return state_; }
 
  private:
@@ -95,12 +103,8 @@ std::string jpeg_version() { return kLinkedJpeg.compiled; }
 void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image& out) {
   Decompressor jpeg(place);
   jpeg_progress_mgr progress{.progress_monitor = count_scans};
-  jpeg.run([&](j_decompress_ptr state) {
-    jpeg_create_decompress(state);
-    state->progress = &progress;
-    jpeg_mem_src(state, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-    jpeg_read_header(state, TRUE);
-  });
+  jpeg.read_header(bytes);
+  jpeg.run([&](j_decompress_ptr state) { state->progress = &progress; });
   const auto width = static_cast<int>(jpeg.state().image_width);
   const auto height = static_cast<int>(jpeg.state().image_height);
   require_picture_size(place, width, height);
@@ -119,6 +123,17 @@ void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image
     jpeg_finish_decompress(state);
   });
   if (has_inks) inks_to_rgb(inks.picture(), out);
+}
+
+bool is_grey_jpeg(std::string_view bytes) {
+  const Place nowhere;
+  Decompressor jpeg(nowhere);
+  try {
+    jpeg.read_header(bytes);
+  } catch (const Fault&) {
+    return false;  // decoding it names the fault
+  }
+  return jpeg.state().num_components == 1;
 }
 
 }  // namespace candor::media

@@ -12,4 +12,8 @@ void write_png(const Path& path, const Raster& /*raster*/) { throw needs_library
 
 std::string encode_png(const Picture& /*picture*/) { return {}; }
 
+bool decode_plain_png(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
+  throw needs_library(place.file, "libpng");
+}
+
 }  // namespace candor::media

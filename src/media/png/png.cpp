@@ -62,6 +62,57 @@ void take_bytes(png_structp state, png_bytep out, size_t count) {
   input.rest.remove_prefix(count);
 }
 
+// A file whose header has been read.
+class PngReader : public Png {
+ public:
+  PngReader(std::string_view bytes, const Place& place)
+      : Png(true,
+            [this, &place](const std::string& cause) {
+              return input_.has_run_out ? cut_short(place, "the PNG data stops before its end marker")
+                                        : fault_at(Code::SampleUnreadable, place, "cannot be decoded", cause);
+            }),
+        input_{bytes} {
+    require_png_size(place, bytes);
+    run([&] {
+      png_set_read_fn(state, &input_, take_bytes);
+      png_set_keep_unknown_chunks(state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // texts can unpack to gigabytes
+      png_read_info(state, info);
+      png_set_interlace_handling(state);
+    });
+  }
+
+  void read_rows(std::vector<png_bytep>& rows) {
+    run([&] {
+      png_read_image(state, rows.data());
+      png_read_end(state, nullptr);
+    });
+  }
+
+ private:
+  Input input_;
+};
+
+// Takes the last channel out, unless it varies.
+bool drop_even_alpha(const Picture& picture, Image& out) {
+  const int channels = picture.channels - 1;
+  out.reshape(picture.width, picture.height, channels);
+  for (int y = 0; y < picture.height; ++y) {
+    const uint8_t* in = picture.pixels + (y * picture.row_bytes);
+    for (uint8_t *to = out.row(y), *end = to + (picture.width * channels); to != end; in += channels + 1) {
+      if (in[channels] != picture.pixels[channels]) return false;
+      for (int channel = 0; channel < channels; ++channel) *to++ = in[channel];
+    }
+  }
+  return true;
+}
+
+std::vector<uint8_t> palette_alpha_of(const Png& png) {
+  png_bytep alpha = nullptr;
+  int count = 0;
+  png_get_tRNS(png.state, png.info, &alpha, &count, nullptr);
+  return {alpha, alpha + count};
+}
+
 // Padded with black, so that any index is inside it.
 std::vector<int32_t> palette_of(const Png& png) {
   png_colorp colours = nullptr;
@@ -82,20 +133,31 @@ std::vector<png_bytep> rows_of(std::vector<uint8_t>& pixels, int height) {
 
 std::string png_version() { return png_get_libpng_ver(nullptr); }
 
-Raster read_png(std::string_view bytes, const Place& place) {
-  require_png_size(place, bytes);
-  Input input{bytes};
-  Png png(true, [&](const std::string& cause) {
-    return input.has_run_out ? cut_short(place, "the PNG data stops before its end marker")
-                             : fault_at(Code::SampleUnreadable, place, "cannot be decoded", cause);
-  });
+bool decode_plain_png(std::string_view bytes, const Place& place, int channels, Image& out) {
+  PngReader png(bytes, place);
+  if (png_get_bit_depth(png.state, png.info) > 8) return false;
   png.run([&] {
-    png_set_read_fn(png.state, &input, take_bytes);
-    png_set_keep_unknown_chunks(png.state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // texts can unpack to gigabytes
-    png_read_info(png.state, png.info);
-    if (png_get_color_type(png.state, png.info) == PNG_COLOR_TYPE_GRAY) png_set_expand_gray_1_2_4_to_8(png.state);
+    png_set_expand(png.state);
+    channels == 1 ? png_set_rgb_to_gray(png.state, PNG_ERROR_ACTION_NONE, 0.299, 0.587)
+                  : png_set_gray_to_rgb(png.state);
+    png_read_update_info(png.state, png.info);
+  });
+  const int decoded = png_get_channels(png.state, png.info);
+  Image with_alpha;
+  Image& target = decoded == channels ? out : with_alpha;
+  std::vector<png_bytep> rows(png_get_image_height(png.state, png.info));
+  target.reshape(static_cast<int>(png_get_image_width(png.state, png.info)), static_cast<int>(rows.size()), decoded);
+  for (int y = 0; png_bytep& row : rows) row = target.row(y++);
+  png.read_rows(rows);
+  return decoded == channels || drop_even_alpha(with_alpha.picture(), out);
+}
+
+Raster read_png(std::string_view bytes, const Place& place) {
+  PngReader png(bytes, place);
+  png.run([&] {
+    // A colour that stands for transparency becomes an alpha channel, and a palette keeps its indices.
+    if (png_get_color_type(png.state, png.info) != PNG_COLOR_TYPE_PALETTE) png_set_expand(png.state);
     png_set_packing(png.state);
-    png_set_interlace_handling(png.state);
     png_read_update_info(png.state, png.info);
   });
   const int type = png_get_color_type(png.state, png.info);
@@ -104,14 +166,14 @@ Raster read_png(std::string_view bytes, const Place& place) {
                            png_get_image_width(png.state, png.info)),
       .depth = png_get_bit_depth(png.state, png.info) == 16 ? Depth::Words : Depth::Bytes,
       .has_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0};
-  if (type == PNG_COLOR_TYPE_PALETTE) raster.palette = palette_of(png);
+  if (type == PNG_COLOR_TYPE_PALETTE) {
+    raster.palette = palette_of(png);
+    raster.palette_alpha = palette_alpha_of(png);
+  }
 
   std::vector<uint8_t> pixels(png_get_rowbytes(png.state, png.info) * raster.planes.height);
   std::vector<png_bytep> rows = rows_of(pixels, raster.planes.height);
-  png.run([&] {
-    png_read_image(png.state, rows.data());
-    png_read_end(png.state, nullptr);
-  });
+  png.read_rows(rows);
   for (int y = 0; const uint8_t* row : rows) {
     if (raster.depth == Depth::Words) {
       raster.planes.set_row(y++, [&](int64_t i) { return (row[2 * i] << 8) | row[(2 * i) + 1]; });

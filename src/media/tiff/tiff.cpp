@@ -3,14 +3,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <limits>
 #include <memory>
 
 #include "media/limits.h"
 #include "media/tiff/codec.h"
 
 #include "diag/linked_library.h"
+#include "formats/numbers.h"
+#include "formats/unicode.h"
 
 namespace candor::media {
 namespace {
@@ -75,7 +79,7 @@ class TiffReader {
     require_all_blocks();
     if (colours > PHOTOMETRIC_PALETTE) {
       read_as_rgb();
-      return std::move(raster_);
+      return upright();
     }
     const int bits = field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
     const int format = field<uint16_t>(TIFFTAG_SAMPLEFORMAT);
@@ -96,7 +100,8 @@ class TiffReader {
     } else if (bits <= 16 && format == SAMPLEFORMAT_UINT) {
       restore_levels(bits, colours == PHOTOMETRIC_MINISWHITE);
     }
-    return std::move(raster_);
+    read_no_data();
+    return upright();
   }
 
  private:
@@ -105,6 +110,33 @@ class TiffReader {
     std::vsnprintf(text.data(), text.size(), format, values);
     if (auto& error = *static_cast<std::string*>(kept); error.empty()) error = text.data();
     return 1;
+  }
+
+  Raster upright() {
+    turn(raster_, field<uint16_t>(TIFFTAG_ORIENTATION));
+    return std::move(raster_);
+  }
+
+  // GDAL's tag holds the value as text. NaN is replaced by a number, so that it can be compared.
+  void read_no_data() {
+    const TIFFField* tag = TIFFFindField(tiff_.get(), TIFFTAG_GDAL_NODATA, TIFF_ASCII);
+    const char* text = nullptr;
+    uint32_t length = 0;
+    if (tag == nullptr) return;
+    // Versions of libtiff that do not know the tag give its length too.
+    TIFFFieldPassCount(tag) != 0 ? TIFFGetField(tiff_.get(), TIFFTAG_GDAL_NODATA, &length, &text)
+                                 : TIFFGetField(tiff_.get(), TIFFTAG_GDAL_NODATA, &text);
+    const auto value =
+        text == nullptr
+            ? std::nullopt
+            : number_from<double>(trimmed({text, length > 0 ? ::strnlen(text, length) : std::strlen(text)}));
+    if (!value) return;
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    raster_.no_data = static_cast<float>(std::isnan(*value) ? -kLargest : std::clamp(*value, -kLargest, kLargest));
+    if (std::abs(*value) <= kLargest) return;
+    std::ranges::replace_if(
+        raster_.planes.values, [&](float each) { return std::isnan(*value) ? std::isnan(each) : std::isinf(each); },
+        *raster_.no_data);
   }
 
   [[nodiscard]] Fault failure() const {
@@ -236,6 +268,7 @@ class TiffReader {
     const auto white = static_cast<float>((1 << bits) - 1);
     if (is_inverted) {
       for (float& value : raster_.planes.plane(0)) value = white - value;
+      raster_.inverted_white = bits < 8 ? 255 : white;
     }
     if (bits >= 8) return;
     for (float& value : raster_.planes.values) value = value * 255 / white;

@@ -2,6 +2,7 @@
 
 #include "engine/tensor_file.h"
 #include "formats/paths.h"
+#include "media/image_files.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/snapshots.h"
 
@@ -29,11 +30,18 @@ Config naming(Config config, const std::string& prototxt) {
   return config;
 }
 
-void add_media(const std::string& input, const Framing& framing, std::vector<ListedSample>& samples) {
-  if (!framing.length) {
-    samples.push_back({.path = input, .origin = {.file = input, .sample = input}});
+void add_images(const std::string& input, std::vector<ListedSample>& samples, Findings& findings) {
+  const auto add = [&](const std::string& file) {
+    samples.push_back({.path = file, .origin = {.file = file, .sample = file}});
+  };
+  if (!is_folder(input)) {
+    add(input);
     return;
   }
+  for (const Path& image : media::require_images(input, findings)) add(input / image);
+}
+
+void add_clips(const std::string& input, const Framing& framing, std::vector<ListedSample>& samples) {
   const int64_t frames = media::inspect(media::video_or_frames(input)).frames;
   for (int64_t first = 1; first == 1 || first + *framing.length - 1 <= frames; first += *framing.length)
     samples.push_back(
@@ -41,7 +49,8 @@ void add_media(const std::string& input, const Framing& framing, std::vector<Lis
 }
 
 Feed media_feed(std::span<const std::string> inputs, const std::vector<std::string>& tops, const Blueprint& blueprint,
-                const Model& model, const Config& config) {
+                const Model& model, const Request& request) {
+  const Config& config = request.config;
   const Net& net = blueprint.nets[blueprint.applied];
   const Value& value = *std::ranges::find(net.values, tops.at(0), &Value::name);
   const Shape& input = *value.shape;
@@ -66,7 +75,8 @@ Feed media_feed(std::span<const std::string> inputs, const std::vector<std::stri
     feed.batch_size = 1;
   }
   std::vector<ListedSample> samples;
-  for (const std::string& name : inputs) add_media(name, framing, samples);
+  for (const std::string& name : inputs)
+    framing.length ? add_clips(name, framing, samples) : add_images(name, samples, request.findings);
   feed.source = listed_source(std::move(samples), framing, feed.transform);
   return feed;
 }
@@ -117,7 +127,7 @@ std::vector<Setup> setups_for(std::span<const std::string> inputs, const std::ve
     if (media == 0 && is_prototxt(inputs.front())) {
       setups.push_back({net, test_feeds(naming(config, inputs.front()), request)});
     } else {
-      Feed feed = media > 0 ? media_feed(inputs.first(media), tops, blueprint, model, config)
+      Feed feed = media > 0 ? media_feed(inputs.first(media), tops, blueprint, model, request)
                             : hdf5_feed(inputs.front(), tops, *net, request.findings);
       if (config.typed("batch-size") && !config.is_on("keep-size")) feed.batch_size = config.integer("batch-size");
       feed.layer = inputs.front();

@@ -8,11 +8,20 @@
 #include <deque>
 #include <fstream>
 #include <numeric>
+#include <ranges>
+#include <set>
 
 #include "diag/progress.h"
 #include "diag/render.h"
+#include "engine/carry_on.h"
+#include "engine/output_policy.h"
+#include "engine/run_folder.h"
+#include "formats/glance.h"
+#include "formats/numbers.h"
+#include "formats/unicode.h"
 #include "ranks/ranks.h"
 #include "recipes/caffe/model.h"
+#include "recipes/caffe/options.h"
 #include "recipes/caffe/snapshots.h"
 #include "recipes/caffe/testing.h"
 
@@ -56,8 +65,9 @@ struct Output {
 
 class CaffeJournal final : public Journal {
  public:
-  CaffeJournal(const Project& project, const Job& job, const Config& config)
-      : solver_(*project.solver),
+  CaffeJournal(const Project& project, const Job& job, const Config& config, std::vector<Path> replaced)
+      : replaced_(std::move(replaced)),
+        solver_(*project.solver),
         prefix_(solver_, config),
         blueprint_(job.start.spec),
         has_two_histories_(job.caffe_rule ? job.caffe_rule->has_two_histories() : true),
@@ -74,6 +84,9 @@ class CaffeJournal final : public Journal {
   }
 
   void begin(const Path& run, int64_t step, bool resumes) override {
+    for (const Path& file : std::exchange(replaced_, {})) {
+      if (std::error_code error; !std::filesystem::remove(file, error) && error) throw_unwritable(file, error.value());
+    }
     run_ = run;
     last_display_ = step;
     log_ = std::ofstream(run / kLogName, resumes ? std::ios::app : std::ios::trunc);
@@ -154,6 +167,7 @@ class CaffeJournal final : public Journal {
     last_snapshot_ = step;
   }
 
+  std::vector<Path> replaced_;  // an earlier run's snapshots, which go when this one begins
   Solver solver_;
   Prefix prefix_;
   Blueprint blueprint_;
@@ -170,31 +184,68 @@ class CaffeJournal final : public Journal {
   int64_t last_snapshot_ = -1;
 };
 
-void refuse_replacing_snapshots(const Solver& solver, const Regimen& regimen, const Request& request) {
-  const Prefix prefix(solver, request.config);
-  const int64_t interval = solver.snapshot_interval > 0 ? solver.snapshot_interval : regimen.steps;
-  for (int64_t step = regimen.first_step; step < regimen.steps;) {
-    step = std::min(step - (step % interval) + interval, regimen.steps);
-    const Path file = prefix.file(request.config.text("out"), step, "caffemodel");
-    std::error_code ignored;
-    if (!std::filesystem::exists(file, ignored) || (!solver.snapshots_at_end && solver.snapshot_interval == 0))
-      continue;
-    request.findings.add({.code = Code::RunExists,
-                          .where = {.file = file.string()},
-                          .message = fmt::format("a snapshot would replace '{}'", file.string()),
-                          .fix = "pass --out DIR to write the snapshots there, or --overwrite"});
-    return;
+// N of PREFIX_iter_N.caffemodel or .solverstate, in either format; else 0. An empty `prefix` stands for any.
+int64_t snapshot_step(const Path& file, const std::string& prefix) {
+  const Path plain = file.extension() == ".h5" ? file.stem() : file.filename();
+  const std::string stem = plain.stem().string();
+  const size_t mark = stem.rfind("_iter_");
+  if (plain.extension() != ".caffemodel" && plain.extension() != ".solverstate") return 0;
+  if (mark == std::string::npos || (!prefix.empty() && stem.substr(0, mark) != prefix)) return 0;
+  return number_from<int64_t>(stem.substr(mark + std::string_view("_iter_").size())).value_or(0);
+}
+
+// Those that would be replaced by this run's, or would pass for them: the later ones of the same prefix, and those
+// that the log of an earlier run in the same folder names.
+std::vector<Path> snapshots_in_the_way(const Prefix& prefix, const Regimen& regimen, const Path& run) {
+  std::set<Path> files;
+  const Path stem = prefix.is_in_run ? run / prefix.path : prefix.path;
+  for (const Path& file : glance_at(stem.has_parent_path() ? stem.parent_path() : ".").files) {
+    if (snapshot_step(file, stem.filename()) > regimen.first_step) files.insert(file);
   }
+  std::ifstream log(run / kLogName);
+  for (std::string line; std::getline(log, line);) {
+    if (line.find("] Snapshotting ") == std::string::npos) continue;
+    const Path file = run / Path(line.substr(line.find(" file ") + std::string_view(" file ").size())).filename();
+    if (std::error_code ignored; snapshot_step(file, "") > regimen.first_step && std::filesystem::exists(file, ignored))
+      files.insert(file);
+  }
+  return {files.begin(), files.end()};
+}
+
+// The snapshots that a new run must remove. Throws Fault: run-exists, unless the flags allow for that.
+std::vector<Path> claim_snapshots(const Solver& solver, const Regimen& regimen, const Config& config) {
+  const RunPaths run{config.text("out")};
+  const Prefix prefix(solver, config);
+  if (!prefix.is_in_run && !solver.snapshots_at_end && solver.snapshot_interval == 0) return {};
+  OutputPolicy policy(config);
+  for (const auto& [names, origin] : solver.weights) {
+    for (const auto name : std::views::split(names, ','))
+      policy.protect(solver.places.find(std::string(trimmed({name.begin(), name.end()}))));
+  }
+  for (const std::string& name : listed_in(config, "pretrain-path")) policy.protect(name);
+  // A run that died before its first checkpoint starts again, and its snapshots are its own.
+  std::error_code ignored;
+  const bool starts_again = config.is_on("resume") && std::filesystem::exists(run.unsaved(), ignored);
+  std::vector<Path> files = snapshots_in_the_way(prefix, regimen, run.folder);
+  // Weights to start from may lie there, as long as no snapshot of this run takes their name.
+  std::erase_if(files, [&](const Path& file) {
+    const int64_t step = snapshot_step(file, prefix.path.filename());
+    const bool is_due = step == regimen.steps || (solver.snapshot_interval > 0 && step % solver.snapshot_interval == 0);
+    const bool is_replaced = step > 0 && step <= regimen.steps && is_due;
+    return !is_replaced && (policy.is_input(file) || !(config.is_on("overwrite") || starts_again));
+  });
+  for (const Path& file : files) starts_again ? policy.refuse_input(file) : policy.claim(file);
+  return files;
 }
 
 }  // namespace
 
 std::shared_ptr<Journal> make_journal(const Project& project, const Job& job, const Request& request, bool resumes) {
   const Config& config = request.config;
-  if (request.will_train && ranks::is_first() && !resumes && !config.is_on("overwrite") &&
-      !(config.is_on("resume") && config.typed("out")))
-    refuse_replacing_snapshots(*project.solver, *job.regimen, request);
-  return std::make_shared<CaffeJournal>(project, job, config);
+  const auto claim = [&] { return claim_snapshots(*project.solver, *job.regimen, config); };
+  const auto replaced =
+      request.will_train && ranks::is_first() && !resumes ? carry_on(request.findings, claim) : std::nullopt;
+  return std::make_shared<CaffeJournal>(project, job, config, replaced.value_or(std::vector<Path>()));
 }
 
 }  // namespace candor::caffe

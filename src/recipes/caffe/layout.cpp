@@ -12,7 +12,7 @@ namespace {
 
 // By its words, since a file that does not parse is still to be recognised.
 bool mentions_field(const Path& file, std::initializer_list<std::string_view> names) {
-  const TextFile text(file.string(), ends_of_text(file));
+  const TextFile text(file.string(), ends_of_text(file), kUtf8);
   return std::ranges::any_of(text.line_views(), [&](std::string_view line) {
     line = line.substr(0, line.find('#'));
     return std::ranges::any_of(names, [&](std::string_view name) { return line.find(name) != std::string_view::npos; });

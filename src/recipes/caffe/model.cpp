@@ -11,7 +11,8 @@ namespace {
 Net net_from_spec(const Json& stored, bool is_training, ParameterTable& parameters) {
   NetDefinition definition{.name = stored.at("name"), .is_training = is_training};
   for (const Json& line : stored.at("layers"))
-    definition.layers.push_back(std::make_shared<ProtoField>(parse_prototxt(TextFile("", line.get<std::string>()))));
+    definition.layers.push_back(
+        std::make_shared<ProtoField>(parse_prototxt(TextFile("", line.get<std::string>(), kUtf8))));
   Findings findings;
   for (const LayerText& layer : definition.layers)
     apply_schema(*layer, "layer", [](const std::string&) { return true; }, findings);

@@ -4,6 +4,7 @@
 
 #include "diag/render.h"
 #include "engine/loader.h"
+#include "engine/output_policy.h"
 #include "engine/stop_signal.h"
 #include "engine/tensor_file.h"
 #include "media/hdf5/numbers.h"
@@ -21,7 +22,7 @@ namespace {
 constexpr int64_t kMostValuesPrinted = 4096;
 
 // video-caffe's: five lengths, and then the values.
-void write_feature(const std::string& prefix, const std::string& blob, const Array& values) {
+void write_feature(const Path& file, const Array& values) {
   Shape shape = joined({1}, values.shape);
   if (shape.size() == 4) shape.insert(shape.begin() + 2, 1);
   if (shape.size() > 5) shape[4] = count_of(part_of(shape, 4));
@@ -29,14 +30,16 @@ void write_feature(const std::string& prefix, const std::string& blob, const Arr
   std::string bytes;
   for (const int64_t length : shape) weights::append_number(bytes, static_cast<int32_t>(length));
   for (const float value : values.values) weights::append_number(bytes, value);
-  const Path file = prefix + "." + blob;
+
   if (file.has_parent_path()) make_folder(file.parent_path());
   write_file(file, bytes);
 }
 
 class Results {
  public:
-  Results(const Net& net, const std::vector<size_t>& wanted, const Config& config) {
+  Results(const Net& net, const std::vector<size_t>& wanted, const Config& config, std::span<const std::string> inputs)
+      : policy_(config) {
+    for (const std::string& input : inputs) policy_.protect(input);
     for (const size_t value : wanted) names_.push_back(net.values[value].name);
     stored_names_ = names_;
     if (config.typed("out")) file_ = Path(config.text("out")) / "features.h5";
@@ -45,16 +48,14 @@ class Results {
       file_ = config.typed("out") ? Path(config.text("out")) / named.filename() : named;
       stored_names_ = {"data", "label"};
     }
-    std::error_code ignored;
-    if (file_ && std::filesystem::exists(*file_, ignored) && !config.is_on("overwrite"))
-      throw Fault({.code = Code::RunExists,
-                   .where = {.file = file_->string()},
-                   .message = fmt::format("'{}' is there already", file_->string()),
-                   .fix = "pass another --out, or --overwrite"});
+    if (file_) policy_.claim(*file_);
     if (config.has("prefix-list")) prefixes_ = TextFile::read(config.text("prefix-list")).lines();
   }
 
   void require_prefixes(int64_t samples, const Config& config) const {
+    for (int64_t sample = 0; sample < std::min(samples, std::ssize(prefixes_)); ++sample) {
+      for (const std::string& name : names_) policy_.claim(feature_file(sample, name));
+    }
     if (!config.has("prefix-list") || std::ssize(prefixes_) >= samples) return;
     throw Fault({.code = Code::FlagConflict,
                  .where = config.origin("prefix-list"),
@@ -77,7 +78,7 @@ class Results {
                           is_vector            ? fmt::format("{} ({:.4g})", best - values.begin(), *best)
                           : values.size() == 1 ? fmt::format("{:.6g}", *best)
                                                : shape_text(shape));
-      if (!prefixes_.empty()) write_feature(prefixes_[predictions.json.size()].value, names_[i], blobs[i]);
+      if (!prefixes_.empty()) write_feature(feature_file(std::ssize(predictions.json), names_[i]), blobs[i]);
       if (file_) keep(stored_names_[i], blobs[i]);
     }
     predictions.json.push_back(std::move(prediction));
@@ -86,7 +87,7 @@ class Results {
 
   void write() {
     if (!file_) return;
-    if (file_->has_parent_path()) make_folder(file_->parent_path());
+    if (file_->has_parent_path()) policy_.make_folder(file_->parent_path());
     media::write_numbers(*file_, kept_);
     predictions.text += fmt::format("results: {}\n", file_->string());
   }
@@ -94,6 +95,10 @@ class Results {
   Predictions predictions;
 
  private:
+  [[nodiscard]] Path feature_file(int64_t sample, const std::string& blob) const {
+    return output_name(prefixes_[sample].value, "." + blob);
+  }
+
   // Samples of another size than the first get data sets of their own.
   void keep(const std::string& name, const Array& values) {
     const auto first = kept_.arrays.find(name);
@@ -104,6 +109,7 @@ class Results {
     all.values.insert(all.values.end(), values.values.begin(), values.values.end());
   }
 
+  OutputPolicy policy_;
   std::vector<std::string> names_;
   std::vector<std::string> stored_names_;
   std::optional<Path> file_;
@@ -139,7 +145,7 @@ Predictions predict(const Request& request, const Json& spec, const Model& model
   const Net& net = blueprint.nets[blueprint.applied];
   const std::vector<size_t> wanted = wanted_values(net, config);
   const std::vector<std::string> tops = needed_tops(net, wanted);
-  Results results(net, wanted, config);
+  Results results(net, wanted, config, inputs);
   std::vector<Setup> setups = setups_for(inputs, tops, blueprint, model, request);
   int64_t total = 0;
   for (Setup& setup : setups) {

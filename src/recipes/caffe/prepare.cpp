@@ -135,6 +135,26 @@ void stand_in_for_statistics(const ParameterTable& parameters, nn::NamedTensors&
   }
 }
 
+// Such a layer divides by a stored variance, and never updates it. A deploy file has the setting, and gets copied.
+void check_frozen_statistics(const Net& net, const nn::NamedTensors& given, Findings& findings) {
+  for (const Node& node : net.nodes) {
+    if (node.type_name != "BatchNorm" || node.parameters.empty() ||
+        nn::find_tensor(given, node.parameters.front()).defined())
+      continue;
+    const Fields param = Fields(*node.text).message("batch_norm_param");
+    if (!param.is_on("use_global_stats", false)) continue;
+    Origin where = param.origin("use_global_stats");
+    where.layer = node.name;
+    findings.add_grouped(
+        "statistics", {.code = Code::StatisticsFrozen,
+                       .where = where,
+                       .message = fmt::format(
+                           "'{}' has use_global_stats: true in training, and no weights give it statistics", node.name),
+                       .cause = "it divides by its stored variance, which starts at 0 and is never updated",
+                       .fix = "remove use_global_stats, or give it trained statistics with --weights"});
+  }
+}
+
 void choose_start(const Project& project, const Request& request, Job& job) {
   const Config& config = request.config;
   std::vector<WeightSource> sources;
@@ -152,7 +172,11 @@ void choose_start(const Project& project, const Request& request, Job& job) {
   }
   job.start.weights = fit_weights(sources, project, config.has("snapshot"), request.findings);
   if (!project.setups[0].net->losses().empty()) check_starting_weights(project, job.start.weights, request.findings);
-  if (!project.solver) stand_in_for_statistics(project.parameters, job.start.weights);
+  if (project.solver) {
+    check_frozen_statistics(*project.setups[0].net, job.start.weights, request.findings);
+  } else {
+    stand_in_for_statistics(project.parameters, job.start.weights);
+  }
 }
 
 void add_data(const Project& project, const Request& request, Job& job) {
@@ -204,7 +228,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
       choose_start(*project, request, job);
       return true;
     });
-  if (!has_something_to_learn(*project->setups[0].net, project->parameters) || findings.has(Code::WeightsNonFinite))
+  if (!has_something_to_learn(*project->setups[0].net, project->parameters) || findings.has(Code::WeightsNonFinite) ||
+      findings.has(Code::StatisticsFrozen))
     return std::nullopt;
   job.start.spec = spec_of(*project);
   std::set<std::string> frozen;

@@ -77,6 +77,7 @@ void SampleScores::add(SampleId first, const Json& judged) {
   if (judged.contains("confusion")) confusion_.add_cells(judged.at("confusion"));
   if (!judged.contains("losses")) return;
   for (SampleId id = first; const Json& loss : judged.at("losses")) {
+    loss_.add("", loss.is_number() ? loss.get<double>() : NAN);
     if (Json* entry = hardest_.offer(loss.is_number() ? loss.get<double>() : NAN, stream_.origin(id))) {
       (*entry)["id"] = id;
       if (judged.contains("answers")) (*entry)["answer"] = judged.at("answers").at(id - first).dump();

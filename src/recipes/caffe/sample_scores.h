@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/evaluation.h"
+#include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/caffe/stream.h"
 
@@ -17,6 +18,8 @@ class SampleScores {
   // What add() needs, on any rank.
   [[nodiscard]] Json judge(std::span<const Tensor> values, SampleId first, int64_t samples) const;
   void add(SampleId first, const Json& judged);
+  // The mean of the samples' losses, in a scale of its own. It has no groups if there are none.
+  [[nodiscard]] Estimate loss() const { return loss_.estimate(); }
   void finish(Evaluation& evaluation) const;
 
  private:
@@ -24,6 +27,7 @@ class SampleScores {
   const Node* node_ = nullptr;
   std::vector<size_t> wanted_;
   Hardest hardest_;
+  GroupedMean loss_;
   ConfusionCounts confusion_;
 };
 

@@ -54,21 +54,46 @@ class OutputMeans final : public Evaluator {
 
   void take_over(const Json& handed) override {
     const double weight = handed.at("samples");
-    samples_ += weight;
+
     sample_scores_.add(handed.at("first"), handed.at("each"));
-    for (const auto& [name, mean] : handed.at("means").items()) sums_[name] += weight * mean.get<double>();
+    for (const auto& [name, mean] : handed.at("means").items())
+      means_[name].add("", weight * mean.get<double>(), weight);
     if (findings_.empty() && !std::isfinite(handed.at("means").value("loss" + suffix_, 0.0)))
       findings_.push_back(non_finite_output(stream_.origin(handed.at("first"))));
   }
 
   Evaluation finish() override {
     Evaluation evaluation{.findings = findings_};
-    for (const auto& [name, sum] : sums_) evaluation.metrics[name] = sum / samples_;
+    for (const auto& [name, mean] : means_) evaluation.metrics[name] = mean.estimate().value;
+    add_intervals(evaluation.interval);
     sample_scores_.finish(evaluation);
     return evaluation;
   }
 
  private:
+  // Caffe's layers give one figure for a batch. With one loss, the spread of the samples' own losses is known too.
+  void add_intervals(Json& intervals) const {
+    if (const auto found = means_.find("loss" + suffix_); found != means_.end()) {
+      Estimate loss = found->second.estimate();
+      if (const Estimate each = sample_scores_.loss(); losses_.size() == 1 && each.groups > 1 && each.value > 0)
+        loss = {loss.value, each.variance * std::pow(loss.value / each.value, 2), each.groups};
+      if (loss.groups > 1 && std::isfinite(loss.value + loss.variance)) {
+        const auto [low, high] = mean_interval(loss);
+        intervals[found->first] = {loss.value >= 0 ? std::max(low, 0.0) : low, high};
+      }
+    }
+    const Feed* feed = stream_.setup().main_feed();
+    const int64_t samples = feed != nullptr && feed->has_samples()
+                                ? std::min(stream_.size(), std::ssize(feed->survey.rows))
+                                : stream_.size();
+    for (const size_t output : outputs_) {
+      const auto found = means_.find(output_key(net_, output) + suffix_);
+      if (found != means_.end() && net_.nodes[net_.values[output].writer].type_name == "Accuracy")
+        intervals[found->first] =
+            share_interval({.value = found->second.estimate().value, .groups = samples, .trials = samples});
+    }
+  }
+
   [[nodiscard]] std::vector<size_t> wanted() const {
     std::vector<size_t> values = losses_;
     values.insert(values.end(), outputs_.begin(), outputs_.end());
@@ -84,8 +109,8 @@ class OutputMeans final : public Evaluator {
   std::vector<size_t> outputs_;
   SampleScores sample_scores_;
   Runner runner_;
-  std::map<std::string, double> sums_;
-  double samples_ = 0;
+  std::map<std::string, GroupedMean> means_;  // over the batches
+
   std::vector<Finding> findings_;
 };
 

@@ -68,13 +68,19 @@ void refuse_other_content(const TextFile& file) {
   throw Fault(finding);
 }
 
-std::optional<TextFile> read_text(const Path& path, const CorpusSource& source, Findings& findings) {
+// Cornell published its corpus in Windows-1252. Many copies of it have been saved again as UTF-8.
+std::optional<Encoding> encoding_of_corpus(const Path& path, std::string_view bytes) {
+  if (!is_cornell_file(path) || default_encoding() || is_utf8(bytes)) return std::nullopt;
+  return Encoding{"CP1252", {}};
+}
+
+std::optional<TextFile> read_text(const Path& path, Findings& findings) {
   try {
-    TextFile file = decode_text(path.string(), read_text_bytes(path), source.encoding, findings);
+    const std::string bytes = read_text_bytes(path);
+    TextFile file = TextFile::of_bytes(path.string(), bytes, encoding_of_corpus(path, bytes));
     refuse_other_content(file);
     return file;
   } catch (const Fault& fault) {
-    if (fault.finding().code == Code::Usage) throw;
     findings.add(fault.finding());
     return std::nullopt;
   }
@@ -97,8 +103,8 @@ Path corpus_in(const Path& folder) {
 }
 
 std::optional<Corpus> read_cornell_folder(const Path& folder, const CorpusSource& source, Findings& findings) {
-  const auto lines = read_text(in_any_case(folder, kLines), source, findings);
-  const auto conversations = read_text(in_any_case(folder, kConversations), source, findings);
+  const auto lines = read_text(in_any_case(folder, kLines), findings);
+  const auto conversations = read_text(in_any_case(folder, kConversations), findings);
   if (!lines || !conversations) return std::nullopt;
   return read_cornell(*lines, *conversations, source, findings);
 }
@@ -111,7 +117,7 @@ std::optional<Corpus> read_corpus(const CorpusSource& source, Findings& findings
     const Path path = fs::is_directory(source.path, ignored) ? corpus_in(source.path) : source.path;
     if (fs::is_directory(path, ignored)) return read_cornell_folder(path, source, findings);
     if (is_cornell_file(path)) return read_cornell_folder(path.parent_path(), source, findings);
-    const auto file = read_text(path, source, findings);
+    const auto file = read_text(path, findings);
     if (!file) return std::nullopt;
     if (file->line(1).find(kCornellSeparator) == std::string_view::npos)
       return read_pair_table(*file, source, findings);

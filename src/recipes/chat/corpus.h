@@ -26,6 +26,7 @@ struct Corpus {
   std::vector<Utterance> utterances;
   std::vector<Pair> pairs;
   int64_t conversations = 0;
+  bool is_corrected = false;  // as Job::has_corrected_samples
 
   [[nodiscard]] Origin origin(const Pair& pair) const {
     return {.file = pair_file, .line = pair.line, .sample = pair.name};
@@ -34,7 +35,7 @@ struct Corpus {
 
 struct CorpusSource {
   Path path;
-  std::optional<Sourced<std::string>> encoding;
+  std::optional<Sourced<std::string>> columns;  // as --columns gives them
   int64_t most_conversations = INT64_MAX;
   bool skip_bad = false;
 };

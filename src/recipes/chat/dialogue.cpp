@@ -27,7 +27,9 @@ CorpusSource source_of(const Config& config) {
                  .fix = "pass --corpus FILE, where each line has a prompt, a tab and a reply"});
   }
   const int64_t most = config.integer("dataset");
-  return {config.text("corpus"), encoding_of(config), most > 0 ? most : INT64_MAX, config.is_on("skip-bad")};
+  std::optional<Sourced<std::string>> columns;
+  if (config.has("columns")) columns = {config.text("columns"), config.origin("columns")};
+  return {config.text("corpus"), columns, most > 0 ? most : INT64_MAX, config.is_on("skip-bad")};
 }
 
 // Conversations that must stay on one side.
@@ -136,7 +138,7 @@ Examples Dialogue::examples(bool held_out, const Spec& spec) const {
   for (const Pair& pair : pairs) {
     if (pair.is_held_out != held_out) continue;
     found.push_back({pair.place, encoded(pair.prompt, spec.reading.max_length),
-                     encoded(pair.reply, spec.reading.reply_length()), pair.digest});
+                     encoded(pair.reply, spec.reading.reply_length()), pair.digest, pair.conversation});
   }
   return found;
 }
@@ -153,7 +155,7 @@ std::optional<Dialogue> read_dialogue(const Config& config, const Reading& readi
   const size_t errors = findings.error_count();
   std::optional<Corpus> corpus = read_corpus(source, findings);
   if (!corpus) return std::nullopt;
-  Dialogue dialogue{.utterance_file = corpus->utterance_file};
+  Dialogue dialogue{.utterance_file = corpus->utterance_file, .is_corrected = corpus->is_corrected};
   dialogue.utterances.reserve(corpus->utterances.size());
   for (const auto& [text, line] : corpus->utterances) {
     const auto [words, cut] = reading.read(text);
@@ -162,6 +164,7 @@ std::optional<Dialogue> read_dialogue(const Config& config, const Reading& readi
     for (const std::string& word : words) tokens.push_back(dialogue.lexicon.add(word));
   }
   const std::vector<int64_t> conversations = take_pairs(*corpus, dialogue, findings);
+  for (size_t i = 0; i < conversations.size(); ++i) dialogue.pairs[i].conversation = conversations[i];
   if (dialogue.pairs.empty()) {
     if (findings.error_count() == errors) {
       findings.add({.code = Code::NoSamples,

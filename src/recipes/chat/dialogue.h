@@ -24,6 +24,7 @@ struct Example {
   Tokens prompt;
   Tokens reply;
   std::string digest;  // of the words before any were cut
+  int64_t conversation = 0;
 };
 using Examples = std::vector<Example>;
 
@@ -40,12 +41,14 @@ struct Dialogue {
     size_t reply = 0;
     std::string digest;
     bool is_held_out = false;
+    int64_t conversation = 0;
   };
 
   std::string utterance_file;
   Vocabulary lexicon;
   std::vector<Utterance> utterances;
   std::vector<Pair> pairs;
+  bool is_corrected = false;  // as Job::has_corrected_samples
 
   // Those that one side of the split has, each once.
   [[nodiscard]] std::vector<const Utterance*> utterances_of(bool held_out) const;

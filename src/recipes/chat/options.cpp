@@ -24,7 +24,7 @@ OptionTable own_options() {
   // clang-format off
   return {.options = {
       {.name = "corpus", .type = File, .help = "a Cornell Movie-Dialogs folder, or a TSV or CSV file of prompts and replies"},
-      {.name = "encoding", .type = Text, .help = "of text that is not Unicode or Windows-1252, such as CP932, GB18030 or CP1251"},
+      {.name = "columns", .type = Text, .help = "of a table, by name or number: PROMPT,REPLY; join several with +, as instruction+input,output"},
       {.name = "dataset", .type = Integer, .help = "read only the first N conversations; 0 for all", .fallback = "0"},
       {.name = "max-length", .type = Integer, .help = "tokens kept of an utterance; else 25", .least = 1, .most = kMostLength},
       {.name = "vocab-size", .type = Integer, .help = "keep the commonest words: this many, three markers included; 0 for all", .fallback = "0"},
@@ -157,11 +157,6 @@ void choose_training_defaults(Config& config, int64_t pairs, Findings& findings)
 void note_reply_flags(const Config& config, Findings& findings) {
   note_no_effect(config, {"beam-size", "temperature", "top-k", "top-p", "no-unknown", "debug"},
                  "it shapes the replies of `candor predict`", findings);
-}
-
-std::optional<Sourced<std::string>> encoding_of(const Config& config) {
-  if (!config.has("encoding")) return std::nullopt;
-  return Sourced<std::string>{config.text("encoding"), config.origin("encoding")};
 }
 
 bool samples_replies(const Config& config) {

@@ -14,7 +14,6 @@ double held_fraction(const Config& config);
 void choose_training_defaults(Config& config, int64_t pairs, Findings& findings);
 // For the commands that they do not apply to.
 void note_reply_flags(const Config& config, Findings& findings);
-std::optional<Sourced<std::string>> encoding_of(const Config& config);
 // Whether `predict` draws its replies at random.
 bool samples_replies(const Config& config);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/chat/model.h"
 #include "recipes/chat/probes.h"
@@ -46,24 +47,30 @@ class Scorer final : public Evaluator {
   void take_over(const Json& handed) override {
     for (const Json& pair : handed) {
       const Example& example = pairs_.examples[pair[0]];
-      loss_ += pair[1].get<double>();
+
       ++scored_;
-      tokens_ += std::ssize(example.reply) + 1;
+      mean_.add(std::to_string(example.conversation), pair[1].get<double>(),
+                static_cast<double>(example.reply.size() + 1));
       if (Json* entry =
               hardest_.offer(pair[1].get<double>() / (std::ssize(example.reply) + 1), example.place.origin())) {
         const Vocabulary& vocabulary = pairs_.spec->vocabulary;
         entry->update({{"prompt", vocabulary.text_of(example.prompt)}, {"reply", vocabulary.text_of(example.reply)}});
       }
-      if (!std::isfinite(loss_) && evaluation_.findings.empty())
+      if (!std::isfinite(pair[1].get<double>()) && evaluation_.findings.empty())
         evaluation_.findings.push_back(non_finite_output(example.place.origin()));
     }
   }
 
   Evaluation finish() override {
-    const double loss = loss_ / static_cast<double>(tokens_);
+    const Estimate estimate = mean_.estimate();
+    const double loss = estimate.value;
     // JSON has no infinity.
-    evaluation_.metrics = {{"perplexity", std::fmin(std::exp(loss), std::numeric_limits<double>::max())},
-                           {"loss", loss}};
+    const auto perplexity = [](double mean) { return std::fmin(std::exp(mean), std::numeric_limits<double>::max()); };
+    evaluation_.metrics = {{"perplexity", perplexity(loss)}, {"loss", loss}};
+    if (estimate.groups > 1 && std::isfinite(loss)) {
+      const auto [low, high] = mean_interval(estimate);
+      evaluation_.interval["perplexity"] = {perplexity(std::max(low, 0.0)), perplexity(high)};
+    }
     // Not after the one batch by which a rehearsal times the rest.
     if (!pairs_.probes.empty() && std::isfinite(loss) && scored_ == pairs_.examples.size()) answer_probes();
     evaluation_.exhibits = hardest_.beside(exhibits_);
@@ -91,8 +98,7 @@ class Scorer final : public Evaluator {
   const Pairs& pairs_;
   const Model& model_;
   nn::StepContext context_;
-  double loss_ = 0;
-  int64_t tokens_ = 0;
+  GroupedMean mean_;  // of the loss, for each token
   size_t scored_ = 0;
   Hardest hardest_;
   exhibit::Exhibits exhibits_;

@@ -17,7 +17,7 @@ namespace {
 
 // Nothing if the file is at fault: the corpus is checked all the same.
 std::optional<Pretrained> read_start(const Request& request) {
-  return carry_on(request.findings, [&] { return read_pretrained(request.config, "pretrain-path"); });
+  return carry_on(request.findings, [&] { return read_pretrained(request.config, "pretrain-path", request.findings); });
 }
 
 void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec, const Request& request, Job& job) {
@@ -30,6 +30,7 @@ void add_data(const Dialogue& dialogue, const std::shared_ptr<const Spec>& spec,
                             {"vocabulary", spec->vocabulary.size()}};
   choose_training_defaults(config, std::ssize(training), request.findings);
   job.data_digest = dialogue.digest();
+  job.has_corrected_samples = dialogue.is_corrected;
   job.training_contents.reserve(training.size());
   for (const Example& example : training) job.training_contents.push_back(example.digest);
   job.exhibits = balance_of(training, held, spec->vocabulary);

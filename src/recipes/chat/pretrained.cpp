@@ -57,12 +57,13 @@ nn::NamedTensors with_biases_summed(nn::NamedTensors tensors) {
 
 }  // namespace
 
-Pretrained read_pretrained(const Config& config, std::string_view option) {
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
   Pretrained pretrained{.origin = weights_origin(config, option)};
   pretrained.epochs = file.epochs();
   try {
-    const nn::NamedTensors tensors = with_biases_summed(state_dict_in(file.tensors).tensors);
+    const nn::NamedTensors tensors =
+        with_biases_summed(model_in(file.tensors, {"encoder.", "decoder."}, pretrained.origin, findings).tensors);
     pretrained.spec = spec_of(file, tensors);
     Findings misfits;
     pretrained.weights = fit_tensors(

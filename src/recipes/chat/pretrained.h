@@ -13,7 +13,7 @@ struct Pretrained {
 };
 
 // From a run, an export, or neuralconvo's model.t7. Throws Fault.
-Pretrained read_pretrained(const Config& config, std::string_view option);
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings);
 
 // The note that says what model they hold, and `more` about it.
 Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more);

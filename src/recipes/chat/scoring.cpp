@@ -17,7 +17,7 @@ constexpr size_t kLeastTokensOfLeak = 10;
 }  // namespace
 
 std::optional<Trained> import_weights(const Request& request, std::string_view option) {
-  Pretrained pretrained = read_pretrained(request.config, option);
+  Pretrained pretrained = read_pretrained(request.config, option, request.findings);
   fit_flags_to_weights(request.config, pretrained.origin, false, pretrained.spec, request.findings);
   if (request.findings.has_errors()) return std::nullopt;
   if (pretrained.spec.reading.as_neuralconvo)
@@ -30,7 +30,7 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
   note_reply_flags(config, request.findings);
   // A corpus that is typed stands alone: the run's own flags are about another.
   const bool is_new_corpus = config.typed("corpus") || !config.has("corpus");
-  if (is_new_corpus) config.forget({"encoding", "dataset", "no-val"});
+  if (is_new_corpus) config.forget({"columns", "dataset", "no-val"});
   choose_corpus(config);
   const bool holds_out = !is_new_corpus || config.typed("val-fraction");
   const auto spec = std::make_shared<const Spec>(Spec::from_json(stored_spec));

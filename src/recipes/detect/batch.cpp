@@ -70,6 +70,14 @@ Tensor anchors_tensor(std::span<const AnchorTarget> targets, int64_t rows) {
 
 // Caffe's first layer is turned round when it is read, so its mean is in RGB order too.
 PixelScale PixelScale::of(const Spec& spec) {
+  if (spec.pixels) {
+    PixelScale scale;
+    for (size_t channel = 0; channel < 3; ++channel) {
+      scale.mean[channel] = static_cast<float>(spec.pixels->mean[channel]);
+      scale.gain[channel] = static_cast<float>(1 / spec.pixels->deviation[channel]);
+    }
+    return scale;
+  }
   if (spec.is_caffe) return {{122.7717F, 115.9465F, 102.9801F}, {1, 1, 1}};
   return {{123.675F, 116.28F, 103.53F}, {1 / 58.395F, 1 / 57.12F, 1 / 57.375F}};
 }

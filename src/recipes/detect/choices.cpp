@@ -102,6 +102,7 @@ Spec choose_spec(const Data& data, const Pretrained* start, const Config& config
     spec.depth = old->depth;
     spec.width = old->width;
     spec.is_caffe = old->is_caffe;
+    spec.pixels = old->pixels;
     spec.folds_norms = true;
     spec.scale = old->scale;
     spec.max_size = old->max_size;
@@ -109,10 +110,37 @@ Spec choose_spec(const Data& data, const Pretrained* start, const Config& config
   }
   if (spec.ohem) spec.regions.least_overlap = 0;
   spec.training.min_size = spec.testing.min_size = fitted_min_size(data.training.samples);
+
   spec.apply_flags(config);
+  fit_limits(spec, {&data.training, &data.validation, &data.test}, config, findings);
   if (spec.has_rpn) choose_anchors(spec, data, old, config, findings);
   choose_codings(spec, data.training.samples, old, config);
   return spec;
+}
+
+void fit_limits(Spec& spec, std::initializer_list<const Listing*> sets, const Config& config, Findings& findings) {
+  constexpr int64_t kCandidatesPerProposal = 20;
+  int64_t most = 0;
+  for (const Listing* set : sets) {
+    for (const Sample& sample : set->samples) most = std::max(most, std::ssize(sample.objects));
+  }
+  const int64_t room = std::min<int64_t>(((2 * most) + 99) / 100 * 100, 100'000);
+  const Spec before = spec;
+  for (Proposing* rules : {&spec.training, &spec.testing}) {
+    if (room <= rules->kept) continue;
+    rules->kept = room;
+    rules->candidates = std::max(rules->candidates, std::min<int64_t>(kCandidatesPerProposal * room, 1'000'000));
+  }
+  spec.max_detections = std::max(spec.max_detections, room);
+  const int64_t max_size = spec.max_size;
+  spec.apply_flags(config);  // those that are typed stand
+  spec.max_size = max_size;
+  if (spec.testing.kept == before.testing.kept && spec.max_detections == before.max_detections) return;
+  findings.add(
+      {.code = Code::DefaultsChosen,
+       .message = fmt::format("fitted to the boxes: --rpn-proposals {} --rpn-candidates {} --max-detections {}",
+                              spec.testing.kept, spec.testing.candidates, spec.max_detections),
+       .cause = fmt::format("an image has {} objects", most)});
 }
 
 }  // namespace candor::detect

@@ -71,28 +71,47 @@ Data inspected_sides(const Request& request) {
   return data;
 }
 
+// Training does not need it, so what is at fault there is left out with a warning.
+void add_test_set(Data& data, const Request& request) {
+  Findings of_test;
+  const Faults faults{of_test, true};
+  data.test = list_sets(request.config, "test-set", faults);
+  inspect(data.test.samples, data.test.origin.file, request.machine.threads, faults);
+  assign_labels(data.test.samples, data.classes, faults);
+  check_copies(data.training.samples, data.test.samples, of_test);
+  if (!require_objects(data.test, "test on", of_test)) data.test.samples.clear();
+  add_test_findings(of_test, request.findings);
+}
+
 // What the run stored about its own data does not go for data that is typed.
 void forget_stored_data(Config& config) {
-  if (config.typed("voc") || config.typed("coco")) config.forget({"voc", "coco", "images", "train-set", "val-set"});
+  if (config.typed("voc") || config.typed("coco"))
+    config.forget({"voc", "coco", "images", "train-set", "val-set", "test-set", "validate-on-test"});
   if (config.typed("voc") || config.typed("coco") || config.typed("val-set"))
     config.forget({"proposals", "val-proposals", "no-val"});
 }
 
 }  // namespace
 
-Data gather_for_training(const Request& request) {
+Data gather_for_training(const Request& request, const Spec* resumed) {
   Config& config = request.config;
   take_old_set(config, "train-set", "voc_2007_trainval");
-  choose_sets(config, request.findings);
+  if (resumed == nullptr) choose_sets(config, request.findings);
   if (config.has("val-set") && config.typed("val-fraction"))
     request.findings.add(no_effect(config, "val-fraction", "--val-set names the validation data"));
   Data data = inspected_sides(request);
   const std::array<const Listing*, 2> sides = {&data.training, &data.validation};
   data.classes =
       config.has("classes") ? read_classes(*config.path("classes")) : gather_classes(sides, request.findings);
+  if (Findings repeated; resumed != nullptr && !config.has("classes")) {
+    // A run that began with a root category among its classes keeps it.
+    if (Classes all = gather_classes(sides, repeated, true); all.plain_names() == resumed->classes)
+      data.classes = std::move(all);
+  }
   for (Listing* side : {&data.training, &data.validation})
     assign_labels(side->samples, data.classes, faults_of(request));
   check_copies(data.training.samples, data.validation.samples, request.findings);
+  if (config.has("test-set") && !request.findings.has_errors()) add_test_set(data, request);
   return data;
 }
 

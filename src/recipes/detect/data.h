@@ -10,11 +10,13 @@ namespace candor::detect {
 struct Data {
   Listing training;
   Listing validation;  // its positions follow those of the training set
+  Listing test;
   Classes classes;
   bool validation_has_proposals = false;
 };
 
-Data gather_for_training(const Request& request);
+// `resumed` is the model of the run that goes on, or null.
+Data gather_for_training(const Request& request, const Spec* resumed);
 // Only `validation` has samples.
 Data gather_for_scoring(const Request& request, const Spec& spec);
 

@@ -43,13 +43,15 @@ PrecisionCurve::Verdict PrecisionCurve::by_coco(std::span<const Object> objects,
   return Verdict::False;
 }
 
-void PrecisionCurve::add_image(std::span<const Object> objects, std::span<const ScoredBox> found, int64_t rank) {
+void PrecisionCurve::add_image(std::span<const Object> objects, std::span<const ScoredBox> found, int64_t rank,
+                               size_t part) {
   constexpr size_t kMostForCoco = 100;
   objects_ += std::ranges::count_if(objects, &Object::is_plain);
+  objects_by_part_.at(part) += std::ranges::count_if(objects, &Object::is_plain);
   const size_t first = entries_.size();
   std::vector<bool> is_taken(objects.size());
   for (const ScoredBox& each : found) {
-    entries_.push_back({rank, each.score});
+    entries_.push_back({.rank = rank, .score = each.score, .part = static_cast<uint8_t>(part)});
     entries_.back().verdicts.back() = by_voc(objects, each.box, is_taken);
   }
   for (size_t rule = 0; rule < kCocoOverlaps; ++rule) {
@@ -60,10 +62,11 @@ void PrecisionCurve::add_image(std::span<const Object> objects, std::span<const 
   }
 }
 
-std::vector<double> PrecisionCurve::envelope(size_t rule) const {
+std::vector<double> PrecisionCurve::envelope(size_t rule, std::optional<size_t> without_part) const {
   std::vector<double> precisions;
   double counted = 0;
   for (const Entry& entry : entries_) {
+    if (entry.part == without_part) continue;
     counted += entry.verdicts[rule] == Verdict::Neither ? 0 : 1;
     if (entry.verdicts[rule] == Verdict::True)
       precisions.push_back(static_cast<double>(precisions.size() + 1) / counted);
@@ -99,6 +102,13 @@ std::optional<AveragePrecision> PrecisionCurve::average() {
   result.coco_50 = sums[0] / 101;
   result.coco_75 = sums[5] / 101;
   return result;
+}
+
+std::optional<double> PrecisionCurve::area_without(size_t part) const {
+  const int64_t objects = objects_ - objects_by_part_.at(part);
+  if (objects == 0) return std::nullopt;
+  const std::vector<double> voc = envelope(kCocoOverlaps, part);
+  return std::accumulate(voc.begin(), voc.end(), 0.0) / static_cast<double>(objects);
 }
 
 std::vector<double> PrecisionCurve::by_recall() const {

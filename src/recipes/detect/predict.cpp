@@ -2,6 +2,7 @@
 
 #include "diag/phrases.h"
 #include "diag/render.h"
+#include "engine/output_policy.h"
 #include "engine/prediction.h"
 #include "media/png/codec.h"
 #include "recipes/detect/data.h"
@@ -16,12 +17,14 @@
 namespace candor::detect {
 namespace {
 
+constexpr const char* kDetectionsFile = "detections.json";
+
 struct Outputs {
   Path folder;
   double threshold = 0;
   bool draws = true;
 
-  [[nodiscard]] Path picture(const Sample& sample) const { return folder / (sample.name + "_boxes.png"); }
+  [[nodiscard]] Path picture(const Sample& sample) const { return folder / output_name(sample.name, "_boxes.png"); }
 };
 
 class PredictionWriter final : public Collector {
@@ -29,7 +32,8 @@ class PredictionWriter final : public Collector {
   PredictionWriter(Outputs outputs, const Spec& spec)
       : outputs_(std::move(outputs)),
         names_(spec.has_head ? spec.classes : std::vector<std::string>{"object"}),
-        voc_(spec, "test") {}
+        voc_(spec, "test"),
+        room_(std::min(spec.max_detections, spec.has_rpn ? spec.testing.kept : spec.max_detections)) {}
 
   void add(const Sample& sample, const Answer& answer) override {
     if (!answer.is_finite) return;
@@ -37,6 +41,18 @@ class PredictionWriter final : public Collector {
     const auto end =
         std::ranges::find_if(answer.detections, [&](const Detection& each) { return each.score < outputs_.threshold; });
     const std::span shown(answer.detections.begin(), end);
+    // Many proposals fall on the same objects, so the limit costs objects well before it is reached.
+    if (const auto sure = std::ranges::count_if(shown, [](const Detection& each) { return each.score >= 0.5; });
+        room_ >= 100 && 3 * sure >= 2 * room_) {
+      findings_.add_grouped(
+          "crowded", {.code = Code::LimitExceeded,
+                      .where = sample.origin(),
+                      .message = fmt::format(
+                          "{} objects are found in '{}', and the model keeps at most {}, so some may be missing", sure,
+                          sample.name, room_),
+                      .fix = fmt::format("pass --rpn-proposals {0} --max-detections {0}", 4 * room_),
+                      .severity = Severity::Warning});
+    }
     const auto pixel = [](double value) { return std::round(value * 100) / 100; };
     Json objects = Json::array();
     for (const auto& [box, score, label] : shown)
@@ -45,35 +61,39 @@ class PredictionWriter final : public Collector {
                          {"box", {pixel(box.x1), pixel(box.y1), pixel(box.x2), pixel(box.y2)}}});
     predictions_.push_back({{"name", sample.name}, {"image", sample.image.string()}, {"objects", std::move(objects)}});
     if (!outputs_.draws) return;
+    make_folder(outputs_.picture(sample).parent_path());
     media::write_png(outputs_.picture(sample), drawn_picture(sample.image, shown, names_));
     predictions_.back()["picture"] = outputs_.picture(sample).string();
   }
 
   Evaluation finish() override {
-    voc_.files["detections.json"] = json_text(predictions_, 1) + "\n";
-    return {.predictions = std::move(predictions_), .files = std::move(voc_.files)};
+    voc_.files[kDetectionsFile] = json_text(predictions_, 1) + "\n";
+    return {.predictions = std::move(predictions_), .files = std::move(voc_.files), .findings = findings_.all()};
   }
 
  private:
   Outputs outputs_;
   std::vector<std::string> names_;
   VocResults voc_;
+  int64_t room_;  // for the objects of an image
+  Findings findings_;
   Json predictions_ = Json::array();
 };
 
-void refuse_replacing_images(const Samples& samples, const Outputs& outputs) {
-  for (const Sample& sample : samples) {
-    const Path picture = outputs.picture(sample);
-    std::error_code ignored;
-    const auto is_it = [&](const Sample& other) {
-      return other.image.filename() == picture.filename() && std::filesystem::equivalent(other.image, picture, ignored);
-    };
-    if (!std::filesystem::exists(picture, ignored) || std::ranges::none_of(samples, is_it)) continue;
-    throw Fault({.code = Code::RunExists,
-                 .where = {.file = picture.string()},
-                 .message = fmt::format("'{}' would be replaced, but it is an input", picture.string()),
-                 .fix = "pass another --out"});
+// Makes the folder, if the output policy allows for every file.
+void claim_outputs(const Samples& samples, const Outputs& outputs, const Spec& spec, const Config& config) {
+  OutputPolicy policy(config);
+  for (const Sample& sample : samples) policy.protect(sample.image);
+  if (outputs.draws) {
+    for (const Sample& sample : samples) {
+      OutputPolicy::refuse_beside(outputs.picture(sample), sample.image);
+      policy.claim(outputs.picture(sample));
+    }
+    policy.claim_folder(outputs.folder);
   }
+  policy.claim(outputs.folder / kDetectionsFile);
+  for (const auto& [name, text] : VocResults(spec, "test").files) policy.claim(outputs.folder / name);
+  policy.make_folder(outputs.folder);
 }
 
 std::string prediction_text(const Json& prediction) {
@@ -104,8 +124,7 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
 
   const Outputs outputs{config.has("out") ? config.text("out") : "predictions", config.number("threshold"),
                         !config.is_on("no-pictures")};
-  if (outputs.draws) refuse_replacing_images(images.samples, outputs);
-  make_folder(outputs.folder);
+  claim_outputs(images.samples, outputs, spec, config);
   const auto set = answering_set(std::move(images.samples), spec,
                                  [&](const Spec& kept) { return std::make_unique<PredictionWriter>(outputs, kept); });
   Predictions predictions = predict_each(*set, request, model, context, prediction_text);

@@ -124,6 +124,9 @@ Job job_for(Data data, const Spec& spec, const Config& config) {
   job.exhibits = balance_of(data.training.samples, data.validation.samples, spec);
   job.size_flags = {{"scale", spec.scale}};
   for (const Sample& sample : data.training.samples) job.training_contents.push_back(sample.digest);
+  for (const Listing* side : {&data.training, &data.validation})
+    job.has_corrected_samples = job.has_corrected_samples || std::ranges::any_of(side->samples, &Sample::is_corrected);
+  if (!data.test.samples.empty()) job.test = answering_set(std::move(data.test.samples), spec, scoreboard);
   if (!spec.trains_head) {
     Samples all = data.training.samples;
     all.insert(all.end(), data.validation.samples.begin(), data.validation.samples.end());
@@ -151,7 +154,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   const bool reads_weights = resumed_spec == nullptr && config.has("pretrain-path");
   if (reads_weights) start = carry_on(findings, [&] { return read_pretrained(config, "pretrain-path", findings); });
 
-  Data data = gather_for_training(request);
+  const auto resumed = resumed_spec != nullptr ? std::optional(Spec::from_json(*resumed_spec)) : std::nullopt;
+  Data data = gather_for_training(request, resumed ? &*resumed : nullptr);
   const bool has_objects = require_objects(data.training, "train on", findings);
   if (has_objects) check_validation(data, config, findings);
   int64_t objects = 0;
@@ -166,8 +170,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
 
   choose_defaults(config, std::ssize(data.training.samples), request.machine.device.is_cuda(), findings);
   Spec spec;
-  if (resumed_spec != nullptr) {
-    spec = Spec::from_json(*resumed_spec);
+  if (resumed) {
+    spec = *resumed;
     spec.classes = data.classes.plain_names();
     spec.apply_flags(config);
   } else {
@@ -175,6 +179,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   }
   check_sources_of_regions(data, spec, request);
   if (!spec.has_rpn && findings.has(Code::NoProposals) && findings.has_errors()) return std::nullopt;
+  if (!spec.has_rpn) data.test.samples.clear();  // nothing would propose regions there
+  if (!data.test.samples.empty()) request.result["data"]["test"] = data.test.samples.size();
   Job job = job_for(std::move(data), spec, config);
   if (start) start_from(*start, spec, job, findings);
   request.result["model"] = spec.title();

@@ -79,10 +79,14 @@ Pretrained read_pretrained(const Config& config, std::string_view option, Findin
     pretrained.spec = spec_from_shapes(pretrained, true);
   } else {
     const ForeignWeights file = read_foreign_weights(config, option);
-    pretrained.tensors = state_dict_in(file.tensors).tensors;
+    pretrained.tensors = model_in(file.tensors, {"layer1.0."}, pretrained.origin, findings).tensors;
     pretrained.spec = spec_from_shapes(pretrained, false);
     pretrained.is_described = !file.spec.is_null();
-    if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
+    if (pretrained.is_described) {
+      pretrained.spec = Spec::from_json(file.spec);
+    } else {
+      pretrained.spec.pixels = published_pixel_statistics(config, option, file, pretrained.tensors, findings);
+    }
     pretrained.epochs = file.epochs();
   }
   Spec& spec = pretrained.spec;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/output_policy.h"
 #include "formats/unicode.h"
 #include "recipes/detect/samples/proposal_file.h"
 #include "recipes/detect/scores.h"
@@ -14,8 +15,8 @@ class ResultWriter final : public Collector {
   ResultWriter(const Spec& spec, const std::string& set, std::span<const Category> categories)
       : scores_(scoreboard(spec)), voc_(spec, set), is_coco_(!categories.empty()) {
     for (const std::string& name : spec.classes) {
-      const auto own =
-          std::ranges::find(categories, folded(name), [](const Category& each) { return folded(each.name.value); });
+      const auto own = std::ranges::find_if(
+          categories, [&](const Category& each) { return !each.is_root && folded(each.name.value) == folded(name); });
       category_ids_.push_back(own == categories.end() ? std::nullopt : std::optional(own->id));
     }
   }
@@ -44,7 +45,7 @@ class ResultWriter final : public Collector {
   std::unique_ptr<Collector> scores_;
   VocResults voc_;
   bool is_coco_;
-  std::vector<std::optional<int64_t>> category_ids_;
+  std::vector<std::optional<std::string>> category_ids_;
   std::string coco_;
 };
 
@@ -70,9 +71,9 @@ class ProposalWriter final : public Collector {
 
 VocResults::VocResults(const Spec& spec, const std::string& set) {
   for (const std::string& name : spec.has_head ? spec.classes : std::vector<std::string>{"object"}) {
-    std::string file = fmt::format("comp4_det_{}_{}.txt", set, name);
+    std::string file = fmt::format("comp4_det_{}_{}", set, name);
     std::ranges::replace(file, '/', '_');
-    files[names_.emplace_back(std::move(file))];
+    files[names_.emplace_back(output_name(file, ".txt"))];
   }
 }
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
+#include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/detect/precision.h"
 
@@ -23,7 +26,9 @@ class Scoreboard final : public Collector {
     }
     for (const Detection& detection : answer.detections)
       found[detection.label - 1].push_back({detection.box, detection.score});
-    for (size_t i = 0; i < curves_.size(); ++i) curves_[i].add_image(objects[i], found[i], sample.coco_id.value_or(0));
+    // Copies of an image are one group.
+    const size_t part = groups_.try_emplace(sample.digest, groups_.size()).first->second % kMostParts;
+    for (size_t i = 0; i < curves_.size(); ++i) curves_[i].add_image(objects[i], found[i], sample.coco_rank, part);
     rank(sample, answer);
     loss_ += answer.loss;
     ++images_;
@@ -59,11 +64,30 @@ class Scoreboard final : public Collector {
                           {"map_coco_75", mean(&AveragePrecision::coco_75)},
                           {"proposal_recall", proposed_ / static_cast<double>(objects)},
                           {"loss", loss_ / images_}};
+    evaluation.interval["map"] = interval_of(mean(&AveragePrecision::area));
     evaluation.exhibits = hardest_.beside(exhibits);
     return evaluation;
   }
 
  private:
+  // Average precision is no mean over images, so its variance is the jackknife's.
+  [[nodiscard]] Interval interval_of(double map) const {
+    std::vector<double> without_each;
+    for (size_t part = 0; part < std::min(groups_.size(), kMostParts); ++part) {
+      double sum = 0;
+      double classes = 0;
+      for (const PrecisionCurve& curve : curves_) {
+        const std::optional<double> area = curve.area_without(part);
+        sum += area.value_or(0);
+        classes += area ? 1 : 0;
+      }
+      if (classes > 0) without_each.push_back(sum / classes);
+    }
+    Estimate estimate = jackknife(map, without_each);
+    if (map == 0 || map == 1) estimate.groups = std::ssize(groups_);
+    return share_interval(estimate);
+  }
+
   void rank(const Sample& sample, const Answer& answer) {
     constexpr size_t kMostDrawn = 40;
     Json* entry = answer.is_finite ? hardest_.offer(answer.loss, sample.origin()) : nullptr;
@@ -78,6 +102,7 @@ class Scoreboard final : public Collector {
 
   std::vector<std::string> names_;
   std::vector<PrecisionCurve> curves_;
+  std::map<std::string, size_t> groups_;
   Hardest hardest_;
   double proposed_ = 0;
   double loss_ = 0;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "diag/phrases.h"
+#include "recipes/detect/choices.h"
 #include "recipes/detect/data.h"
 #include "recipes/detect/datasets.h"
 #include "recipes/detect/options.h"
@@ -82,6 +83,8 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
   if (request.findings.has_errors()) return std::nullopt;
 
   Scoring scoring{.baseline = baseline_scores()};
+  fit_limits(spec, {&set}, config, request.findings);
+  if (spec.testing.kept != Spec::from_json(stored).testing.kept) scoring.spec = spec.to_json();
   for (const Sample& sample : set.samples) scoring.contents.push_back({sample.digest, sample.origin()});
   const std::string name = config.has("val-set") ? Path(set.origin.file).stem().string() : "val";
   scoring.samples = answering_set(std::move(set.samples), spec,

@@ -75,6 +75,7 @@ void Spec::apply_flags(const Config& config) {
 Json Spec::to_json() const {
   Json json;
   for_each_field(*this, [&](const char* name, const auto& value) { json[name] = value; });
+  if (pixels) json.update({{"pixel-mean", pixels->mean}, {"pixel-deviation", pixels->deviation}});
   return json;
 }
 
@@ -82,6 +83,10 @@ Spec Spec::from_json(const Json& json) {
   Spec spec;
   try {
     for_each_field(spec, [&](const char* name, auto& value) { json.at(name).get_to(value); });
+    if (json.contains("pixel-mean")) {
+      json.at("pixel-mean").get_to(spec.pixels.emplace().mean);
+      json.at("pixel-deviation").get_to(spec.pixels->deviation);
+    }
   } catch (const Json::exception&) {
     throw Fault({.code = Code::WeightsMismatch,
                  .message = "the description in the weights is not that of an R-FCN",

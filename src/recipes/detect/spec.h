@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "engine/model_config.h"
 #include "formats/json.h"
 #include "recipes/detect/coding.h"
 #include "recipes/detect/samples/sample.h"
@@ -32,8 +33,9 @@ struct Quota {
 struct Spec {
   int64_t depth = 18;
   int64_t width = kFullWidth;
-  bool is_caffe = false;     // where it strides and pools, and its pixel scale
-  bool folds_norms = false;  // the batch norms are frozen
+  bool is_caffe = false;                  // where it strides and pools, and its pixel scale
+  std::optional<PixelStatistics> pixels;  // unless they are ImageNet's, or Caffe's
+  bool folds_norms = false;               // the batch norms are frozen
   bool has_rpn = true;
   bool has_head = true;
   bool trains_head = true;

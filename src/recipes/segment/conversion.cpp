@@ -7,9 +7,9 @@
 #include "diag/phrases.h"
 #include "diag/progress.h"
 #include "diag/render.h"
+#include "engine/output_policy.h"
 #include "engine/stop_signal.h"
 #include "formats/numbers.h"
-#include "recipes/segment/outputs.h"
 #include "recipes/segment/samples/names.h"
 
 namespace candor::segment {
@@ -33,15 +33,9 @@ void write_stacks(const Samples& samples, const std::map<std::string, Samples>& 
                   std::string_view option, const DataRequest& request) {
   if (request.findings.has_errors() || samples.empty()) return;
   const Path file = request.config.text(option);
-  refuse_existing(file, request.config);
-  if (std::error_code ignored; std::filesystem::equivalent(file, samples.front().image_source.file, ignored)) {
-    throw Fault({.code = Code::RunExists,
-                 .where = request.config.origin(option),
-                 .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
-                 .fix = "write somewhere else"});
-  }
-  PixelRanges ranges;
-  ranges.learn(samples, false, request.findings);
+  OutputPolicy(request.config).claim(file);
+  Findings repeated;  // the check itself says how intensities are scaled
+  const PixelRanges ranges = PixelRanges::choose(samples, request.config, repeated);
   const int channels = channels_of(samples);
   std::vector<media::ArrayToWrite> arrays;
   for (const auto& entry : stacks) {

@@ -3,19 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
+#include "engine/holdout.h"
 #include "formats/unicode.h"
 #include "recipes/segment/options.h"
 #include "recipes/segment/samples/choose_legend.h"
 #include "recipes/segment/samples/listing.h"
+#include "recipes/segment/samples/mask_values.h"
 #include "recipes/segment/samples/split.h"
 
 namespace candor::segment {
 namespace {
 
-Samples audited_pairs(const DataRequest& request, const Legend& legend) {
+// Fills in the samples of `data`. `known` is the legend of a trained model, or null.
+void audit_pairs(Data& data, const Legend* known, bool is_new_run, const DataRequest& request) {
   Config& config = request.config;
   if (!names_data(config) && is_old_command(config)) config.choose("data", "data/train.h5");
   if (!names_data(config) || (config.has("data") && config.has("images"))) {
@@ -23,10 +27,26 @@ Samples audited_pairs(const DataRequest& request, const Legend& legend) {
                  .message = names_data(config) ? "--data and --images both name the images" : "no data is named",
                  .fix = "pass --data DIR, --data FILE.h5, or --images DIR --masks DIR"});
   }
-  const Path data = data_origin(config).file;
+  const Path folder = data_origin(config).file;
   const auto masks = config.has("masks") ? std::optional(Path(config.text("masks"))) : std::nullopt;
-  return inspect(list_pairs(data, masks, config.is_on("skip-bad"), request.findings),
-                 request.settings(data, legend.threshold), request.findings);
+  Pairs pairs = list_pairs(folder, masks, config.is_on("skip-bad"), request.findings);
+  if (!pairs.test.empty() && !names_a_split(pairs.samples) && !config.has("fold") &&
+      validates_on_test(config, is_new_run, pairs.test.front().image_origin(), request.findings)) {
+    for (Sample& sample : std::exchange(pairs.test, {}))
+      pairs.samples.emplace_back(std::move(sample)).side = Side::Validation;
+  }
+  InspectionSettings settings = request.settings(folder, data.legend.threshold);
+  data.samples = inspect(std::move(pairs.samples), settings, request.findings);
+  Findings of_test;
+  settings.skip_bad = true;
+  settings.scope += " test";
+  if (!pairs.test.empty())
+    std::ranges::move(inspect(std::move(pairs.test), settings, of_test), std::back_inserter(data.samples));
+  add_test_findings(of_test, request.findings);
+
+  reconcile_values(data.samples, known, request.findings);
+  data.test = on_side(data.samples, Side::Test);
+  std::erase_if(data.samples, [](const Sample& sample) { return sample.side == Side::Test; });
 }
 
 // Gives the legend a value for each of `classes`, and leaves out the masks that hold others.
@@ -95,23 +115,29 @@ Origin data_origin(const Config& config) {
   return {.file = config.text(name), .flag = config.origin(name).flag};
 }
 
-Data gather_for_training(const DataRequest& request) {
+Data gather_for_training(const DataRequest& request, const Spec* resumed) {
   const Config& config = request.config;
   Data data{.legend = legend_of_flags(config)};
-  data.samples = audited_pairs(request, data.legend);
+  audit_pairs(data, resumed != nullptr ? &resumed->legend : nullptr, resumed == nullptr, request);
+  if (!data.legend.ignored && data.legend.values.empty() && (resumed == nullptr || resumed->legend.ignored))
+    data.legend.ignored = declared_ignored_value(data.samples, request.findings);
   std::optional<Sourced<int64_t>> classes;
   if (config.has("n-classes")) classes = {config.integer("n-classes"), config.origin("n-classes")};
   settle_values(data, classes, request);
+  Findings of_test;
+  drop_unknown_values(data.test, data.legend, {}, true, of_test);
+  add_test_findings(of_test, request.findings);
   return data;
 }
 
 Data gather_for_scoring(const DataRequest& request, const Spec& spec, const Origin& weights) {
   Config& config = request.config;
   const bool is_new_data = config.typed("data") || config.typed("images");
-  if (is_new_data) config.forget({"data", "images", "masks", "fold", "no-val", "train-size", "val-size"});
+  if (is_new_data)
+    config.forget({"data", "images", "masks", "fold", "no-val", "train-size", "val-size", "validate-on-test"});
   Data data{.legend = legend_of_flags(config)};
   if (!data.legend.ignored) data.legend.ignored = spec.legend.ignored;
-  data.samples = audited_pairs(request, data.legend);
+  audit_pairs(data, &spec.legend, is_new_data, request);
   // Two classes are the same two, whether the masks say 1 or 255. More are known only by their values.
   Legend stored = spec.legend;
   stored.ignored = data.legend.ignored;
@@ -147,16 +173,19 @@ int channels_of(const Samples& samples) {
 void require_channels(Samples& samples, int channels, const DataRequest& request) {
   std::erase_if(samples, [&](const Sample& sample) {
     const int own = sample.image.channels;
-    if (own == channels || own == 1) return false;
+    if (own == channels || own == 1 || sample.image.channels_with_alpha == channels) return false;
     Finding finding{.code = Code::ChannelMismatch,
                     .where = sample.image_origin(),
                     .message = fmt::format("{} has {}, and the model takes {}", sample.image_source.place().text(),
                                            counted(own, "channel"), channels),
                     .fix = "store it as the other images are"};
-    const bool is_mixed_down = own == 3 && channels == 1;
+    const bool loses_alpha =
+        own == sample.image.channels_with_alpha && (own == channels + 1 || channels == 1 || own == 2);
+    const bool is_mixed_down = loses_alpha || (own == 3 && channels == 1);
     if (is_mixed_down) {
-      finding.message += ", so it is read as grey";
-      finding.fix = "none needed, if its colours mean nothing";
+      finding.message += loses_alpha ? ", so its last band is not used" : ", so it is read as grey";
+      finding.fix =
+          loses_alpha ? "none needed, if that band means nothing" : "none needed, if its colours mean nothing";
       finding.severity = Severity::Warning;
     }
     request.findings.add_grouped(std::to_string(own),

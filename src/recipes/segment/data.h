@@ -19,13 +19,14 @@ struct DataRequest {
 struct Data {
   Samples samples;
   Legend legend;
+  Samples test;  // if there is a test split, and it does not validate
 };
 
 bool names_data(const Config& config);
 Origin data_origin(const Config& config);
 
-// With no sides yet.
-Data gather_for_training(const DataRequest& request);
+// With only the sides that folders give. `resumed` is the model of the run that goes on, or null.
+Data gather_for_training(const DataRequest& request, const Spec* resumed);
 // The run's validation samples or, of data that is typed and names no split, all.
 Data gather_for_scoring(const DataRequest& request, const Spec& spec, const Origin& weights);
 // Images with no masks.

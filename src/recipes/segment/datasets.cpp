@@ -9,9 +9,13 @@
 #include "ops/pixelwise.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/samples/warp.h"
+#include "recipes/segment/window_store.h"
 
 namespace candor::segment {
 namespace {
+
+// An image of more windows is worth storing once it is decoded.
+constexpr int64_t kMostWindowsDecodedAgain = 2;
 
 Tensor tensor_of(const Planes& planes) {
   Tensor tensor = at::empty({planes.channels, planes.height, planes.width}, at::kFloat);
@@ -32,7 +36,8 @@ class TrainingSet final : public Dataset {
       : samples_(std::move(samples)),
         spec_(std::move(spec)),
         augmentation_{!config.is_on("no-hflip"), !config.is_on("no-vflip"), config.number("rotation"),
-                      config.number("elastic")} {
+                      config.number("elastic")},
+        windows_(spec_.is_tiled ? samples_.size() : 0) {
     for (int64_t end = 0; const Sample& sample : samples_)
       ends_.push_back(end += spec_.is_tiled ? windows_in(sample.image, spec_.size) : 1);
   }
@@ -43,9 +48,14 @@ class TrainingSet final : public Dataset {
 
   [[nodiscard]] Tensors load(SampleId id, Rng rng) const override {
     const Sample& sample = sample_of(id);
-    const Planes image = spec_.input_of(sample);
-    const Pose pose = augmentation_.draw(spec_.size.height, spec_.size.width, image.height, image.width, rng);
-    return {tensor_of(warped(image, pose)),
+    const Extent size = spec_.is_tiled ? Extent{sample.image.height, sample.image.width} : spec_.size;
+    const Pose pose = augmentation_.draw(spec_.size.height, spec_.size.width, size.height, size.width, rng);
+    if (spec_.is_tiled && windows_in(sample.image, spec_.size) > kMostWindowsDecodedAgain) {
+      const Crop crop = Crop::around(pose, size.height, size.width);
+      if (const auto part = windows_.read(&sample - samples_.data(), sample, spec_, crop))
+        return {tensor_of(warped(part->image, pose, crop)), tensor_of<int64_t>(warped(part->classes, pose, crop))};
+    }
+    return {tensor_of(warped(spec_.input_of(sample), pose)),
             tensor_of<int64_t>(warped(spec_.at_input_size(spec_.legend.read(sample)), pose))};
   }
 
@@ -57,6 +67,7 @@ class TrainingSet final : public Dataset {
   Samples samples_;
   Spec spec_;
   Augmentation augmentation_;
+  mutable WindowStore windows_;
   std::vector<SampleId> ends_;  // of each sample's ids: a tiled image has one for each window
 };
 

@@ -30,6 +30,7 @@ void describe_graph(const Request& request, const Trained& trained, onnx::Graph&
   graph.metadata["classes"] = json_text(classes);
   Json preprocessing;
   for (const char* key : {"size", "tiled", "resize", "pixel_ranges"}) preprocessing[key] = trained.spec.at(key);
+  preprocessing["per_image"] = spec.pixels.is_per_image;
   graph.metadata["preprocessing"] = json_text(preprocessing);
 }
 

@@ -108,7 +108,9 @@ class StoredPairs {
       return exhibit::Card{.figures = {panel(as_stored({place.file}), "")}};
     if (Findings known; !samples_) {
       const auto masks = config_.has("masks") ? std::optional(Path(config_.text("masks"))) : std::nullopt;
-      samples_ = list_pairs(data_origin(config_).file, masks, false, known);
+      Pairs pairs = list_pairs(data_origin(config_).file, masks, false, known);
+      samples_ = std::move(pairs.samples);
+      std::ranges::move(pairs.test, std::back_inserter(*samples_));
     }
     const auto found = std::ranges::find_if(*samples_, [&](const Sample& sample) {
       // A finding about two samples names both.

@@ -45,7 +45,7 @@ std::string prediction_text(const Json& prediction) {
 
 std::optional<Trained> import_weights(const Request& request, std::string_view option) {
   Config& config = request.config;
-  const Pretrained weights = read_pretrained(config, option);
+  const Pretrained weights = read_pretrained(config, option, request.findings);
   Spec spec = weights.spec;
   require_agreement(config, "n-classes", spec.classes, weights.origin, request.findings);
   require_agreement(config, "width", spec.width, weights.origin, request.findings);
@@ -83,7 +83,7 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
   }
   if (request.findings.has_errors()) return std::nullopt;
   spec.legend = data.legend;
-  spec.pixels.learn(data.samples, true, request.findings);
+  spec.pixels.extend(data.samples, request.findings);
   Scoring scoring{answering_set(data.samples, spec, config, views_of(config, 1), scoreboard),
                   baseline_of(data.samples, spec)};
   for (const Sample& sample : data.samples) scoring.contents.push_back({sample.image.digest, sample.image_origin()});
@@ -98,13 +98,13 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
   Samples samples = inputs.empty() ? gather_for_prediction(data_request, std::vector{input_of_flags(config)})
                                    : gather_for_prediction(data_request, inputs);
   require_channels(samples, spec.channels, data_request);
-  spec.pixels.learn(samples, true, request.findings);
+  spec.pixels.extend(samples, request.findings);
   if (samples.empty()) return {};
 
   // One bad input does not cost the others their masks, but a CSV that lacks a row could pass for a whole one.
   Outputs outputs = Outputs::of(config);
   if (request.findings.has_errors()) outputs.csv.reset();
-  outputs.refuse_replacing(samples, config);
+  outputs.claim(samples, config);
   const auto set = answering_set(std::move(samples), spec, config, views_of(config, is_old_command(config) ? 5 : 1),
                                  [&](const Spec& kept) { return output_writer(outputs, kept); });
   Predictions predictions = predict_each(*set, request, model, context, prediction_text);

@@ -34,6 +34,7 @@ OptionTable own_options() {
       {.name = "val-size", .type = Integer, .help = "validate on so many; -1 is all", .least = -1},
 
       {.name = "size", .type = Text, .help = "N or HEIGHTxWIDTH: what images are resized to; else chosen to suit them"},
+      {.name = "normalize", .type = Text, .help = "scale intensities by each image's own range, or by one for all; else chosen from the data", .choices = {"per-image", "per-set"}},
       {.name = "tile", .help = "do not resize: train on windows of --size, and predict tile by tile"},
       {.name = "width", .type = Integer, .help = "channels of the U-Net's first level; else 32", .least = 1, .most = 1024},
       {.name = "pretrain-path", .type = File, .help = "weights to fine-tune: a run, a .pth, .safetensors or .t7 file, or hf:OWNER/NAME"},
@@ -49,13 +50,13 @@ OptionTable own_options() {
       {.name = "val-batch-size", .type = Integer, .help = "images or tiles in a batch that is only scored; else as in training", .least = 1, .role = kRunning},
       {.name = "threshold", .type = Number, .help = "two classes: the probability above which a pixel is marked", .least = 1e-6, .most = 1 - 1e-6},
       {.name = "views", .type = Integer, .help = "eval, predict: 1; 3 adds both flips; 5 also turns by a degree either way", .least = 1, .most = 5, .role = kCommand},
-      {.name = "csv", .type = File, .help = "predict: the file for the run lengths; else masks.csv in --out", .role = kCommand},
+      {.name = "csv", .type = File, .help = "predict: the file for the run lengths; else masks.csv in --out", .role = kCommand, .is_output = true},
       {.name = "no-overlays", .help = "predict: write the masks alone", .role = kCommand},
       {.name = "test-size", .type = Integer, .help = "predict: only the first so many images; -1 is all", .least = -1, .role = kCommand},
 
-      {.name = "train-output", .type = File, .help = "also write the images and masks as an HDF5 file", .role = kCommand},
+      {.name = "train-output", .type = File, .help = "also write the images and masks as an HDF5 file", .role = kCommand, .is_output = true},
       {.name = "test", .type = File, .help = "a folder of images with no masks, for --test-output", .role = kCommand},
-      {.name = "test-output", .type = File, .help = "write those as an HDF5 file", .role = kCommand},
+      {.name = "test-output", .type = File, .help = "write those as an HDF5 file", .role = kCommand, .is_output = true},
       {.name = "model", .type = Text, .help = "the Torch7 scripts' flag: unet.lua, or weights to apply", .role = kCommand},
     },
     .aliases = {

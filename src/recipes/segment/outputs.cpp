@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
+#include "engine/output_policy.h"
 #include "media/png/codec.h"
 #include "media/thumbnail.h"
 #include "recipes/segment/options.h"
@@ -15,10 +15,8 @@
 namespace candor::segment {
 namespace {
 
-namespace fs = std::filesystem;
-
 Path file_for(const Path& folder, const Sample& sample, std::string_view kind) {
-  return folder / fmt::format("{}_{}.png", sample.name, kind);
+  return folder / output_name(sample.name, fmt::format("_{}.png", kind));
 }
 
 media::Raster overlay_of(const Planes& image, const Grid& classes) {
@@ -82,15 +80,6 @@ class Writer final : public Collector {
 
 }  // namespace
 
-void refuse_existing(const Path& file, const Config& config) {
-  std::error_code ignored;
-  if (config.is_on("overwrite") || !fs::exists(fs::symlink_status(file, ignored))) return;
-  throw Fault({.code = Code::RunExists,
-               .where = {.file = file.string()},
-               .message = fmt::format("'{}' is there already", file.string()),
-               .fix = "write somewhere else, or pass --overwrite to replace it"});
-}
-
 Outputs Outputs::of(const Config& config) {
   Outputs outputs{.with_overlays = !config.is_on("no-overlays")};
   if (config.has("out")) outputs.folder = config.text("out");
@@ -105,35 +94,19 @@ Outputs Outputs::of(const Config& config) {
   return outputs;
 }
 
-void Outputs::refuse_replacing(const Samples& samples, const Config& config) const {
-  std::error_code ignored;
-  std::set<Path> inputs = {fs::weakly_canonical(config.text("weights"), ignored)};
-  std::vector<Path> files;
-  if (csv) files.push_back(*csv);
-  for (const Sample& sample : samples) {
-    inputs.insert(fs::weakly_canonical(sample.image_source.file, ignored));
-    if (!folder) continue;
-    files.push_back(file_for(*folder, sample, "mask"));
-    if (with_overlays) files.push_back(file_for(*folder, sample, "overlay"));
-    // There, a mask that someone drew and one that a model guessed could not be told apart.
-    if (!sample.image_source.arrays &&
-        fs::equivalent(files.back().parent_path(), fs::absolute(sample.image_source.file).parent_path(), ignored)) {
-      throw Fault({.code = Code::RunExists,
-                   .where = {.file = folder->string(), .flag = config.origin("out").flag},
-                   .message = fmt::format("'{}' holds the images, where predicted masks would pass for true ones",
-                                          folder->string()),
-                   .fix = "pass another --out"});
-    }
+void Outputs::claim(const Samples& samples, const Config& config) const {
+  OutputPolicy policy(config);
+  for (const Sample& sample : samples) policy.protect(sample.image_source.file);
+  for (const Sample& sample : folder ? samples : Samples()) {
+    if (!sample.image_source.arrays)
+      OutputPolicy::refuse_beside(file_for(*folder, sample, "mask"), sample.image_source.file);
+    policy.claim(file_for(*folder, sample, "mask"));
+    if (with_overlays) policy.claim(file_for(*folder, sample, "overlay"));
   }
-  for (const Path& file : files) {
-    if (inputs.contains(fs::weakly_canonical(file, ignored))) {
-      throw Fault({.code = Code::RunExists,
-                   .where = {.file = file.string()},
-                   .message = fmt::format("'{}' would be replaced, but it is an input", file.string()),
-                   .fix = "write somewhere else"});
-    }
-    refuse_existing(file, config);
-  }
+  if (csv) policy.claim(*csv);
+  if (!folder) return;
+  policy.claim_folder(*folder);
+  policy.make_folder(*folder);
 }
 
 std::unique_ptr<Collector> output_writer(const Outputs& outputs, const Spec& spec) {

@@ -12,15 +12,12 @@ struct Outputs {
   std::optional<Path> csv;
 
   static Outputs of(const Config& config);
-  // Throws Fault: run-exists, if a file would be replaced unasked, or is an input.
-  void refuse_replacing(const Samples& samples, const Config& config) const;
+  // Makes the folder, if the output policy allows for every file. Throws Fault: run-exists or write-failed.
+  void claim(const Samples& samples, const Config& config) const;
 };
 
 // Writes each answer as it comes. The CSV appears at the end, and only if every answer was finite.
 // The spec must outlive the collector, whose functions throw Fault: write-failed.
 std::unique_ptr<Collector> output_writer(const Outputs& outputs, const Spec& spec);
-
-// Throws Fault: run-exists, if the file is there and --overwrite is not given.
-void refuse_existing(const Path& file, const Config& config);
 
 }  // namespace candor::segment

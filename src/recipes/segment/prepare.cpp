@@ -24,7 +24,7 @@ namespace {
 std::optional<Pretrained> starting_weights(const Request& request) {
   if (!request.config.has("pretrain-path")) return std::nullopt;
   return carry_on(request.findings, [&] {
-    Pretrained pretrained = read_pretrained(request.config, "pretrain-path");
+    Pretrained pretrained = read_pretrained(request.config, "pretrain-path", request.findings);
     require_agreement(request.config, "width", pretrained.spec.width, pretrained.origin, request.findings);
     if (pretrained.spec.is_tiled) request.config.choose("tile", true);
     return pretrained;
@@ -83,10 +83,31 @@ void start_from(const Pretrained& pretrained, const Spec& spec, Job& job, Findin
                         : fmt::format("; its first layer is adapted to {}", counted(spec.channels, "channel")))});
 }
 
+void add_test(Samples test, Spec spec, const Request& request, Job& job) {
+  Config lenient = request.config;
+  lenient.set("skip-bad", {true});
+  Findings of_test;
+  require_channels(test, spec.channels, {lenient, request.machine.threads, of_test});
+  spec.pixels.extend(test, of_test);
+  add_test_findings(of_test, request.findings);
+  if (test.empty() || request.config.is_on("no-val")) return;
+  request.result["data"]["test"] = test.size();
+  job.test = answering_set(std::move(test), spec, request.config, 1, scoreboard);
+}
+
+// A run that began without the images' fourth band goes on without it.
+int channels_for(const Samples& samples, const Spec* resumed) {
+  const int channels = channels_of(samples);
+  const auto has_band = [&](const Sample& sample) { return sample.image.channels_with_alpha == channels; };
+  return resumed != nullptr && resumed->channels < channels && std::ranges::any_of(samples, has_band)
+             ? resumed->channels
+             : channels;
+}
+
 // `earlier` is the model that training starts from or goes on with, if any.
-Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier, const Request& request) {
+Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier, bool resumes, const Request& request) {
   const Config& config = request.config;
-  Spec spec{.channels = channels_of(data.samples),
+  Spec spec{.channels = channels_for(data.samples, resumes ? earlier : nullptr),
             .classes = static_cast<int>(data.legend.values.size()),
             .legend = data.legend,
             .dice_weight = config.number("dice-weight")};
@@ -95,7 +116,9 @@ Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier,
     spec.filter = earlier->filter;
     if (!config.has("width") || config.has("pretrain-path")) spec.width = earlier->width;
   }
-  spec.pixels.learn(data.samples, false, request.findings);
+  const bool keeps_pixels = resumes && (!config.has("normalize") ||
+                                        earlier->pixels.is_per_image == (config.text("normalize") == "per-image"));
+  spec.pixels = keeps_pixels ? earlier->pixels : PixelRanges::choose(data.samples, config, request.findings);
   spec.is_tiled = config.is_on("tile");
   weigh_classes(spec, training, config, request.findings);
   apply_flags(spec, config, request.findings);
@@ -117,8 +140,9 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   std::optional<Spec> earlier;
   if (resumed_spec != nullptr || pretrained) earlier = pretrained ? pretrained->spec : Spec::from_json(*resumed_spec);
 
-  Data data = gather_for_training(data_request);
-  require_channels(data.samples, channels_of(data.samples), data_request);
+  const Spec* resumed = resumed_spec != nullptr ? &*earlier : nullptr;
+  Data data = gather_for_training(data_request, resumed);
+  require_channels(data.samples, channels_for(data.samples, resumed), data_request);
   const size_t usable = data.samples.size();
   if (config.has("train-output")) write_training_file(data, data_request);
   if (is_old_command(config) && !config.has("train-output")) choose_old_defaults(config, findings);
@@ -134,7 +158,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
 
   choose_defaults(config, training, earlier ? std::optional(earlier->size) : std::nullopt,
                   request.machine.device.is_cuda(), findings);
-  const Spec spec = choose_spec(data, training, earlier ? &*earlier : nullptr, request);
+  const Spec spec = choose_spec(data, training, earlier ? &*earlier : nullptr, resumed != nullptr, request);
   if (config.has("pretrain-path") && !earlier) return std::nullopt;
 
   Job job;
@@ -151,6 +175,9 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   }
   if (!validation.empty())
     job.validation = job.final_validation = answering_set(validation, spec, config, 1, scoreboard);
+  add_test(std::move(data.test), spec, request, job);
+  job.has_corrected_samples = std::ranges::any_of(
+      data.samples, [](const Sample& sample) { return sample.image.is_corrected || sample.mask.is_corrected; });
   for (const Sample& sample : training) job.training_contents.push_back(sample.image.digest);
   request.result["model"] = fmt::format("U-Net of width {}", spec.width);
   return job;

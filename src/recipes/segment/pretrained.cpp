@@ -43,10 +43,10 @@ Spec spec_from_shapes(const Pretrained& pretrained, const std::string& torch7_ki
 
 }  // namespace
 
-Pretrained read_pretrained(const Config& config, std::string_view option) {
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
   ForeignWeights file = read_foreign_weights(config, option);
   Pretrained pretrained{.origin = weights_origin(config, option),
-                        .tensors = state_dict_in(file.tensors).tensors,
+                        .tensors = model_in(file.tensors, {"down1."}, weights_origin(config, option), findings).tensors,
                         .is_described = !file.spec.is_null()};
   pretrained.spec = spec_from_shapes(pretrained, file.texts["torch7"]);
   if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);

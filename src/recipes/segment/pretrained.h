@@ -15,7 +15,7 @@ struct Pretrained {
 };
 
 // Throws Fault: weights-mismatch, and what reading the file throws.
-Pretrained read_pretrained(const Config& config, std::string_view option);
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings);
 
 // The tensors for a model of `spec`. The first layer is adapted to its channels, and the head is left out unless
 // `with_head`. Reports what does not fit.

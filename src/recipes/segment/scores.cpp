@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/segment/overlay.h"
 
@@ -118,15 +119,16 @@ class Scoreboard final : public Collector {
     if (handed.is_null()) {
       if (findings_.empty()) findings_.push_back(non_finite_output(sample.image_origin()));
       loss_ = std::numeric_limits<double>::quiet_NaN();
+      dice_.add(sample.image.digest, 0);
       return;
     }
     loss_ += handed.at("loss").get<double>();
+    const std::vector<double> dice = handed.at("dice");
+    const double mean_dice = std::accumulate(dice.begin() + 1, dice.end(), 0.0) / (spec_.classes - 1);
+    dice_.add(sample.patient.empty() ? sample.image.digest : sample.patient, mean_dice);
     confusion_.add_cells(handed.at("confusion"));
     if (Json* entry = hardest_.offer(handed.at("loss"), sample.image_origin())) {
-      const std::vector<double> dice = handed.at("dice");
-      entry->update({{"id", static_cast<int64_t>(images_) - 1},
-                     {"answer", handed.at("answer")},
-                     {"dice", std::accumulate(dice.begin() + 1, dice.end(), 0.0) / (spec_.classes - 1)}});
+      entry->update({{"id", static_cast<int64_t>(images_) - 1}, {"answer", handed.at("answer")}, {"dice", mean_dice}});
     }
     for (size_t label = 0; label < sums_.size(); ++label) {
       sums_[label].dice += handed.at("dice")[label].get<double>();
@@ -149,6 +151,7 @@ class Scoreboard final : public Collector {
     }
     const auto mean = [&](double sum) { return sum / images_ / (spec_.classes - 1); };
     evaluation.metrics = {{"dice", mean(foreground.dice)}, {"iou", mean(foreground.iou)}, {"loss", loss_ / images_}};
+    evaluation.interval["dice"] = share_interval(dice_.estimate());
     exhibit::Confusion confusion{.unit = "pixels", .cells = confusion_.cells()};
     for (int label = 0; label < spec_.classes; ++label) confusion.names.push_back(spec_.class_name(label));
     evaluation.exhibits = hardest_.beside({.confusion = std::move(confusion)});
@@ -167,6 +170,7 @@ class Scoreboard final : public Collector {
   std::vector<Sums> sums_;
   ConfusionCounts confusion_;
   Hardest hardest_;
+  GroupedMean dice_;
   double loss_ = 0;
   double images_ = 0;
   std::vector<Finding> findings_;

@@ -44,6 +44,7 @@ Spec parse(const Json& json) {
             .filter = json.at("resize") == "torch7" ? media::Filter::Torch7Cubic : media::Filter::Cubic,
             .dice_weight = json.at("dice_weight")};
   json.at("pixel_ranges").get_to(spec.pixels.ranges);
+  spec.pixels.is_per_image = json.value("per_image", false);
   json.at("class_weights").get_to(spec.class_weights);
   json.at("handicaps").get_to(spec.handicaps);
   const Json& masks = json.at("masks");
@@ -71,22 +72,24 @@ std::string Spec::class_name(int label) const {
 }
 
 Json Spec::to_json() const {
-  return {{"channels", channels},
-          {"classes", classes},
-          {"width", width},
-          {"size", {size.height, size.width}},
-          {"tiled", is_tiled},
-          {"resize", filter == media::Filter::Torch7Cubic ? "torch7" : "bicubic"},
-          {"pixel_ranges", pixels.ranges},
-          {"masks",
-           {{"values", legend.values},
-            {"synonyms", legend.synonyms},
-            {"ignored", or_null(legend.ignored)},
-            {"threshold", or_null(legend.threshold)},
-            {"palette", legend.palette}}},
-          {"class_weights", class_weights},
-          {"dice_weight", dice_weight},
-          {"handicaps", handicaps}};
+  Json json = {{"channels", channels},
+               {"classes", classes},
+               {"width", width},
+               {"size", {size.height, size.width}},
+               {"tiled", is_tiled},
+               {"resize", filter == media::Filter::Torch7Cubic ? "torch7" : "bicubic"},
+               {"pixel_ranges", pixels.ranges},
+               {"masks",
+                {{"values", legend.values},
+                 {"synonyms", legend.synonyms},
+                 {"ignored", or_null(legend.ignored)},
+                 {"threshold", or_null(legend.threshold)},
+                 {"palette", legend.palette}}},
+               {"class_weights", class_weights},
+               {"dice_weight", dice_weight},
+               {"handicaps", handicaps}};
+  if (pixels.is_per_image) json["per_image"] = true;
+  return json;
 }
 
 Spec Spec::from_json(const Json& json) {

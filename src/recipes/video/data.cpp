@@ -50,6 +50,39 @@ void assign_sides(Clips& clips, double fraction, const Request& request) {
   for (size_t i = 0; i < open.size(); ++i) open[i]->subset = held[i] ? Subset::Validation : Subset::Training;
 }
 
+// The test clips that have labels. Training does not need them, so one at fault is left out with a warning.
+Clips labelled_test_clips(const Request& request, bool flow) {
+  Config lenient = request.config;
+  lenient.set("skip-bad", {true});
+  Findings found;
+  Listing listing = list_named_clips(lenient, flow, true, found);
+  std::erase_if(listing.clips,
+                [](const ListedClip& clip) { return clip.subset != Subset::Testing || clip.label == kNoLabel; });
+  Clips clips = audited(std::move(listing), {lenient, request.machine, found, request.result}).clips;
+  add_test_findings(found, request.findings);
+  return clips;
+}
+
+// With no validation split, the test split may stand for one.
+Listing list_sides(const Request& request, bool flow, bool with_testing, bool is_new_run) {
+  Findings found = request.findings;
+  Listing listing = list_named_clips(request.config, flow, with_testing, found);
+  if (with_testing || names_a_split(listing) || !listing.has_labelled_tests ||
+      !validates_on_test(request.config, is_new_run, data_origin(request.config), request.findings)) {
+    request.findings = std::move(found);
+    return listing;
+  }
+  listing = list_named_clips(request.config, flow, true, request.findings);
+  std::erase_if(listing.clips, [](const ListedClip& clip) { return clip.label == kNoLabel; });
+  for (ListedClip& clip : listing.clips) {
+    if (clip.subset != Subset::Testing) continue;
+    clip.subset = Subset::Validation;
+    ++listing.listed_validation;
+  }
+  listing.has_labelled_tests = false;
+  return listing;
+}
+
 int64_t count_of(const Clips& clips, Subset subset) { return std::ranges::count(clips, subset, &Clip::subset); }
 
 void report_no_clips(std::string_view purpose, std::string fix, const Request& request) {
@@ -90,12 +123,13 @@ Listing list_named_clips(const Config& config, bool flow, bool with_testing, Fin
                     findings);
 }
 
-std::optional<Data> gather_training_data(const Request& request, bool flow) {
+std::optional<Data> gather_training_data(const Request& request, bool flow, bool is_new_run) {
   const Config& config = request.config;
   const std::optional<Subset> inferred =
       config.is_on("inference") ? std::optional(subset_of_flag(config.text("inference-subset"))) : std::nullopt;
   const bool validates = !config.is_on("no-val") || inferred == Subset::Validation;
-  Listing listing = list_named_clips(config, flow, inferred == Subset::Testing, request.findings);
+  Listing listing = list_sides(request, flow, inferred == Subset::Testing, is_new_run);
+  const bool has_tests = listing.has_labelled_tests;
   const bool has_split = names_a_split(listing);
   request.result["listed"] = {
       {"train", listing.listed_training}, {"val", listing.listed_validation}, {"classes", listing.classes.size()}};
@@ -106,9 +140,11 @@ std::optional<Data> gather_training_data(const Request& request, bool flow) {
   Data data = audited(std::move(listing), request);
   assign_sides(data.clips, validates && !has_split ? config.number("val-fraction") : 0, request);
   check_overlaps(data.clips, data.classes, request.findings);
+  if (has_tests && validates && !request.findings.has_errors()) data.test = labelled_test_clips(request, flow);
   request.result["data"] = {{"train", count_of(data.clips, Subset::Training)},
                             {"val", count_of(data.clips, Subset::Validation)},
                             {"classes", data.classes.size()}};
+  if (!data.test.empty()) request.result["data"]["test"] = data.test.size();
   if (count_of(data.clips, Subset::Training) == 0) {
     report_no_clips("train on", "list some clips for training, and mend those that were left out", request);
     return std::nullopt;
@@ -132,9 +168,9 @@ std::optional<Data> gather_scoring_data(const Request& request, bool flow) {
   Config& config = request.config;
   // Clips that are typed stand alone: the run's own lists and hold-out are about other clips.
   const bool is_new_data = config.typed("video-path");
-  if (is_new_data) config.forget({"annotation-path", "split", "file-type"});
+  if (is_new_data) config.forget({"annotation-path", "split", "file-type", "validate-on-test"});
   const Subset wanted = subset_of_flag(config.text("inference-subset"));
-  Listing listing = list_named_clips(config, flow, wanted == Subset::Testing, request.findings);
+  Listing listing = list_sides(request, flow, wanted == Subset::Testing, is_new_data && wanted == Subset::Validation);
   const bool is_unsplit = !names_a_split(listing) && wanted != Subset::Testing;
   const bool holds_out = is_unsplit && (!is_new_data || config.typed("val-fraction"));
   for (ListedClip& clip : listing.clips) {

@@ -12,6 +12,7 @@ struct Data {
   std::vector<Sourced<std::string>> classes;
   std::vector<int64_t> listed_per_class;
   Clips clips;
+  Clips test;  // with labels, if there are such beside a validation split
 
   [[nodiscard]] Clips subset(Subset wanted) const;
 };
@@ -22,7 +23,7 @@ Subset subset_of_flag(const std::string& name);
 Listing list_named_clips(const Config& config, bool flow, bool with_testing, Findings& findings);
 
 // Holds out a share if the data names no split. Sets the result's "data". Nothing if there is nothing to train on.
-std::optional<Data> gather_training_data(const Request& request, bool flow);
+std::optional<Data> gather_training_data(const Request& request, bool flow, bool is_new_run);
 
 // Only the clips of --inference-subset. Nothing if there are none.
 std::optional<Data> gather_scoring_data(const Request& request, bool flow);

@@ -67,6 +67,22 @@ void name_classes(std::span<const Sourced<std::string>> names, const Origin& lis
        .severity = has_spare_outputs ? Severity::Warning : Severity::Error});
 }
 
+// A list may rename the model's classes, but a name that the model knows must stay with its output.
+void require_same_order(std::span<const Sourced<std::string>> names, const Spec& spec, const Request& request) {
+  for (size_t place = 0; place < names.size(); ++place) {
+    const std::string name = folded(names[place].value);
+    const auto own = std::ranges::find(spec.classes, name, folded);
+    if (own == spec.classes.end() || (place < spec.classes.size() && folded(spec.classes[place]) == name)) continue;
+    throw Fault({.code = Code::FlagConflict,
+                 .where = names[place].origin,
+                 .message = fmt::format("'{}' is class {} in this list, and class {} of the model", names[place].value,
+                                        place + 1, own - spec.classes.begin() + 1),
+                 .cause = fmt::format("it was trained on {}, in that order", quoted_list(spec.classes)),
+                 .fix = "leave out --classes: the model knows its names",
+                 .related = {{{.file = request.config.text("weights")}, "holds the weights"}}});
+  }
+}
+
 std::string top_text(const Json& top) {
   std::vector<std::string> parts;
   for (const Json& entry : top) {
@@ -95,7 +111,7 @@ std::string prediction_text(const Json& prediction) {
 
 std::optional<Trained> import_weights(const Request& request, std::string_view option) {
   Config& config = request.config;
-  const Pretrained weights = read_pretrained(config, option);
+  const Pretrained weights = read_pretrained(config, option, request.findings);
   const Generation generation = choose_generation(config, weights.generation, request.findings);
   choose_scoring_defaults(config, generation);
   config.forget({"inference-subset"});  // a run's own was for its end alone
@@ -150,7 +166,9 @@ Predictions predict(const Request& request, const Json& stored, const Model& mod
                     std::span<const std::string> inputs) {
   Spec spec = Spec::from_json(stored);
   if (const auto list = request.config.path("classes")) {
-    name_classes(TextFile::read(list->value).lines(), {.file = list->value.string()}, spec, request.findings);
+    const std::vector<Sourced<std::string>> names = TextFile::read(list->value).lines();
+    require_same_order(names, spec, request);
+    name_classes(names, {.file = list->value.string()}, spec, request.findings);
     if (request.findings.has_errors()) return {};
   }
   std::vector<ListedClip> listed;

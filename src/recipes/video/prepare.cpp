@@ -27,7 +27,8 @@ std::optional<Pretrained> starting_weights(Start start, const Request& request, 
         .origin = {.file = request.config.text("out")}, .spec = Spec::from_json(*resumed_spec), .is_described = true};
   }
   return carry_on(request.findings, [&] {
-    return read_pretrained(request.config, start == Start::Pretrained ? "pretrain-path" : "resume-path");
+    return read_pretrained(request.config, start == Start::Pretrained ? "pretrain-path" : "resume-path",
+                           request.findings);
   });
 }
 
@@ -43,6 +44,8 @@ void add_data(const Data& data, const Spec& spec, const Config& config, Generati
     if (!config.is_on("no-val")) job.validation = spread_windows(validation, spec, config, generation);
     job.final_validation = sliding_windows(validation, spec, config, "val.json");
   }
+  if (!data.test.empty()) job.test = sliding_windows(data.test, spec, config, "");
+  job.has_corrected_samples = std::ranges::any_of(data.clips, &Clip::is_corrected);
   if (const std::string name = config.text("inference-subset"); config.is_on("inference") && name != "val") {
     job.inference = sliding_windows(data.subset(subset_of_flag(name)), spec, config, name + ".json");
   }
@@ -62,7 +65,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
 
   auto outputs = typed_outputs(config, generation, start == Start::Pretrained ? weights : nullptr, findings);
   if (start == Start::OldCheckpoint && read) outputs = {read->spec.architecture.outputs, read->origin};
-  const std::optional<Data> data = gather_training_data(request, spec->architecture.channels == 2);
+  const std::optional<Data> data =
+      gather_training_data(request, spec->architecture.channels == 2, start != Start::Resumed);
   if (!data) return std::nullopt;
   check_labels(*data, outputs, request);
   spec->classes.clear();

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/foreign_weights.h"
+#include "engine/model_config.h"
 #include "engine/state_dict.h"
 #include "recipes/video/model.h"
 #include "recipes/video/pixel_scale.h"
@@ -30,12 +31,11 @@ std::string own_name(std::string name) {
 
 // Only PyTorch before 0.4.1 wrote no counters, which dates a file to the 2018 tool.
 void infer_pixels(Pretrained& pretrained, bool has_counters) {
-  constexpr double kUnscaledAbove = 8;  // halfway, in ratio, between spreads of 1 and 70
   const std::optional<double> spread = pretrained.input_spread;
   PixelFlags flags;
   if (pretrained.is_2d) {
     flags.statistics = "imagenet";
-  } else if (!has_counters || spread > kUnscaledAbove) {
+  } else if (!has_counters || spread > kUnscaledSpread) {
     flags.generation = Generation::Of2018;
     if (spread && *spread < 0.6) {
       flags.range = 1;  // --norm_value 255
@@ -71,10 +71,10 @@ Tensor inflated(const Tensor& filter, const Shape& shape) {
 
 }  // namespace
 
-Pretrained read_pretrained(const Config& config, std::string_view option) {
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
   Pretrained pretrained{.origin = weights_origin(config, option)};
-  const StateDict state = state_dict_in(file.tensors);
+  const StateDict state = model_in(file.tensors, {"layer1.0.", "features.denseblock1."}, pretrained.origin, findings);
   for (const auto& [name, value] : state.tensors) pretrained.tensors.push_back({own_name(name), value});
   pretrained.is_described = !file.spec.is_null();
   if (pretrained.is_described) {
@@ -85,6 +85,11 @@ Pretrained read_pretrained(const Config& config, std::string_view option) {
     pretrained.is_2d = stem_weight(pretrained.tensors).dim() == 4;
     pretrained.input_spread = estimate_input_spread(pretrained.tensors);
     infer_pixels(pretrained, state.had_counters);
+    const bool is_image_resnet = pretrained.is_2d && nn::find_tensor(pretrained.tensors, "conv1.weight").defined();
+    if (const auto pixels = is_image_resnet
+                                ? published_pixel_statistics(config, option, file, pretrained.tensors, findings)
+                                : std::nullopt)
+      pretrained.spec.pixels = {pixels->mean, pixels->deviation};
   }
   read_training_state(file,
                       !pretrained.is_described && !file.numbers.contains("scheduler/last_epoch") &&

@@ -25,7 +25,7 @@ struct Pretrained {
 };
 
 // Throws Fault: weights-mismatch, and what reading the file throws.
-Pretrained read_pretrained(const Config& config, std::string_view option);
+Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings);
 
 // The tensors for a model of `spec`: inflated if they are 2-D, and without the head unless `with_head`.
 // Reports those that are missing, of another shape or not finite, and those left over.

@@ -1,8 +1,6 @@
 #include "recipes/video/recognise.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/arange.h>
-#include <ATen/ops/pow.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -11,12 +9,10 @@
 
 #include "diag/finding.h"
 #include "diag/phrases.h"
+#include "engine/state_dict.h"
 
 namespace candor::video {
 namespace {
-
-// Between neighbouring pixels, frames or colours of natural video.
-constexpr double kCorrelation = 0.92;
 
 Tensor first_of(const nn::NamedTensors& tensors, std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -129,24 +125,9 @@ Tensor stem_weight(const nn::NamedTensors& tensors) {
   return first_of(tensors, {"conv1.weight", "conv1_s.weight", "features.conv1.weight"});
 }
 
-// A filter w over inputs of deviation s and correlation R gives outputs of variance s^2 w'Rw, which the norm has kept.
 std::optional<double> estimate_input_spread(const nn::NamedTensors& tensors) {
-  const Tensor variance = first_of(tensors, {"bn1.running_var", "bn1_s.running_var", "features.norm1.running_var"});
-  const Tensor filters = stem_weight(tensors).to(at::kDouble);
-  if (!variance.defined() || variance.sizes() != at::IntArrayRef{filters.size(0)} ||
-      variance.eq(1).all().item<bool>()) {
-    return std::nullopt;
-  }
-  Tensor blurred = filters;
-  for (int64_t axis = 1; axis < filters.dim(); ++axis) {
-    const Tensor steps = at::arange(filters.size(axis), at::kDouble);
-    const Tensor correlation = at::pow(kCorrelation, (steps - steps.unsqueeze(1)).abs());
-    blurred = blurred.movedim(axis, -1).matmul(correlation).movedim(-1, axis);
-  }
-  const Tensor expected = (blurred * filters).flatten(1).sum(1);
-  const Tensor is_alive = expected.gt(expected.max() * 1e-4);  // weight decay leaves dead filters, whose ratio is noise
-  const double spread = std::sqrt((variance / expected).masked_select(is_alive).median().item<double>());
-  return std::isfinite(spread) && spread > 0 ? std::optional(spread) : std::nullopt;
+  return input_spread(stem_weight(tensors),
+                      first_of(tensors, {"bn1.running_var", "bn1_s.running_var", "features.norm1.running_var"}));
 }
 
 }  // namespace candor::video

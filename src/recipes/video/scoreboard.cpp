@@ -86,7 +86,9 @@ void Scoreboard::add(size_t video, int64_t start, std::span<const float> logits,
 }
 
 void Scoreboard::tally(const Clip& clip, std::span<const double> scores) {
+  const double hits_before = by_video_.top1;
   by_video_.add(scores, clip.label);
+  accuracy_.add(clip.source.empty() ? clip.facts.digest : clip.source, by_video_.top1 - hits_before);
   by_class_[clip.label].add(scores, clip.label);
   const double loss = std::exchange(video_loss_sum_, 0) / windows_;
   if (!std::isfinite(loss)) return;
@@ -145,6 +147,7 @@ Evaluation Scoreboard::finish() {
                          {"clip_accuracy", by_clip_.top1 / by_clip_.count},
                          {"clip_accuracy_top5", by_clip_.top5 / by_clip_.count},
                          {"loss", loss_sum_ / by_clip_.count}};
+  evaluation_.interval["accuracy"] = share_interval(accuracy_.estimate());
   exhibit::Confusion confusion{.unit = "videos", .cells = confusion_.cells()};
   for (int64_t label = 0; label < std::ssize(by_class_); ++label) {
     confusion.names.push_back(spec_.class_name(label));

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "engine/evaluation.h"
+#include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/video/clips.h"
 #include "recipes/video/spec.h"
@@ -54,6 +55,7 @@ class Scoreboard {
   double loss_sum_ = 0;
   Hits by_clip_;
   Hits by_video_;
+  GroupedMean accuracy_;
   std::vector<Hits> by_class_;
   ConfusionCounts confusion_;
   Hardest hardest_;

@@ -47,7 +47,7 @@ class ScoringSet final : public ValidationSet {
 
   [[nodiscard]] Tensors load(SampleId id, Rng /*rng*/) const override {
     const Clip& clip = clips_[runs_[id].clip];
-    const FrameSize frame{clip.facts.width, clip.facts.height};
+    const FrameSize frame = clip.shown_size();
     const auto side = static_cast<int>(spec_.clip.size);
     Cut cut{.starts = runs_[id].starts, .size = {side, side}};
     if (view_.whole_frame) {

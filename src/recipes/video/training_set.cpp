@@ -36,7 +36,7 @@ class TrainingSet final : public Dataset {
     const auto side = static_cast<int>(spec_.clip.size);
     const Cut cut{.starts = {starts_at_random_ ? random_start(clip.frames, spec_.clip, rng)
                                                : middle_start(clip.frames, spec_.clip)},
-                  .region = draw_region({clip.facts.width, clip.facts.height}, rng),
+                  .region = draw_region(clip.shown_size(), rng),
                   .size = {side, side},
                   .mirror = mirrors_ && rng.coin()};
     const Tensor window = cut_windows(clip, spec_, cut)[0];

@@ -11,6 +11,7 @@
 #include "formats/unchanged.h"
 #include "media/facts_json.h"
 #include "media/frame_files.h"
+#include "media/opencv.h"
 #include "media/photo.h"
 #include "recipes/caffe/data/source.h"
 
@@ -51,9 +52,9 @@ class ListedSource final : public Source {
       });
     } else {
       require_unchanged(sample.path);
-      const media::Photo photo = media::read_photo(sample.path, static_cast<int>(framing_.channels));
-      raw.shape = shape_for(photo.image.picture().height, photo.image.picture().width);
-      put_frame(photo.image.picture(), 0, raw);
+      const media::Image image = media::opencv_read(sample.path, static_cast<int>(framing_.channels));
+      raw.shape = shape_for(image.picture().height, image.picture().width);
+      put_frame(image.picture(), 0, raw);
     }
     return {transform_.apply(raw, rng), Array{{}, {sample.label}}};
   }
@@ -117,8 +118,8 @@ class ListedSource final : public Source {
       const media::ClipFile file = media::video_or_frames(path);
       return {file, media::inspect(file), first_number_in(file)};
     }
-    const media::Photo photo = media::read_photo(path, static_cast<int>(framing_.channels));
-    const media::Picture picture = photo.image.picture();
+    const media::Image image = media::opencv_read(path, static_cast<int>(framing_.channels));
+    const media::Picture picture = image.picture();
     return {.facts = {.frames = 1,
                       .width = picture.width,
                       .height = picture.height,

@@ -6,7 +6,7 @@
 #include "formats/json.h"
 #include "formats/unchanged.h"
 #include "media/lmdb/records.h"
-#include "media/photo.h"
+#include "media/opencv.h"
 #include "recipes/caffe/data/source.h"
 #include "weights/caffe_files.h"
 #include "weights/malformed.h"
@@ -44,7 +44,7 @@ class LmdbSource final : public Source {
     std::vector<Part> all;
     for (int64_t first = 0; first < size(); first += kRecordsInAPart) {
       Part& part = all.emplace_back(file_, std::vector<int64_t>(std::min(kRecordsInAPart, size() - first)),
-                                    fmt::format("{} {} {}", first, channels_, transform_.description()));
+                                    fmt::format("{} {} opencv {}", first, channels_, transform_.description()));
       std::iota(part.rows.begin(), part.rows.end(), first);
     }
     return all;
@@ -86,10 +86,10 @@ class LmdbSource final : public Source {
     if (!datum.is_encoded && datum.bytes.empty()) return {datum.shape, datum.floats};
     const auto* bytes = reinterpret_cast<const uint8_t*>(datum.bytes.data());
     if (!datum.is_encoded) return {datum.shape, {bytes, bytes + datum.bytes.size()}};
-    const int channels = channels_ > 0 ? channels_ : media::is_grey_photo(datum.bytes) ? 1 : 3;
-    const media::Photo photo = media::decode_photo(datum.bytes, place_of(row), channels);
-    const media::Picture picture = photo.image.picture();
-    Array pixels{{channels, picture.height, picture.width}};
+    const media::Image image = channels_ > 0 ? media::opencv_decode(datum.bytes, place_of(row), channels_)
+                                             : media::opencv_decode_unchanged(datum.bytes, place_of(row));
+    const media::Picture picture = image.picture();
+    Array pixels{{picture.channels, picture.height, picture.width}};
     put_frame(picture, 0, pixels);
     return pixels;
   }

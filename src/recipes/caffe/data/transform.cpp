@@ -101,7 +101,9 @@ void put_frame(const media::Picture& picture, int64_t frame, Array& clip) {
     for (int y = 0; y < height; ++y, out += width) {
       const uint8_t* in = picture.pixels + (y * picture.row_bytes);
       if (channels == step) {
-        for (int64_t x = 0; x < width; ++x) out[x] = in[(x * step) + channels - 1 - channel];
+        const int64_t stored =
+            channel == 3 ? channel : std::min<int64_t>(channels, 3) - 1 - channel;  // BGR, then alpha
+        for (int64_t x = 0; x < width; ++x) out[x] = in[(x * step) + stored];
       } else {  // OpenCV's grey
         for (int64_t x = 0; x < width; ++x, in += step)
           out[x] = static_cast<float>(((in[0] * 4899) + (in[1] * 9617) + (in[2] * 1868) + 8192) >> 14);

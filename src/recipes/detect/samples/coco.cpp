@@ -4,9 +4,12 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
+#include <set>
 
+#include "formats/json.h"
 #include "formats/json_document.h"
-#include "formats/spelling.h"
+#include "recipes/detect/samples/coco_images.h"
 #include "recipes/detect/samples/folders.h"
 
 namespace candor::detect {
@@ -24,7 +27,22 @@ JsonValue id_in(const JsonValue& entry, std::string_view key) {
 }
 
 // 7, 7.0 and "7" are one id.
-std::string key_of(const JsonValue& id) { return id.number() ? fmt::format("{}", *id.number()) : id.text(); }
+std::string key_of(const JsonValue& id) {
+  const bool is_exact =
+      !id.number() || id.text().find_first_of(".eE") == std::string::npos;  // a double has too few bits for some
+  return is_exact ? id.text() : fmt::format("{}", *id.number());
+}
+
+// Python sorts numbers by value, and texts by their letters.
+struct CocoId {
+  explicit CocoId(const JsonValue& id)
+      : number(id.number()), key(key_of(id)), json(number ? id.text() : json_text(id.text())) {}
+  bool operator<(const CocoId& other) const { return std::tie(number, key) < std::tie(other.number, other.key); }
+
+  std::optional<double> number;
+  std::string key;
+  std::string json;
+};
 
 int64_t whole(const JsonValue& value, double most) {
   return static_cast<int64_t>(std::clamp(value.number().value_or(0), -most, most));
@@ -32,26 +50,6 @@ int64_t whole(const JsonValue& value, double most) {
 
 Fault repeated_id(const JsonValue& id, std::string_view what) {
   return bad_json(id, fmt::format("two {} have the id {}", what, id.text()), "give each an id of its own");
-}
-
-// The first of the usual places that holds any of the first images.
-Path image_folder(const Path& file, const Samples& samples) {
-  const Path here = file.has_parent_path() ? file.parent_path() : ".";
-  const Path above = (here / "..").lexically_normal();
-  const std::string stem = file.stem().string();
-  const std::string set = stem.substr(stem.rfind('_') + 1);
-  for (const Path& folder : {above / set, above / "images" / set, here / set, here / "images" / set, here,
-                             here / "images", here / "data", above / "images", above}) {
-    for (size_t i = 0; i < std::min<size_t>(samples.size(), 20); ++i) {
-      std::error_code ignored;
-      if (std::filesystem::exists(as_on_disk(folder / samples[i].image), ignored)) return folder;
-    }
-  }
-  throw Fault({.code = Code::FileMissing,
-               .where = {.file = file.string()},
-               .message = fmt::format("the images of '{}', such as '{}', are in no folder near it", file.string(),
-                                      samples.front().image.string()),
-               .fix = "name their folder with --images"});
 }
 
 class CocoReader {
@@ -62,7 +60,11 @@ class CocoReader {
     const JsonValue id = id_in(entry, "id");
     const JsonValue name = entry.at("name", JsonKind::String);
     if (!names_.try_emplace(key_of(id), name.text()).second) throw repeated_id(id, "categories");
-    categories.push_back({{name.text(), name.origin()}, whole(id, 1e18)});
+    const auto parent = entry.find("supercategory");
+    categories_.push_back({{{name.text(), name.origin()}, CocoId(id).json},
+                           key_of(id),
+                           id.number().value_or(0),
+                           parent ? parent->text() : ""});
   }
 
   void add_image(const JsonValue& entry, int64_t position) {
@@ -73,7 +75,7 @@ class CocoReader {
     Sample sample{.name = Path(name).replace_extension().string(),
                   .image = name,
                   .annotation = file_.string(),
-                  .coco_id = id.number() ? whole(id, 1e18) : position,
+                  .coco_id = image_ids_.emplace_back(id).json,
                   .position = position};
     const auto width = entry.find("width");
     const auto height = entry.find("height");
@@ -98,6 +100,7 @@ class CocoReader {
                    .message = fmt::format("no category has the id {}", category.text()),
                    .fix = R"(correct it, or add it to "categories")"});
     }
+    used_.insert(key_of(category));
     const JsonValue box = entry.at("bbox", JsonKind::List);
     std::vector<double> v;
     for (const JsonValue& item : box.items()) v.push_back(item.number().value_or(NAN));
@@ -113,10 +116,41 @@ class CocoReader {
                               .name_spot = Spot::of(category.origin())});
   }
 
+  // In the order of their numbers.
+  std::vector<Category> categories() {
+    std::ranges::stable_sort(categories_, {}, &Declared::number);
+    std::vector<Category> all;
+    for (const Declared& each : categories_) {
+      const auto is_child = [&](const Declared& other) {
+        return &other != &each && other.parent == each.category.name.value;
+      };
+      all.push_back(each.category);
+      all.back().is_root =
+          each.parent == "none" && !used_.contains(each.key) && std::ranges::any_of(categories_, is_child);
+    }
+    return all;
+  }
+
+  void rank_images() {
+    std::vector<size_t> order(samples.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, [&](size_t a, size_t b) { return image_ids_[a] < image_ids_[b]; });
+    for (int64_t rank = 0; const size_t index : order) samples[index].coco_rank = rank++;
+  }
+
   Samples samples;
-  std::vector<Category> categories;
 
  private:
+  struct Declared {
+    Category category;
+    std::string key;
+    double number = 0;
+    std::string parent;
+  };
+
+  std::vector<Declared> categories_;
+  std::set<std::string> used_;
+  std::vector<CocoId> image_ids_;
   Path file_;
   std::map<std::string, std::string> names_;
   std::map<std::string, size_t> places_;
@@ -144,15 +178,10 @@ void list_coco(const Path& file, const std::optional<Path>& images, Listing& lis
       }
     }
   }
-  std::ranges::stable_sort(reader.categories, {}, &Category::id);
-  std::ranges::move(reader.categories, std::back_inserter(listing.categories));
-  if (reader.samples.empty()) return;
-  const Path folder = images ? *images : image_folder(file, reader.samples);
-  if (!is_folder(folder)) throw_unreadable(folder, ENOENT);
-  for (Sample& sample : reader.samples) {
-    sample.image = as_on_disk(folder / sample.image).lexically_normal();
-    listing.samples.push_back(std::move(sample));
-  }
+  std::ranges::move(reader.categories(), std::back_inserter(listing.categories));
+  reader.rank_images();
+  locate_images(file, images, reader.samples, faults);
+  std::ranges::move(reader.samples, std::back_inserter(listing.samples));
 }
 
 }  // namespace candor::detect

@@ -36,9 +36,4 @@ std::optional<Path> find_in(const Path& folder, const Path& relative) {
   return found;
 }
 
-bool is_image_name(const Path& file) {
-  const std::string extension = folded_extension(file);
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
-}
-
 }  // namespace candor::detect

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "formats/paths.h"
+#include "media/image_files.h"
 
 // Looks up files whose names may be in any case.
 namespace candor::detect {
@@ -13,6 +14,6 @@ std::vector<Path> entries_in(const Path& folder);
 // `relative` under `folder`, if it exists.
 std::optional<Path> find_in(const Path& folder, const Path& relative);
 
-bool is_image_name(const Path& file);
+using media::is_image_name;
 
 }  // namespace candor::detect

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "diag/phrases.h"
 #include "engine/audit.h"
 #include "formats/digest.h"
 #include "formats/unchanged.h"
@@ -21,7 +22,7 @@ Json facts_of_photo(const Path& file) {
     digest.add({reinterpret_cast<const char*>(picture.pixels) + (y * picture.row_bytes),
                 static_cast<size_t>(picture.width) * picture.channels});
   }
-  return {picture.width, picture.height, photo.was_turned, digest.hex()};
+  return {picture.width, picture.height, photo.was_turned, digest.hex(), photo.was_corrected, photo.bands_left_out};
 }
 
 Finding other_size(const Sample& sample, bool was_turned) {
@@ -109,6 +110,16 @@ void inspect(Samples& samples, const Path& scope, int threads, const Faults& fau
     Sample& sample = samples[i];
     sample.size = {facts[i]->at(0), facts[i]->at(1)};
     sample.digest = facts[i]->at(3);
+    sample.is_corrected = facts[i]->at(4);
+    if (const int bands = facts[i]->at(5); bands > 0) {
+      faults.findings.add_grouped(
+          "bands", {.code = Code::ChannelMismatch,
+                    .where = sample.origin(),
+                    .message = fmt::format("the last {} of '{}' can't be used: the detector takes grey or RGB",
+                                           counted(bands, "band"), sample.image.string()),
+                    .fix = "none needed, if they mean nothing; else save the three bands that matter most",
+                    .severity = Severity::Warning});
+    }
     if (sample.stated_size && *sample.stated_size != sample.size) {
       const Finding finding = other_size(sample, facts[i]->at(2));
       faults.leave_out(finding.cause, finding);

@@ -104,13 +104,14 @@ Classes read_classes(const Sourced<Path>& file) {
                .fix = "write one name a line, without the background"});
 }
 
-Classes gather_classes(std::span<const Listing* const> listings, Findings& findings) {
+Classes gather_classes(std::span<const Listing* const> listings, Findings& findings, bool with_roots) {
   Classes classes;
   std::set<std::string> declared = {""};
   std::map<std::string, NameUse> uses;
   for (const Listing* listing : listings) {
     for (const Category& category : listing->categories) {
-      if (declared.insert(folded(category.name.value)).second) classes.names.push_back(category.name);
+      if ((with_roots || !category.is_root) && declared.insert(folded(category.name.value)).second)
+        classes.names.push_back(category.name);
     }
   }
   for (const Listing* listing : listings) {

@@ -19,7 +19,7 @@ Classes read_classes(const Sourced<Path>& file);
 
 // The categories of COCO files, and then the names that the objects have, in alphabetical order.
 // Warns of names that look like slips for others.
-Classes gather_classes(std::span<const Listing* const> listings, Findings& findings);
+Classes gather_classes(std::span<const Listing* const> listings, Findings& findings, bool with_roots = false);
 
 // Leaves out the objects whose name is no class.
 void assign_labels(Samples& samples, const Classes& classes, const Faults& faults);

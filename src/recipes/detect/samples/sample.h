@@ -45,9 +45,10 @@ struct Size {
 struct Sample {
   std::string name;
   Path image;
-  std::string annotation;  // its file
-  std::optional<int64_t> coco_id;
-  int64_t position = 0;  // in its listing, where those that are left out count too
+  std::string annotation;              // its file
+  std::optional<std::string> coco_id;  // as JSON
+  int64_t coco_rank = 0;               // in the order of the ids, which settles equal scores
+  int64_t position = 0;                // in its listing, where those that are left out count too
   std::vector<Object> objects;
   std::vector<float> proposals;  // x1, y1, x2, y2 of each that a file gives
   std::optional<Size> stated_size;
@@ -56,6 +57,7 @@ struct Sample {
   // Known once the image is inspected.
   Size size;
   std::string digest;
+  bool is_corrected = false;  // as Job::has_corrected_samples
 
   [[nodiscard]] Origin origin() const { return {.file = image.string(), .sample = name}; }
   [[nodiscard]] Origin origin_at(Spot spot) const {
@@ -72,7 +74,8 @@ using Samples = std::vector<Sample>;
 
 struct Category {
   Sourced<std::string> name;
-  int64_t id = 0;
+  std::string id;        // as JSON
+  bool is_root = false;  // Roboflow's parent of all the others, which has no boxes
 };
 
 // The images of one set, or of a union.

@@ -6,6 +6,7 @@
 
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
+#include "engine/holdout.h"
 #include "formats/unicode.h"
 #include "recipes/detect/samples/coco.h"
 #include "recipes/detect/samples/folders.h"
@@ -108,6 +109,28 @@ SetFiles files_of(const Config& config, std::string_view option) {
   return files;
 }
 
+std::optional<Path> image_folder_of(const Config& config) {
+  return config.has("images") ? std::optional(Path(config.text("images"))) : std::nullopt;
+}
+
+void list_files(const Config& config, const SetFiles& files, Listing& listing, const Faults& faults) {
+  for (const SetFile& set : files)
+    set.voc_root ? list_voc(*set.voc_root, set.file, listing, faults)
+                 : list_coco(set.file, image_folder_of(config), listing, faults);
+}
+
+// A benchmark may list its test images, and keep their boxes to itself.
+bool has_labels(const Config& config, const std::string& name) {
+  const SetFiles files = find_set(config, name);
+  Findings unseen;
+  Listing listing;
+  carry_on(unseen, [&] {
+    list_files(config, files, listing, {unseen, true});
+    return true;
+  });
+  return std::ranges::any_of(listing.samples, [](const Sample& sample) { return !sample.objects.empty(); });
+}
+
 }  // namespace
 
 Origin data_origin(const Config& config) {
@@ -131,6 +154,12 @@ void choose_sets(Config& config, Findings& findings) {
   if (!config.has("train-set")) return;
   if (config.text("train-set") != "trainval" && !config.is_on("no-val") && !config.typed("val-fraction"))
     choose("val-set", {"val", "valid", "val2017", "val2014"});
+  if (!config.is_on("no-val") && has_labels(config, "test")) {
+    const Origin test{.file = find_set(config, "test").front().file.string()};
+    const bool validates = !config.has("val-set") && validates_on_test(config, true, test, findings);
+    if (!config.has("val-set") || config.text("val-set") != "test")
+      config.choose(validates ? "val-set" : "test-set", "test");
+  }
   findings.add({.code = Code::DefaultsChosen,
                 .where = data_origin(config),
                 .message = fmt::format("training on the set '{}'{}", config.text("train-set"),
@@ -139,7 +168,6 @@ void choose_sets(Config& config, Findings& findings) {
 }
 
 Listing list_sets(const Config& config, std::string_view option, const Faults& faults) {
-  const auto images = config.has("images") ? std::optional(Path(config.text("images"))) : std::nullopt;
   Listing listing;
   if (!config.has(option)) {
     listing.origin = data_origin(config);
@@ -151,22 +179,21 @@ Listing list_sets(const Config& config, std::string_view option, const Faults& f
                    .message = fmt::format("'{}' is a folder, and no set is named", listing.origin.file),
                    .fix = fmt::format("pass --{}, or give --coco a JSON file", option)});
     } else {
-      list_coco(listing.origin.file, images, listing, faults);
+      list_coco(listing.origin.file, image_folder_of(config), listing, faults);
     }
     return listing;
   }
   const SetFiles files = files_of(config, option);
   listing.origin = {.file = files.front().file.string(), .flag = config.origin(option).flag};
-  for (const SetFile& set : files)
-    set.voc_root ? list_voc(*set.voc_root, set.file, listing, faults) : list_coco(set.file, images, listing, faults);
+  list_files(config, files, listing, faults);
   return listing;
 }
 
 Samples list_images(std::span<const std::string> inputs, const Faults& faults) {
   Samples samples;
   std::map<std::string, Path> named;
-  const auto add = [&](const Path& file) {
-    const std::string name = file.stem().string();
+  const auto add = [&](const Path& file, Path relative) {
+    const std::string name = relative.replace_extension().string();
     if (const auto [first, is_new] = named.try_emplace(folded(name), file); !is_new) {
       faults.leave_out("name", {.code = Code::SampleAmbiguous,
                                 .where = {.file = file.string(), .sample = name},
@@ -179,18 +206,12 @@ Samples list_images(std::span<const std::string> inputs, const Faults& faults) {
   };
   for (const std::string& input : inputs) {
     if (!is_folder(input)) {
-      add(input);
+      add(input, Path(input).filename());
       continue;
     }
-    auto files = carry_on(faults.findings, [&] { return entries_in(find_in(input, "JPEGImages").value_or(input)); });
-    if (!files) continue;
-    std::erase_if(*files, [](const Path& file) { return !is_image_name(file); });
-    for (const Path& file : *files) add(file);
-    if (!files->empty()) continue;
-    faults.findings.add({.code = Code::NoSamples,
-                         .where = {.file = input},
-                         .message = fmt::format("'{}' holds no JPEG or PNG file", input),
-                         .fix = "name the folder that the images are in"});
+    const Path folder = find_in(input, "JPEGImages").value_or(input);
+    const auto files = carry_on(faults.findings, [&] { return media::require_images(folder, faults.findings); });
+    for (const Path& relative : files.value_or(std::vector<Path>())) add(folder / relative, relative);
   }
   return samples;
 }

@@ -116,7 +116,7 @@ void list_voc(const Path& root, const std::optional<Path>& list, Listing& listin
   const VocFolders folders = voc_folders(root);
   if (is_folder(root) && !is_folder(folders.annotations)) throw no_annotations(root, folders.annotations);
   FileIndex annotations(folders.annotations, "XML file", is_annotation_name);
-  FileIndex images(folders.images, "JPEG or PNG file", is_image_name);
+  FileIndex images(folders.images, "image", is_image_name);
   annotations.require_folder();
   images.require_folder();
   if (!list) note_unannotated(images, annotations, faults.findings);

@@ -24,22 +24,11 @@ std::string declared_encoding(std::string_view bytes) {
 
 TextFile read_xml_text(const std::string& file) {
   const std::string bytes = read_text_bytes(file, kMostXmlBytes);
-  const std::string encoding = declared_encoding(bytes);
-  // Editors save as UTF-8 and leave the declaration, and other encodings almost never pass for UTF-8.
-  if (is_utf8(bytes) || encoding.empty() || folded(encoding).starts_with("utf")) {
-    TextFile text(file, bytes);
-    text.require_text();
-    return text;
-  }
-  try {
-    Findings unused;
-    return decode_text(file, bytes, Sourced<std::string>{encoding}, unused);
-  } catch (const Fault&) {
-    throw Fault({.code = Code::EncodingUnknown,
-                 .where = {.file = file, .line = 1},
-                 .message = fmt::format("'{}' can't be read as {}, the encoding that it declares", file, encoding),
-                 .fix = "save it as UTF-8"});
-  }
+  std::string declared = declared_encoding(bytes);
+  // A declaration that can be read a byte at a time is not in these. .NET's StringWriter states them all the same.
+  if (folded(declared).starts_with("utf-16") || folded(declared).starts_with("utf-32")) declared = kUtf8.value;
+  if (declared.empty()) return TextFile::of_bytes(file, bytes);
+  return TextFile::of_bytes(file, bytes, Encoding{declared, {.file = file, .line = 1}});
 }
 
 struct DepthWatch : pugi::xml_tree_walker {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diag/phrases.h"
+#include "media/image_files.h"
 #include "recipes/segment/samples/listing.h"
 #include "recipes/segment/samples/names.h"
 
@@ -53,7 +54,7 @@ Samples rows_of(const Source& images, const std::string& suffix, bool with_masks
 Samples list_arrays(const Path& file, bool with_masks, bool skip_bad, Findings& findings) {
   const auto arrays = media::open_arrays(file);
   std::vector<std::string> names = arrays->names();
-  std::ranges::sort(names, in_natural_order);
+  std::ranges::sort(names, media::in_natural_order);
   if (std::ranges::none_of(names, [](const std::string& name) { return suffix_after("images", name).has_value(); })) {
     throw Fault(
         {.code = Code::NoSamples,

@@ -93,26 +93,12 @@ void ignore_white_beside_numbers(Legend& legend, const Samples& samples, Finding
                 .severity = Severity::Warning});
 }
 
-// An optimiser of PNG files may order each one's palette in its own way.
-void take_palette(Legend& legend, const Samples& samples, Findings& findings) {
-  std::map<int32_t, std::pair<int32_t, const Sample*>> by_colour;
+void take_palette(Legend& legend, const Samples& samples) {
   for (const Sample& sample : samples) {
     for (const auto& [index, colour] : sample.mask.palette) {
       if (index > kWhite) continue;
       legend.palette.resize(kWhite + 1);
       legend.palette[index] = colour;
-      const auto [earlier, holder] = by_colour.try_emplace(colour, index, &sample).first->second;
-      const auto own = sample.mask.palette.find(earlier);
-      if (own == sample.mask.palette.end() || own->second == colour || holder == &sample) continue;
-      findings.add_grouped(
-          "palette",
-          {.code = Code::LabelConflict,
-           .where = sample.mask_origin(),
-           .message = fmt::format("the colour #{:06x} is index {} in the palette of '{}', and {} in that of '{}'",
-                                  colour, index, sample.name, earlier, holder->name),
-           .fix = "the indices are the classes: save the masks with one palette, or as grey or RGB",
-           .related = {{holder->mask_origin(), "is the other mask"}}});
-      break;
     }
   }
 }
@@ -149,7 +135,7 @@ Legend legend_of_flags(const Config& config) {
 
 void choose_values(Legend& legend, const Samples& samples, const std::optional<Sourced<int64_t>>& classes,
                    Findings& findings) {
-  take_palette(legend, samples, findings);
+  take_palette(legend, samples);
   if (!legend.values.empty()) return;
   Census census = census_of(samples, legend);
   if (census.size() < 2) census.try_emplace(0, 0);

@@ -7,6 +7,9 @@
 #include <set>
 
 #include "formats/digest.h"
+#include "media/colours.h"
+#include "media/levels.h"
+#include "recipes/segment/samples/mask_forms.h"
 #include "recipes/segment/samples/masks.h"
 #include "recipes/segment/samples/pixels.h"
 
@@ -28,8 +31,13 @@ std::string first_value(const Planes& planes, const Predicate& matches) {
 }
 
 Facts facts_of(const media::Raster& raster) {
-  Facts facts{
-      .height = raster.planes.height, .width = raster.planes.width, .is_lossy = raster.is_lossy, .depth = raster.depth};
+  Facts facts{.height = raster.planes.height,
+              .width = raster.planes.width,
+              .is_lossy = raster.is_lossy,
+              .orientation = raster.orientation,
+              .is_corrected = raster.orientation != 1,
+              .declares_no_data = raster.no_data.has_value(),
+              .depth = raster.depth};
   if (raster.depth == media::Depth::Floats)
     facts.non_finite = first_value(raster.planes, [](float value) { return !std::isfinite(value); });
   return facts;
@@ -67,6 +75,21 @@ std::string sketch_of(const Grid& mask) {
   return sketch;
 }
 
+// Pixels with no data take the lowest value, so that they do not drown the sketch.
+void measure_levels(Planes& image, std::optional<float> declared, Facts& facts) {
+  if (facts.depth == media::Depth::Bytes) {
+    const auto [least, most] = std::ranges::minmax(image.values);
+    std::tie(facts.least, facts.most) = std::pair(least, most);
+    return;
+  }
+  const media::Levels levels = media::levels_of(image, declared);
+  std::tie(facts.least, facts.most, facts.low, facts.high, facts.typical) =
+      std::tie(levels.least, levels.most, levels.low, levels.high, levels.typical);
+  facts.has_no_data = levels.no_data.has_value();
+  facts.no_data = levels.no_data.value_or(0);
+  if (facts.has_no_data) std::ranges::replace(image.values, facts.no_data, levels.least);
+}
+
 bool is_extreme(int32_t value) {
   const auto is_near_an_end = [](int32_t byte) { return byte < 32 || byte > 223; };
   if (value < kColour) return is_near_an_end(value > 255 ? value >> 8 : value);
@@ -102,13 +125,15 @@ Facts facts_of_image(const Source& source) {
   media::Raster raster = source.read();
   Facts facts = facts_of(raster);
   if (!facts.non_finite.empty()) return facts;
-  const Planes image = colours_of(std::move(raster));
+  media::look_up_palette(raster);
+  facts.channels_with_alpha = raster.has_alpha ? raster.planes.channels : 0;
+  facts.is_corrected = facts.is_corrected || media::alpha_use(raster) != media::Alpha::None;
+  const std::optional<float> declared = raster.no_data;
+  Planes image = colours_of(std::move(raster));
   facts.channels = image.channels;
   facts.digest = digest_of(image.width, image.values);
+  measure_levels(image, declared, facts);
   facts.sketch = sketch_of(image);
-  const auto [least, most] = std::ranges::minmax(image.values);
-  facts.least = least;
-  facts.most = most;
   std::set<float> levels;
   for (size_t i = 0; i < image.values.size() && levels.size() < kManyLevels; ++i) {
     if (i == 0 || image.values[i] != image.values[i - 1]) levels.insert(image.values[i]);
@@ -121,7 +146,11 @@ Facts facts_of_mask(const Source& source, std::optional<double> threshold) {
   media::Raster raster = source.read();
   Facts facts = facts_of(raster);
   if (!facts.non_finite.empty()) return facts;
-  facts.channels = raster.planes.channels - (raster.has_alpha ? 1 : 0);
+  const MaskForm form = to_plain_mask(raster);
+  facts.is_one_hot = form.is_one_hot;
+  facts.is_corrected = facts.is_corrected || form.is_corrected;
+  facts.channels = raster.planes.channels;
+  facts.no_data = std::max(raster.no_data.value_or(0), -kLargestValue);
   if (raster.depth == media::Depth::Floats && !threshold) {
     facts.fraction = first_value(raster.planes, [](float value) { return value != std::trunc(value); });
   }
@@ -130,6 +159,8 @@ Facts facts_of_mask(const Source& source, std::optional<double> threshold) {
   facts.digest = digest_of(mask.width, mask.cells);
   facts.sketch = sketch_of(mask);
   count_values(mask, facts);
+  facts.has_no_data = facts.declares_no_data && facts.no_data <= kLargestValue &&
+                      facts.pixels.contains(static_cast<int32_t>(facts.no_data));
   for (const auto& [index, count] : facts.pixels) {
     if (!palette.empty()) facts.palette[index] = palette[index];
   }

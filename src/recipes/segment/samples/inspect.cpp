@@ -6,18 +6,21 @@
 
 #include "diag/phrases.h"
 #include "engine/audit.h"
+#include "media/orientation.h"
 #include "recipes/segment/samples/facts.h"
 #include "recipes/segment/samples/masks.h"
 
 namespace candor::segment {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, height, width, digest, sketch, non_finite, is_lossy, levels, channels, depth,
-                                   least, most, pixels, palette, scattered_levels, extreme_share, fraction)
+                                   least, most, pixels, palette, scattered_levels, extreme_share, fraction, orientation,
+                                   is_corrected, has_no_data, declares_no_data, no_data, channels_with_alpha, low, high,
+                                   typical, is_one_hot)
 
 namespace {
 
 // Raise this when the facts of the same file would be others.
-constexpr int kFactsVersion = 1;
+constexpr int kFactsVersion = 2;
 
 std::string stamp_of(const Sample& sample, const InspectionSettings& settings) {
   std::string stamp =
@@ -68,8 +71,7 @@ Finding size_mismatch(const Sample& sample) {
           .message = fmt::format("the mask {} is {}x{}, and its image is {}x{}", sample.mask_source->place().text(),
                                  sample.mask.width, sample.mask.height, sample.image.width, sample.image.height),
           .cause = is_turned ? "their width and height are exchanged" : "",
-          .fix = is_turned ? "store both the same way up; candor does not apply a file's orientation tag"
-                           : "save the mask at its image's size",
+          .fix = is_turned ? "store both the same way up" : "save the mask at its image's size",
           .related = {{sample.image_origin(), "is the image"}}};
 }
 
@@ -99,7 +101,46 @@ Finding many_planes(const Sample& sample) {
           .where = sample.mask_origin(),
           .message = fmt::format("the mask {} has {}", sample.mask_source->place().text(),
                                  counted(sample.mask.channels, "channel")),
-          .fix = "store one channel that holds each pixel's class"};
+          .fix = "store one channel that holds each pixel's class, or one-hot planes that do not overlap"};
+}
+
+// Labelling tools show an image upright or as it is stored. A mask's size tells which, if the tag exchanges the sides.
+// Returns the facts of the two, and the tag by which the mask must be turned.
+Json facts_of_sample(const Sample& sample, std::optional<double> threshold) {
+  const Facts image = facts_of_image(sample.image_source);
+  if (!sample.mask_source) return Json::array({image});
+  Source source = *sample.mask_source;
+  Facts mask = facts_of_mask(source, threshold);
+  if (media::Orientation::of_tag(image.orientation).transpose && mask.orientation == 1 && mask.width != image.width &&
+      mask.width == image.height && mask.height == image.width) {
+    source.orientation = image.orientation;
+    mask = facts_of_mask(source, threshold);
+  }
+  return Json::array({image, mask, source.orientation});
+}
+
+void report_orientation(const Sample& sample, Findings& findings) {
+  if (!sample.mask_source) return;
+  if (sample.mask_source->orientation != 1) {
+    findings.add_grouped("turned masks", {.code = Code::DefaultsChosen,
+                                          .where = sample.mask_origin(),
+                                          .message = "this mask is turned by its image's orientation tag",
+                                          .cause = "it has the size of the image as that is stored"});
+  }
+  if (sample.image.orientation == sample.mask.orientation) return;
+  const bool is_of_image = sample.image.orientation != 1;
+  const int tag = is_of_image ? sample.image.orientation : sample.mask.orientation;
+  if (media::Orientation::of_tag(tag).transpose && sample.image.width != sample.image.height) return;
+  findings.add_grouped(
+      is_of_image ? "image" : "mask",
+      {.code = Code::OrientationUnconfirmed,
+       .where = is_of_image ? sample.image_origin() : sample.mask_origin(),
+       .message = fmt::format(
+           "the {} of '{}' is turned as its orientation tag ({}) says, and its {} is taken to fit it that way up",
+           is_of_image ? "image" : "mask", sample.name, tag, is_of_image ? "mask" : "image"),
+       .cause = "the two would have the same size either way, so that can't confirm it",
+       .fix =
+           "look at the pair in the report; if the mask was drawn on the pixels as they are stored, remove the tag"});
 }
 
 std::optional<Finding> fault_of(const Sample& sample) {
@@ -122,10 +163,8 @@ Samples inspect(Samples listed, const InspectionSettings& settings, Findings& fi
                        .stamp = [&](int64_t i) { return stamp_of(listed[i], settings); },
                        .inspect =
                            [&](int64_t i) {
-                             Json facts = Json::array({facts_of_image(listed[i].image_source)});
-                             if (listed[i].mask_source)
-                               facts.push_back(facts_of_mask(*listed[i].mask_source, settings.mask_threshold));
-                             return Json(json_text(facts));  // as text it takes a tenth of the memory
+                             // As text it takes a tenth of the memory.
+                             return Json(json_text(facts_of_sample(listed[i], settings.mask_threshold)));
                            }};
   std::vector<std::optional<Json>> results = audit(plan, settings.threads, settings.skip_bad, findings);
   Samples sound;
@@ -134,10 +173,14 @@ Samples inspect(Samples listed, const InspectionSettings& settings, Findings& fi
     const Json facts = Json::parse(std::exchange(results[i], {})->get<std::string>());
     Sample& sample = listed[i];
     facts.front().get_to(sample.image);
-    if (sample.mask_source) facts.back().get_to(sample.mask);
+    if (sample.mask_source) {
+      facts[1].get_to(sample.mask);
+      facts[2].get_to(sample.mask_source->orientation);
+    }
     if (const std::optional<Finding> fault = fault_of(sample)) {
       findings.add_grouped(fault->fix, skippable(*fault, settings.skip_bad));
     } else {
+      report_orientation(sample, findings);
       sound.push_back(std::move(sample));
     }
   }

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <functional>
 
 #include "diag/phrases.h"
-#include "formats/litter.h"
+#include "engine/holdout.h"
 #include "formats/paths.h"
+#include "media/image_files.h"
 #include "recipes/segment/samples/names.h"
 
 namespace candor::segment {
@@ -17,8 +18,8 @@ namespace fs = std::filesystem;
 
 struct Picture : PictureName {
   Path file;
+  Path relative;  // to the folder that was named
 };
-
 using Pictures = std::vector<Picture>;
 
 void note_ignored(const std::string& why, const Path& file, Findings& findings) {
@@ -28,39 +29,15 @@ void note_ignored(const std::string& why, const Path& file, Findings& findings) 
                              .cause = why});
 }
 
-class Walk {
- public:
-  Walk(Path root, Findings& findings) : root_(std::move(root)), findings_(findings) { enter(""); }
-
+Pictures pictures_at(const Path& folder, const std::vector<Path>& relatives) {
   Pictures pictures;
+  for (const Path& relative : relatives) pictures.push_back({parse_name(relative), folder / relative, relative});
+  return pictures;
+}
 
- private:
-  void enter(const Path& relative) {
-    const Path folder = relative.empty() ? root_ : root_ / relative;
-    std::error_code error;
-    if (!entered_.insert(fs::canonical(folder, error)).second) return;  // a link may lead back up
-    std::vector<std::string> names;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-      names.push_back(entry->path().filename().string());
-    }
-    if (error) throw_unreadable(folder, error.value());
-    std::erase_if(names, is_litter);
-    std::ranges::sort(names, in_natural_order);
-    for (const std::string& name : names) {
-      if (fs::is_directory(folder / name, error)) {
-        if (!holds_only_runs(folder / name)) enter(relative / name);
-      } else if (has_picture_extension(name)) {
-        pictures.push_back({parse_name(relative / name), folder / name});
-      } else {
-        note_ignored("its name does not end in .png, .tif or .jpg", folder / name, findings_);
-      }
-    }
-  }
-
-  Path root_;
-  Findings& findings_;
-  std::set<Path> entered_;
-};
+Pictures pictures_in(const Path& folder, Findings& findings) {
+  return pictures_at(folder, media::find_images(folder, Severity::Note, findings));
+}
 
 // "masks" beside "images". Only the last name is replaced.
 std::optional<Path> masks_beside(const Path& images) {
@@ -71,13 +48,13 @@ std::optional<Path> masks_beside(const Path& images) {
 }
 
 Pictures pictures_of(const Path& data, std::optional<Path> masks, Findings& findings) {
-  Pictures pictures = Walk(data, findings).pictures;
+  Pictures pictures = pictures_in(data, findings);
   if (!masks && std::ranges::none_of(pictures, &Picture::is_mask)) masks = masks_beside(data);
   std::error_code error;
   if (!masks || fs::equivalent(data, *masks, error)) return pictures;
 
   // Named folders decide what is a mask. One may lie inside the other.
-  Pictures of_masks = Walk(*masks, findings).pictures;
+  Pictures of_masks = pictures_in(*masks, findings);
   const auto is_inside = [&](const Path& inner, const Path& outer) {
     return !fs::weakly_canonical(inner.parent_path(), error)
                 .lexically_relative(fs::weakly_canonical(outer, error))
@@ -100,12 +77,16 @@ struct Pairing {
   Pictures masks;
 };
 
-Finding ambiguous(const Pictures& twins) {
-  return {.code = Code::SampleAmbiguous,
-          .where = {.file = twins[0].file.string(), .sample = twins[0].name},
-          .message = fmt::format("'{}' and '{}' are both the {} of '{}'", twins[0].file.string(),
-                                 twins[1].file.string(), twins[0].is_mask ? "mask" : "image", twins[0].name),
-          .fix = "keep one of them"};
+Finding ambiguous(const Pairing& pairing) {
+  const Pictures& twins = pairing.images.size() > 1 ? pairing.images : pairing.masks;
+  const Picture& image = pairing.images[0];
+  Finding finding{.code = Code::SampleAmbiguous,
+                  .where = {.file = twins[0].file.string(), .sample = image.name},
+                  .message = fmt::format("'{}' and '{}' are both the {} of '{}'", twins[0].file.string(),
+                                         twins[1].file.string(), twins[0].is_mask ? "mask" : "image", image.name),
+                  .fix = twins[0].is_mask ? "merge them into one mask, or keep one of them" : "keep one of them"};
+  if (twins[0].is_mask) finding.related.push_back({{.file = image.file.string()}, "is the image"});
+  return finding;
 }
 
 Finding lone_image(const Picture& image, const Picture* spare_mask) {
@@ -149,24 +130,33 @@ bool exists_as_folder(const Path& path) {
 }
 
 Sample sample_of(const Picture& image) {
-  return {.name = image.name, .patient = image.patient, .side = image.side, .image_source = {image.file}};
+  return {.name = image.name,
+          .patient = image.patient,
+          .side = image.is_for_testing ? Side::Test : image.side,
+          .image_source = {image.file}};
 }
 
-}  // namespace
+using Pairings = std::map<std::string, Pairing, decltype(&media::in_natural_order)>;
 
-Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings) {
-  if (!masks && !exists_as_folder(data)) return list_arrays(data, true, skip_bad, findings);
-  Pictures pictures = pictures_of(data, masks, findings);
-  std::erase_if(pictures, [&](const Picture& picture) {
-    if (picture.is_for_testing)
-      note_ignored("it is for testing; name its folder to `eval` or `predict`", picture.file, findings);
-    return picture.is_for_testing;
-  });
-  require_both_kinds(pictures, data);
-  std::map<std::string, Pairing, decltype(&in_natural_order)> by_key(in_natural_order);
+// A lone "a_mask_1.png" beside the pair of "a.png" and "a_mask.png" is a second mask of that image.
+void attach_further_masks(Pairings& pairings) {
+  for (auto& [key, pairing] : pairings) {
+    Pictures& lone = pairing.masks.empty() ? pairing.images : pairing.masks;
+    if (pairing.images.size() + pairing.masks.size() != 1) continue;
+    const std::optional<Path> first = first_mask_name(lone[0].relative);
+    const auto owner = first ? pairings.find(parse_name(*first).key) : pairings.end();
+    if (owner == pairings.end() || owner->first == key || owner->second.images.empty()) continue;
+    owner->second.masks.emplace_back(std::move(lone[0])).is_mask = true;
+    lone.clear();
+  }
+  std::erase_if(pairings, [](const auto& entry) { return entry.second.images.empty() && entry.second.masks.empty(); });
+}
+
+Samples paired(const Pictures& pictures, bool skip_bad, Findings& findings) {
+  Pairings by_key(media::in_natural_order);
   for (const Picture& picture : pictures)
     (picture.is_mask ? by_key[picture.key].masks : by_key[picture.key].images).push_back(picture);
-
+  attach_further_masks(by_key);
   Pictures spare_masks;
   for (const auto& [key, pairing] : by_key) {
     if (pairing.images.empty()) spare_masks.push_back(pairing.masks[0]);
@@ -176,8 +166,7 @@ Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip
   for (const auto& [key, pairing] : by_key) {
     if (pairing.images.empty()) continue;
     if (pairing.images.size() > 1 || pairing.masks.size() > 1) {
-      findings.add_grouped("twins",
-                           skippable(ambiguous(pairing.images.size() > 1 ? pairing.images : pairing.masks), skip_bad));
+      findings.add_grouped("twins", skippable(ambiguous(pairing), skip_bad));
     } else if (pairing.masks.empty()) {
       ++lone_images;
       findings.add_grouped(
@@ -193,6 +182,27 @@ Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip
   return samples;
 }
 
+}  // namespace
+
+Pairs list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings) {
+  if (!masks && !exists_as_folder(data)) return {list_arrays(data, true, skip_bad, findings)};
+  Pictures pictures = pictures_of(data, masks, findings);
+  const auto for_testing = std::ranges::stable_partition(pictures, std::logical_not(), &Picture::is_for_testing);
+  const Pictures test(for_testing.begin(), for_testing.end());
+  pictures.erase(for_testing.begin(), for_testing.end());
+  require_both_kinds(pictures, data);
+  Pairs pairs{paired(pictures, skip_bad, findings)};
+  if (std::ranges::any_of(test, &Picture::is_mask)) {
+    Findings of_test;
+    pairs.test = paired(test, true, of_test);
+    add_test_findings(of_test, findings);
+    return pairs;
+  }
+  for (const Picture& picture : test)
+    note_ignored("it is for testing, and has no mask; name its folder to `predict`", picture.file, findings);
+  return pairs;
+}
+
 Samples list_images(const Path& input, Findings& findings) {
   if (!exists_as_folder(input)) {
     const std::string extension = folded_extension(input);
@@ -200,7 +210,7 @@ Samples list_images(const Path& input, Findings& findings) {
     return {{.name = input.stem().string(), .image_source = {input}}};
   }
   Samples samples;
-  for (const Picture& picture : Walk(input, findings).pictures) {
+  for (const Picture& picture : pictures_at(input, media::require_images(input, findings))) {
     if (picture.is_mask) {
       note_ignored("its name or its folder's says that it is a mask", picture.file, findings);
     } else {
@@ -211,7 +221,7 @@ Samples list_images(const Path& input, Findings& findings) {
   throw Fault({.code = Code::NoSamples,
                .where = {.file = input.string()},
                .message = fmt::format("'{}' holds no image", input.string()),
-               .fix = "name PNG, TIFF or JPEG files, a folder of them, or an HDF5 file"});
+               .fix = "name images, a folder of them, or an HDF5 file"});
 }
 
 }  // namespace candor::segment

@@ -6,9 +6,14 @@
 // Finds samples, and decodes none. Each function throws Fault if what it is given cannot be opened.
 namespace candor::segment {
 
+struct Pairs {
+  Samples samples;
+  Samples test;  // those in a folder named test
+};
+
 // Images with their masks. `data` is a folder or an HDF5 file. Without `masks` they lie among the images, or else in a
 // folder "masks" beside theirs.
-Samples list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings);
+Pairs list_pairs(const Path& data, const std::optional<Path>& masks, bool skip_bad, Findings& findings);
 
 // The images in a file, a folder or an HDF5 file. Masks in a folder are passed over.
 Samples list_images(const Path& input, Findings& findings);

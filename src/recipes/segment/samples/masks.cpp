@@ -9,29 +9,12 @@
 
 #include "formats/unchanged.h"
 #include "recipes/segment/samples/facts.h"
+#include "recipes/segment/samples/mask_forms.h"
 #include "recipes/segment/samples/pixels.h"
 
 namespace candor::segment {
-namespace {
-
-constexpr float kLargestValue = 1 << 29;
 
 int32_t value_of_colour(int32_t rgb) { return rgb == (rgb & 255) * 0x010101 ? rgb & 255 : kColour + rgb; }
-
-// What is transparent is background. A mask that is drawn in one shade, black included, lies in its alpha alone.
-void apply_alpha(media::Raster& raster) {
-  Planes& planes = raster.planes;
-  const std::span<const float> alpha = planes.plane(planes.channels - 1);
-  if (std::ranges::adjacent_find(alpha, std::not_equal_to()) == alpha.end()) return;
-  const std::span colours = std::span(planes.values).first((planes.channels - 1) * planes.area());
-  const bool is_one_shade = std::ranges::adjacent_find(colours, std::not_equal_to()) == colours.end();
-  for (int channel = 0; channel + 1 < planes.channels; ++channel) {
-    const std::span<float> plane = planes.plane(channel);
-    for (size_t i = 0; i < plane.size(); ++i) plane[i] = is_one_shade || alpha[i] == 0 ? alpha[i] : plane[i];
-  }
-}
-
-}  // namespace
 
 std::string value_name(int32_t value) {
   return value >= kColour ? fmt::format("#{:06x}", value - kColour) : std::to_string(value);
@@ -46,11 +29,12 @@ std::optional<int32_t> parse_value_name(std::string_view text) {
 }
 
 Grid values_of(media::Raster raster, std::optional<double> threshold) {
-  if (raster.has_alpha && raster.palette.empty()) apply_alpha(raster);
+  to_plain_mask(raster);
   if (!threshold) raster.palette.clear();
-  const float to_byte = raster.depth == media::Depth::Words    ? 1.0F / 256
-                        : raster.depth == media::Depth::Floats ? 255
-                                                               : 1;
+  // Arrays hold bytes in any type of number.
+  const float most =
+      raster.depth == media::Depth::Bytes || raster.planes.channels != 3 ? 255 : std::ranges::max(raster.planes.values);
+  const float to_byte = most > 255 ? 1.0F / 256 : most <= 1 && raster.depth == media::Depth::Floats ? 255 : 1;
   Planes planes = colours_of(std::move(raster));
   Grid grid{planes.height, planes.width, std::vector<int32_t>(planes.area())};
   const std::span<const float> first = planes.plane(0);
@@ -88,7 +72,8 @@ Grid Legend::read(const Sample& sample) const {
   Grid grid = values_of(source.read(), threshold);
   if (grid.height != sample.mask.height || grid.width != sample.mask.width) throw changed_since_audit(source);
   for (auto run = grid.cells.begin(); run != grid.cells.end();) {
-    const std::optional<int32_t> label = class_of(*run);
+    const auto renamed = sample.mask.renamed.find(*run);
+    const std::optional<int32_t> label = class_of(renamed == sample.mask.renamed.end() ? *run : renamed->second);
     if (!label) throw changed_since_audit(source);
     const auto end = std::find_if(run, grid.cells.end(), [first = *run](int32_t value) { return value != first; });
     std::fill(run, end, *label);

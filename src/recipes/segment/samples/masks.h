@@ -18,6 +18,10 @@ struct Grid {
 constexpr int32_t kIgnored = -1;
 // A mask's value is a grey level, an index into a palette, or this plus 0xRRGGBB for a colour that is not grey.
 constexpr int32_t kColour = 1 << 30;
+// Values beyond this, either way, are taken as this.
+constexpr float kLargestValue = 1 << 29;
+
+int32_t value_of_colour(int32_t rgb);
 
 // "255", "#ff0000".
 std::string value_name(int32_t value);

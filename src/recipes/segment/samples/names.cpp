@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <regex>
 #include <set>
 
 #include "formats/paths.h"
@@ -42,9 +43,15 @@ std::string patient_in(const std::string& stem) {
 
 }  // namespace
 
-bool has_picture_extension(const Path& file) {
-  static const Words extensions = {".png", ".tif", ".tiff", ".jpg", ".jpeg"};
-  return extensions.contains(folded_extension(file));
+std::optional<Path> first_mask_name(const Path& file) {
+  static const std::regex numbered(R"((.+?)[-_. ]*(\(\d+\)|\d+|copy))", std::regex::icase);
+  const std::string stem = file.stem().string();
+  std::smatch parts;
+  if (!std::regex_match(stem, parts, numbered)) return std::nullopt;
+  std::string rest = parts[1];
+  const size_t length = rest.size();
+  if (!strip_word(rest, kMaskWords) || !stem.starts_with(rest)) return std::nullopt;
+  return file.parent_path() / (stem.substr(0, length) + file.extension().string());
 }
 
 bool names_masks(std::string_view folder) { return kMaskWords.contains(folded(folder)); }
@@ -88,10 +95,6 @@ PictureName parse_name(const Path& relative) {
   if (names_masks(stem) || kImageWords.contains(folded(stem))) stem.clear();
   parsed.key = folded((folders / stem).string());
   return parsed;
-}
-
-bool in_natural_order(std::string_view a, std::string_view b) {
-  return ::strverscmp(std::string(a).c_str(), std::string(b).c_str()) < 0;
 }
 
 }  // namespace candor::segment

@@ -18,13 +18,11 @@ struct PictureName {
   Side side = Side::Unassigned;
 };
 
-bool has_picture_extension(const Path& file);
+// "a_mask.png" of "a_mask_1.png" or "a_mask (2).png"; else nothing.
+std::optional<Path> first_mask_name(const Path& file);
 bool names_masks(std::string_view folder);
 
 // `relative` starts below the folder that the user named.
 PictureName parse_name(const Path& relative);
-
-// "2" comes before "10".
-bool in_natural_order(std::string_view a, std::string_view b);
 
 }  // namespace candor::segment

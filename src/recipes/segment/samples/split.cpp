@@ -15,8 +15,8 @@ namespace candor::segment {
 namespace {
 
 // With no patient, copies of one image still stay together.
-std::string group_of(const Sample& sample, const Config& config) {
-  return sample.patient.empty() || config.is_on("no-patients") ? "image " + sample.image.digest : sample.patient;
+std::string group_of(const Sample& sample) {
+  return sample.patient.empty() ? "image " + sample.image.digest : sample.patient;
 }
 
 void keep_named_sides(Samples& samples, const Config& config, Findings& findings) {
@@ -28,9 +28,7 @@ void keep_named_sides(Samples& samples, const Config& config, Findings& findings
     trained.try_emplace(sample.patient, &sample);
   }
   for (const Sample& sample : samples) {
-    if (sample.side == Side::Training || sample.patient.empty() || config.is_on("no-patients") ||
-        !trained.contains(sample.patient))
-      continue;
+    if (sample.side == Side::Training || sample.patient.empty() || !trained.contains(sample.patient)) continue;
     findings.add_grouped(
         "patient", {.code = Code::SplitLeak,
                     .where = sample.image_origin(),
@@ -43,11 +41,11 @@ void keep_named_sides(Samples& samples, const Config& config, Findings& findings
 // Patients that are all numbers go by their number, and other groups by their place in the order of names.
 void take_fold(Samples& samples, const Config& config, Findings& findings) {
   if (config.typed("val-fraction")) findings.add(no_effect(config, "val-fraction", "--fold chooses the validation"));
-  const bool are_numbered = std::ranges::all_of(
-      samples, [&](const Sample& sample) { return whole_number(group_of(sample, config)).has_value(); });
+  const bool are_numbered =
+      std::ranges::all_of(samples, [&](const Sample& sample) { return whole_number(group_of(sample)).has_value(); });
   std::map<std::string, int64_t> numbers;
   for (Sample& sample : samples) {
-    const std::string group = group_of(sample, config);
+    const std::string group = group_of(sample);
     const int64_t number =
         numbers.try_emplace(group, are_numbered ? *whole_number(group) : std::ssize(numbers)).first->second;
     sample.side = number % config.integer("folds") == config.integer("fold") ? Side::Validation : Side::Training;
@@ -56,7 +54,7 @@ void take_fold(Samples& samples, const Config& config, Findings& findings) {
 
 void take_fraction(Samples& samples, const Config& config, Findings& findings) {
   std::vector<HoldoutSample> drawn;
-  for (const Sample& sample : samples) drawn.push_back({sample.name, group_of(sample, config)});
+  for (const Sample& sample : samples) drawn.push_back({sample.name, group_of(sample)});
   const std::vector<bool> held =
       hold_out(drawn, config.number("val-fraction"), Rng(config.integer("seed")).fork("holdout"), findings);
   for (size_t i = 0; i < samples.size(); ++i) samples[i].side = held[i] ? Side::Validation : Side::Training;
@@ -87,6 +85,9 @@ bool names_a_split(const Samples& samples) {
 }
 
 void split(Samples& samples, const Config& config, Findings& findings) {
+  for (Sample& sample : samples) {
+    if (config.is_on("no-patients")) sample.patient.clear();
+  }
   if (names_a_split(samples)) {
     keep_named_sides(samples, config, findings);
     if (config.is_on("no-val")) samples = on_side(samples, Side::Training);

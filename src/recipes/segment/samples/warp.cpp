@@ -22,8 +22,19 @@ int64_t mirrored(int64_t position, int64_t size) {
   return folded < size ? folded : (2 * size) - 1 - folded;
 }
 
+Crop whole(int height, int width) { return {0, 0, height, width, height, width}; }
+
+// The first and the number of the pixels within `reach` of `middle`, and of those that are mirrored there.
+std::pair<int, int> span_around(double middle, double reach, int size) {
+  const double low = std::floor(middle - reach);
+  const double high = std::ceil(middle + reach);
+  const auto first = static_cast<int>(std::clamp(std::min(low, (2.0 * size) - 1 - high), 0.0, size - 1.0));
+  const auto last = static_cast<int>(std::clamp(std::max(high, -low), 0.0, size - 1.0));
+  return {first, last - first + 1};
+}
+
 template <class Visit>
-void for_each_pixel(const Pose& pose, int height, int width, const Visit& visit) {
+void for_each_pixel(const Pose& pose, const Crop& crop, const Visit& visit) {
   const double cosine = std::cos(pose.degrees * std::numbers::pi / 180);
   const double sine = std::sin(pose.degrees * std::numbers::pi / 180);
   const double middle_x = (pose.width - 1) / 2.0;
@@ -42,8 +53,10 @@ void for_each_pixel(const Pose& pose, int height, int width, const Visit& visit)
       const auto top = static_cast<int64_t>(std::floor(y));
       const auto right_share = static_cast<float>(x - left);
       const auto lower_share = static_cast<float>(y - top);
-      const std::array columns = {mirrored(left, width), mirrored(left + 1, width)};
-      const std::array rows = {mirrored(top, height) * width, mirrored(top + 1, height) * width};
+      const std::array columns = {mirrored(left, crop.picture_width) - crop.left,
+                                  mirrored(left + 1, crop.picture_width) - crop.left};
+      const std::array rows = {(mirrored(top, crop.picture_height) - crop.top) * crop.width,
+                               (mirrored(top + 1, crop.picture_height) - crop.top) * crop.width};
       visit(i, Neighbours{{rows[0] + columns[0], rows[0] + columns[1], rows[1] + columns[0], rows[1] + columns[1]},
                           {(1 - right_share) * (1 - lower_share), right_share * (1 - lower_share),
                            (1 - right_share) * lower_share, right_share * lower_share}});
@@ -52,6 +65,20 @@ void for_each_pixel(const Pose& pose, int height, int width, const Visit& visit)
 }
 
 }  // namespace
+
+Crop Crop::around(const Pose& pose, int picture_height, int picture_width) {
+  const double cosine = std::abs(std::cos(pose.degrees * std::numbers::pi / 180));
+  const double sine = std::abs(std::sin(pose.degrees * std::numbers::pi / 180));
+  const double half_height = (pose.height - 1) / 2.0;
+  const double half_width = (pose.width - 1) / 2.0;
+  float margin = 2;  // for the neighbours of each point, and for rounding
+  for (const float shift : pose.shifts.values) margin = std::max(margin, 2 + std::abs(shift));
+  const auto [top, height] =
+      span_around(pose.top + half_height, (sine * half_width) + (cosine * half_height) + margin, picture_height);
+  const auto [left, width] =
+      span_around(pose.left + half_width, (cosine * half_width) + (sine * half_height) + margin, picture_width);
+  return {top, left, height, width, picture_height, picture_width};
+}
 
 Pose Augmentation::draw(int height, int width, int picture_height, int picture_width, Rng rng) const {
   // A window that is drawn past an edge moves inside, or the pixels near the edges would seldom be seen.
@@ -74,9 +101,9 @@ Pose Augmentation::draw(int height, int width, int picture_height, int picture_w
   return pose;
 }
 
-media::Planes warped(const media::Planes& picture, const Pose& pose) {
+media::Planes warped(const media::Planes& picture, const Pose& pose, const std::optional<Crop>& crop) {
   media::Planes result(picture.channels, pose.height, pose.width);
-  for_each_pixel(pose, picture.height, picture.width, [&](int64_t i, const Neighbours& near) {
+  for_each_pixel(pose, crop.value_or(whole(picture.height, picture.width)), [&](int64_t i, const Neighbours& near) {
     for (int channel = 0; channel < picture.channels; ++channel) {
       const float* source = picture.row(channel, 0);
       float sum = 0;
@@ -87,9 +114,9 @@ media::Planes warped(const media::Planes& picture, const Pose& pose) {
   return result;
 }
 
-Grid warped(const Grid& classes, const Pose& pose) {
+Grid warped(const Grid& classes, const Pose& pose, const std::optional<Crop>& crop) {
   Grid result{pose.height, pose.width, std::vector<int32_t>(int64_t{pose.height} * pose.width)};
-  for_each_pixel(pose, classes.height, classes.width, [&](int64_t i, const Neighbours& near) {
+  for_each_pixel(pose, crop.value_or(whole(classes.height, classes.width)), [&](int64_t i, const Neighbours& near) {
     float most = 0;
     for (const int64_t candidate : near.pixels) {
       float votes = 0;

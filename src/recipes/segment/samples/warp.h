@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ops/rng.h"
 #include "recipes/segment/samples/masks.h"
 
@@ -27,8 +29,22 @@ struct Augmentation {
   [[nodiscard]] Pose draw(int height, int width, int picture_height, int picture_width, Rng rng) const;
 };
 
-// Both are bilinear: of the four nearest classes, the one with the most weight wins.
-media::Planes warped(const media::Planes& picture, const Pose& pose);
-Grid warped(const Grid& classes, const Pose& pose);
+// A part of a picture.
+struct Crop {
+  int top = 0;
+  int left = 0;
+  int height = 0;
+  int width = 0;
+  int picture_height = 0;
+  int picture_width = 0;
+
+  // One that holds all the pixels that the window sees.
+  static Crop around(const Pose& pose, int picture_height, int picture_width);
+};
+
+// Both are bilinear: of the four nearest classes, the one with the most weight wins. With a crop, only that part
+// of the picture is given.
+media::Planes warped(const media::Planes& picture, const Pose& pose, const std::optional<Crop>& crop = {});
+Grid warped(const Grid& classes, const Pose& pose, const std::optional<Crop>& crop = {});
 
 }  // namespace candor::segment

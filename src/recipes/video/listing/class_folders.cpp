@@ -16,6 +16,9 @@
 namespace candor::video {
 namespace {
 
+// It is stored with the weights, as JSON, which must be UTF-8.
+std::string class_name_of(const Path& folder) { return with_bytes_escaped(normalized(folder.filename().string())); }
+
 constexpr int kLevelsInClass = 8;
 constexpr int kLevelsSearched = 3;
 
@@ -90,6 +93,7 @@ class ClassFolders {
       folders.erase(test);
     }
     for (const auto& [subset, path] : folders) {
+      if (subset == Subset::Testing) listing_.has_labelled_tests = !contents(path).subfolders.empty();
       if (subset == Subset::Testing && !request_.with_testing) continue;
       const bool is_unsplit = subset == Subset::Training && !folders.contains(Subset::Validation);
       add_classes(path, is_unsplit ? Subset::Unassigned : subset);
@@ -103,7 +107,7 @@ class ClassFolders {
 
   void set_classes(const Path& parent) {
     for (const Path& path : contents(parent).subfolders) {
-      listing_.classes.push_back({normalized(path.filename().string()), {.file = path.string()}});
+      listing_.classes.push_back({class_name_of(path), {.file = path.string()}});
     }
     table_ = {listing_.classes, {{.file = parent.string()}, "the training folder"}, ClassTable::Spelling::Loose};
   }
@@ -133,7 +137,7 @@ class ClassFolders {
       if (!stems.contains(empty))
         inside.clips.push_back({.path = empty, .form = Form::Frames, .stem = empty.filename().string()});
     }
-    const Sourced<std::string> label{path.filename().string(), {.file = path.string()}};
+    const Sourced<std::string> label{class_name_of(path), {.file = path.string()}};
     for (const StoredClip& stored : inside.clips) {
       std::string name = prefix + label.value + stored.path.native().substr(folder.path.native().size());
       if (!stored.shares_stem) name.resize(stem_of(name).size());

@@ -6,8 +6,10 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <utility>
 
+#include "diag/phrases.h"
 #include "formats/csv.h"
 #include "formats/numbers.h"
 #include "formats/unicode.h"
@@ -26,20 +28,26 @@ const Names kPathNames = {"path",       "video_path", "file_path", "filepath", "
 const Names kLabelNames = {"label", "class", "class_name", "category", "action", "tag"};
 const Names kSplitNames = {"split", "subset", "set"};
 const Names kYoutubeNames = {"youtube_id"};
-const Names kStartNames = {"time_start"};
-const Names kEndNames = {"time_end"};
+const Names kStartNames = {"time_start",      "start_time", "start_seconds", "start_sec",
+                           "start_timestamp", "t_start",    "start",         "begin"};
+const Names kEndNames = {"time_end",      "end_time",       "stop_time", "end_seconds", "end_sec",
+                         "end_timestamp", "stop_timestamp", "t_end",     "end",         "stop"};
+const Names kFirstFrameNames = {"start_frame", "frame_start", "first_frame"};
+const Names kLastFrameNames = {"end_frame", "frame_end", "stop_frame", "last_frame"};
 
 Names all_column_names() {
   Names all;
-  for (const Names* names : {&kPathNames, &kLabelNames, &kSplitNames, &kYoutubeNames, &kStartNames, &kEndNames}) {
+  for (const Names* names : {&kPathNames, &kLabelNames, &kSplitNames, &kYoutubeNames}) {
     all.insert(all.end(), names->begin(), names->end());
   }
+  all.insert(all.end(), {kStartNames.front(), kEndNames.front()});  // the others could be the names of classes
   return all;
 }
 
 struct Columns {
   std::optional<size_t> clip, label, split, start, end;
   bool is_kinetics = false;
+  bool in_frames = false;
   size_t count = 0;  // 0 with no header
 };
 
@@ -68,34 +76,88 @@ Columns columns_of(const CsvReader& reader, const std::optional<CsvRow>& first, 
     return {.clip = 0, .label = 1, .split = has_split ? std::optional<size_t>(2) : std::nullopt};
   }
   const auto youtube_id = reader.column(kYoutubeNames);
-  const Columns columns{.clip = youtube_id ? youtube_id : reader.column(kPathNames),
-                        .label = reader.column(kLabelNames),
-                        .split = reader.column(kSplitNames),
-                        .start = reader.column(kStartNames),
-                        .end = reader.column(kEndNames),
-                        .is_kinetics = youtube_id.has_value(),
-                        .count = reader.header().size()};
+  Columns columns{.clip = youtube_id ? youtube_id : reader.column(kPathNames),
+                  .label = reader.column(kLabelNames),
+                  .split = reader.column(kSplitNames),
+                  .start = reader.column(kStartNames),
+                  .end = reader.column(kEndNames),
+                  .is_kinetics = youtube_id.has_value(),
+                  .count = reader.header().size()};
   if (!columns.clip || (!columns.label && subset != Subset::Testing)) {
     throw_bad_row(reader.header().front().origin,
                   fmt::format("no column is named '{}'", columns.clip ? "label" : "path"), fix);
   }
+  if (!columns.start && !columns.end) {
+    columns.start = reader.column(kFirstFrameNames);
+    columns.end = reader.column(kLastFrameNames);
+    columns.in_frames = true;
+  }
+  if (!columns.is_kinetics && columns.start.has_value() != columns.end.has_value()) {
+    throw_bad_row(reader.header()[columns.start ? *columns.start : *columns.end].origin,
+                  fmt::format("this column gives each clip's {}, and none gives its {}",
+                              columns.start ? "start" : "end", columns.start ? "end" : "start"),
+                  "name the two columns time_start and time_end, or remove this one to use whole clips");
+  }
   return columns;
 }
 
-// Spreadsheets and pandas write 10 as 10.0, 10,0 or 1E+01. "1,000" could be one second or a thousand.
-int64_t whole_seconds(const Sourced<std::string>& cell) {
+// Seconds, or [hours:]minutes:seconds. Spreadsheets and pandas write 10 as 10.0, 10,0 or 1E+01. "1,000" could be one
+// second or a thousand.
+double time_in(const Sourced<std::string>& cell) {
   std::string text = cell.value;
+  const size_t comma = text.find(',');
+  const bool may_be_thousands =
+      comma != std::string::npos && text.size() == comma + 4 && text.find(':') == std::string::npos;
   std::ranges::replace(text, ',', '.');
-  const size_t point = text.find('.');
-  const bool may_be_thousands = point != std::string::npos && text.size() == point + 4;
-  double seconds = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
-  const bool is_whole = seconds >= 0 && seconds < 1e9 && seconds == std::floor(seconds);
-  if (*end != '\0' || !is_whole || may_be_thousands) {
-    throw_bad_row(cell.origin, fmt::format("'{}' is not a time", cell.value),
-                  "write a whole number of seconds, in digits alone");
+  double seconds = text.empty() || may_be_thousands || std::ranges::count(text, ':') > 2 ? NAN : 0;
+  for (const auto part : std::views::split(text, ':')) {
+    const double number = number_from<double>(std::string_view(part.begin(), part.end())).value_or(NAN);
+    seconds = number >= 0 ? (60 * seconds) + number : NAN;
   }
-  return static_cast<int64_t>(seconds);
+  if (seconds < 1e9) return seconds;
+  throw_bad_row(cell.origin, fmt::format("'{}' is not a time", cell.value),
+                "write it in seconds, as 12.5, or as 0:00:12.5");
+}
+
+// Kinetics names its clips by these, so a point there can only part the thousands.
+int64_t whole_seconds(const Sourced<std::string>& cell) {
+  const double seconds = time_in(cell);
+  const size_t point = cell.value.find('.');
+  if (seconds == std::floor(seconds) && (point == std::string::npos || cell.value.size() != point + 4))
+    return static_cast<int64_t>(seconds);
+  throw_bad_row(cell.origin, fmt::format("'{}' is not a time", cell.value),
+                "write a whole number of seconds, in digits alone");
+}
+
+// Nothing if both cells are empty. Frames count from 0, and the last one is included.
+std::optional<Segment> segment_of(const Sourced<std::string>& start, const Sourced<std::string>& end,
+                                  const Columns& columns) {
+  if (start.value.empty() && end.value.empty()) return std::nullopt;
+  const Segment segment{.begin = time_in(start),
+                        .end = time_in(end) + (columns.in_frames ? 1 : 0),
+                        .in_seconds = !columns.in_frames,
+                        .origin = start.origin,
+                        .is_of_table = true,
+                        .may_be_cut = columns.is_kinetics};
+  if (segment.end > segment.begin) return segment;
+  throw_bad_row(end.origin,
+                fmt::format("the clip ends at {}, which is not after its start at {}", end.value, start.value),
+                "correct the two");
+}
+
+void note_unused_columns(const CsvRow& header, const Columns& columns, Findings& findings) {
+  const std::array used = {columns.clip, columns.label, columns.split, columns.start, columns.end};
+  std::vector<std::string> unused;
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (!header[i].value.empty() && std::ranges::count(used, std::optional(i)) == 0) unused.push_back(header[i].value);
+  }
+  if (unused.empty()) return;
+  findings.add_grouped(
+      quoted_list(unused),
+      {.code = Code::ColumnUnused,
+       .where = header.front().origin,
+       .message = fmt::format("{} {} not used", quoted_list(unused), unused.size() == 1 ? "is" : "are"),
+       .fix = "none needed, unless one should be named path, label, split, time_start or time_end"});
 }
 
 Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
@@ -123,12 +185,17 @@ Row row_of(const CsvRow& cells, const Columns& columns, Subset subset) {
     throw_bad_row(label.origin.with_sample(clip.value), "this row has no label",
                   "write the clip's path, a comma and its class");
   }
-  const bool has_span = columns.is_kinetics && columns.start && columns.end && youtube_id_in(clip.value).empty();
+  const bool has_span =
+      columns.is_kinetics && !columns.in_frames && columns.start && columns.end && youtube_id_in(clip.value).empty();
   const std::string path = has_span ? fmt::format("{}_{:06}_{:06}", clip.value, whole_seconds(cell(columns.start)),
                                                   whole_seconds(cell(columns.end)))
                                     : clip.value;
   Entry entry = entry_for(path, label.value, subset, clip.origin);
   if (columns.is_kinetics && entry.source.empty()) entry.source = entry.alias = clip.value;
+  if (has_span || (!columns.is_kinetics && columns.start))
+    entry.segment = segment_of(cell(columns.start), cell(columns.end), columns);
+  // The times in a name such as ID_000010_000020 say that the file was cut to them.
+  if (entry.segment && !youtube_id_in(entry.id).empty()) entry.segment->may_be_cut = true;
   return {std::move(entry), label.origin};
 }
 
@@ -136,6 +203,7 @@ void read_rows(const TextFile& file, Subset subset, std::deque<Row>& rows, Annot
   CsvReader reader(file, all_column_names());
   std::optional<CsvRow> cells = reader.next();
   const Columns columns = columns_of(reader, cells, subset);
+  note_unused_columns(reader.header(), columns, annotations.findings);
   const auto repeats_header = [&] {  // as in files that were joined
     return std::ranges::equal(*cells, reader.header(), {}, &Sourced<std::string>::value, &Sourced<std::string>::value);
   };

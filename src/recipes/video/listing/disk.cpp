@@ -24,7 +24,7 @@ Folder list(const Path& path) {
     if (is_litter(name)) continue;
     std::error_code broken_link;
     const Form form = entry->is_directory(broken_link) ? Form::Folder : form_of_file(name);
-    if (form == Form::Folder && holds_only_runs(entry->path())) continue;
+    if (form == Form::Folder && is_output_folder(entry->path())) continue;
     std::string key = loose(stem_of(name));
     folder.items.push_back({.name = std::move(name), .key = std::move(key), .form = form});
   }

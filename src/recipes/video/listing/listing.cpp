@@ -56,8 +56,8 @@ void note_assumptions(const Entry& entry, const Location& location, const Stored
          "correct the list if that is another clip");
   }
   if (stored.stem == youtube_id_in(entry.id)) {
-    note("span", "has no times in its name, and is taken to be cut to them already",
-         "cut it to its times if it is the whole video");
+    note("span", "has no times in its name, so it is cut to them only if it is long enough to be the whole video",
+         "none needed");
   }
 }
 
@@ -76,6 +76,8 @@ void add_clip(Entry entry, const Location& location, Disk& disk, const Annotatio
                   .label = entry.label,
                   .segment = std::move(entry.segment),
                   .source = std::move(entry.source)};
+  // Only a file that is named by the bare id may be the whole video.
+  if (clip.segment && clip.segment->may_be_cut && choices.front().stem != youtube_id_in(clip.id)) clip.segment.reset();
   clip.origin.sample = clip.name;
   assign_file(clip, choices.front(), request, annotations.findings);
   listing.clips.push_back(std::move(clip));
@@ -89,6 +91,7 @@ Listing list_annotated(const ListingRequest& request, Findings& findings) {
   listing.listed_per_class.resize(listing.classes.size());
   for (const Entry& entry : annotations.entries) {
     if (entry.is_wanted) count(entry.subset, entry.label, listing);
+    if (entry.subset == Subset::Testing && !entry.label_name.empty()) listing.has_labelled_tests = true;
   }
   const Path& lists = request.annotation_path->value;
   if (std::ranges::none_of(annotations.entries, &Entry::is_wanted)) {

@@ -21,6 +21,8 @@ struct Segment {
   double end = 0;    // excluded
   bool in_seconds = false;
   Origin origin;
+  bool is_of_table = false;  // its times come from the columns of a CSV file
+  bool may_be_cut = false;   // the file may hold just this part of a longer video, as Kinetics' files do
 };
 
 struct ListedClip {
@@ -41,6 +43,7 @@ struct Listing {
   // Training and validation clips that the annotations name, found or not.
   int64_t listed_training = 0;
   int64_t listed_validation = 0;
+  bool has_labelled_tests = false;  // whether or not they were asked for
 };
 
 struct ListingRequest {

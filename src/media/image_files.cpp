@@ -1,0 +1,102 @@
+#include "media/image_files.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <set>
+
+#include "formats/litter.h"
+#include "formats/paths.h"
+#include "media/raster.h"
+
+namespace candor::media {
+namespace {
+
+constexpr auto kImageExtensions = std::to_array<std::string_view>(
+    {".jpg", ".png", ".jpeg", ".tif", ".tiff", ".jfif", ".jpe", ".bmp", ".webp", ".pgm", ".ppm", ".pbm", ".pnm"});
+constexpr auto kOtherPictureExtensions =
+    std::to_array<std::string_view>({".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".exr", ".tga", ".psd", ".dcm",
+                                     ".dng", ".cr2", ".nef", ".arw"});
+
+class ImageSearch {
+ public:
+  ImageSearch(Path root, Severity severity, Findings& findings)
+      : root_(std::move(root)), severity_(severity), findings_(findings) {}
+
+  void enter(const Path& relative) {
+    const Path folder = relative.empty() ? root_ : root_ / relative;
+    std::error_code error;
+    if (!entered_.insert(std::filesystem::canonical(folder, error)).second) return;  // a link may lead back up
+    std::vector<std::string> names;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
+      names.push_back(entry->path().filename().string());
+    if (error) throw_unreadable(folder, error.value());
+    std::erase_if(names, is_litter);
+    std::ranges::sort(names, in_natural_order);
+    for (const std::string& name : names) take(relative / name);
+  }
+
+  std::vector<Path> images;
+
+ private:
+  void take(const Path& relative) {
+    const Path path = root_ / relative;
+    if (is_folder(path)) {
+      is_output_folder(path) ? leave_out(path, "it holds candor's own output", Severity::Note) : enter(relative);
+    } else if (is_image_name(path)) {
+      images.push_back(relative);
+    } else if (std::ranges::count(kOtherPictureExtensions, folded_extension(path)) > 0) {
+      leave_out(path, fmt::format("{} is not read: convert it to {}", folded_extension(path), kImageFormats),
+                severity_);
+    } else {
+      leave_out(path, fmt::format("its name is not that of a {} file", kImageFormats), Severity::Note);
+    }
+  }
+
+  void leave_out(const Path& path, const std::string& why, Severity severity) {
+    findings_.add_grouped(why, {.code = Code::FileIgnored,
+                                .where = {.file = path.string(), .sample = path.lexically_relative(root_).string()},
+                                .message = fmt::format("'{}' is not used", path.string()),
+                                .cause = why,
+                                .severity = severity});
+  }
+
+  Path root_;
+  Severity severity_;
+  Findings& findings_;
+  std::set<Path> entered_;
+};
+
+}  // namespace
+
+bool is_image_extension(std::string_view extension) {
+  return std::ranges::any_of(kImageExtensions, [&](std::string_view known) {
+    return known.size() == extension.size() && ::strncasecmp(known.data(), extension.data(), known.size()) == 0;
+  });
+}
+
+bool is_image_name(const Path& file) { return is_image_extension(file.extension().native()); }
+
+bool in_natural_order(std::string_view a, std::string_view b) {
+  return ::strverscmp(std::string(a).c_str(), std::string(b).c_str()) < 0;
+}
+
+std::vector<Path> find_images(const Path& folder, Severity severity, Findings& findings) {
+  ImageSearch search(folder, severity, findings);
+  search.enter("");
+  return std::move(search.images);
+}
+
+std::vector<Path> require_images(const Path& folder, Findings& findings) {
+  std::vector<Path> images = find_images(folder, Severity::Warning, findings);
+  if (!images.empty()) return images;
+  throw Fault({.code = Code::NoSamples,
+               .where = {.file = folder.string()},
+               .message = fmt::format("'{}' holds no image", folder.string()),
+               .fix = fmt::format("name {} files, or a folder that has some", kImageFormats)});
+}
+
+}  // namespace candor::media
