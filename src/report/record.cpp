@@ -184,6 +184,8 @@ Summary summary_from(const Json& root) {
                   .data = numbers_in(member(root, "data")),
                   .metrics = numbers_in(member(root, "metrics")),
                   .baseline = numbers_in(member(root, "baseline")),
+                  .final_metrics = numbers_in(member(root, "final_metrics")),
+                  .test_metrics = numbers_in(member(root, "test_metrics")),
                   .expected_time = numbers_in(member(root, "time")),
                   .profile = numbers_in(member(root, "profile")),
                   .steps = number_at(root, "steps"),
@@ -192,6 +194,10 @@ Summary summary_from(const Json& root) {
                   .peak_bytes = number_at(member(root, "memory"), "peak_bytes"),
                   .parameters = number_at(root, "parameters"),
                   .threads = number_at(member(root, "device"), "threads")};
+  for (const auto& [name, ends] : member(root, "interval").items()) {
+    if (ends.is_array() && ends.size() == 2 && ends[0].is_number() && ends[1].is_number())
+      summary.intervals[name] = {ends[0].get<double>(), ends[1].get<double>()};
+  }
   for (const Json& entry : member(root, "findings")) summary.findings.push_back(finding_from(entry));
   for (const Json& row : member(root, "by_class")) {
     summary.by_class.push_back({text_at(row, "name"), numbers_in(row)});

@@ -48,7 +48,8 @@ struct LayerSeconds {
 struct Summary {
   std::string recipe, state, metric, model, device, precision;
   std::vector<RecordedFinding> findings;
-  Numbers data, metrics, baseline;
+  Numbers data, metrics, baseline, final_metrics, test_metrics;
+  std::map<std::string, std::pair<double, double>> intervals;
   std::vector<ClassScores> by_class;
   std::vector<RecordedLayer> layers;  // with no types, wires or parameters unless the recipe describes its net
   Numbers expected_time, profile;

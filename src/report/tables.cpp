@@ -20,6 +20,21 @@ std::string metric_tile(const std::string& name, const Numbers& scores, const Su
               name == summary.metric);
 }
 
+// The main score's interval, and its value where no checkpoint was picked by it.
+std::string unbiased_tiles(const Summary& summary) {
+  std::string html;
+  if (const auto found = summary.intervals.find(summary.metric); found != summary.intervals.end()) {
+    const auto [low, high] = found->second;
+    html += tile("95% interval", fmt::format("{:.3g}–{:.3g}", low, high), "of the " + label(summary.metric));
+  }
+  if (const auto last = number_named(summary.final_metrics, summary.metric);
+      last && summary.best_step && summary.best_step != summary.steps)
+    html += tile("last step", score_text(*last), label(summary.metric));
+  if (const auto test = number_named(summary.test_metrics, summary.metric))
+    html += tile("test split", score_text(*test), label(summary.metric));
+  return html;
+}
+
 struct Column {
   std::string name;
   double full_bar = 1;
@@ -98,6 +113,7 @@ Section results_section(const Run& run) {
     if (name != summary.metric) html += metric_tile(name, scores, summary);
   }
   const std::string own_row = scores.size() > kMostScoresBesideFacts ? wrapped("tiles", std::exchange(html, "")) : "";
+  html += unbiased_tiles(summary);
   if (summary.steps) {
     html += tile("steps", count_text(std::max(*summary.steps, run.last_step())),
                  summary.best_step ? "best at " + count_text(*summary.best_step) : "");

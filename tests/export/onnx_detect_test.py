@@ -27,7 +27,9 @@ def assert_detects_as_predicted(exported, model, size, flags="", **more):
     images = [picture(name).resize(size) for name in ("s1", "s4")]
     for index, image in enumerate(images):
         image.save(f"{index}.png")
-    predictions = candor("predict", model, "0.png 1.png --threshold 0 --no-pictures", flags).succeeded()["predictions"]
+    predictions = candor("predict", model, "0.png 1.png --threshold 0 --no-pictures --overwrite", flags).succeeded()[
+        "predictions"
+    ]
     results = exported(images=np.stack(images), **more)
     assert list(results["scores"]) == sorted(results["scores"], reverse=True)
     for index, prediction in enumerate(predictions):
@@ -75,7 +77,9 @@ def test_a_run_and_the_docs_example():
     write_voc()
     train("--epochs 3 --lr 0.01").succeeded()
     predictions = assert_detects_as_predicted(Exported("run"), "run", (90, 60))
-    Image.open("0.png").save("photo.jpg", "PNG")
+    tags = Image.Exif()
+    tags[274] = 6
+    Image.open("0.png").rotate(90, expand=True).save("photo.jpg", "PNG", exif=tags)
     assert_close(run_example("detect")["scores"], [each["score"] for each in predictions[0]["objects"]])
 
 

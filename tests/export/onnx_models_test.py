@@ -12,7 +12,8 @@ from dialogues import GO, Seq2Seq, random_pairs, write_pairs
 from onnx_files import Exported, assert_close, run_example, verdict_on
 from PIL import Image
 from reference_models import as_input, reference_model, settle_statistics
-from scans import UNet, save, settled
+from scans import NAMES, UNet, save, scan, settled
+from scans import SMALL as SMALL_UNET
 
 pytestmark = pytest.mark.usefixtures("work")
 VIDEO_MODELS = {
@@ -87,6 +88,26 @@ def test_a_unet_gives_the_mask_that_it_predicts_at_its_threshold():
         assert np.mean(run_example("segment")["mask"] != predicted) < 0.002
         if image is pixels:
             assert np.mean(exported(images=np.float32(image / 255)[None, None])["labels"][0] != predicted) < 0.002
+
+
+@pytest.mark.parametrize("kind", ["colour", "grey model", "12 bits", "per image"])
+def test_the_segment_example_gives_the_predicted_mask_of_a_turned_image(kind):
+    def stored(grey, gain=1):
+        colour = np.dstack([grey, grey // 2, 255 - grey])
+        return {"colour": colour, "grey model": grey if gain else colour}.get(kind, np.uint16(grey) * (gain or 16))
+
+    for number, name in enumerate(NAMES):
+        image, mask = scan(name)
+        save(f"scans/{name}.png", stored(image, 3 ** (number % 5) if kind == "per image" else 16))
+        save(f"scans/{name}_mask.png", 255 * mask)
+    candor("train segment --data scans", SMALL_UNET, "--epochs 15 --out run").succeeded()
+    tags = Image.Exif()
+    tags[274] = 6
+    save("scan.png", np.rot90(stored(scan("new")[0], 0)), exif=tags)
+    assert Exported("run").metadata["preprocessing"]["per_image"] == (kind == "per image")
+    predicted = np.array(Image.open(candor("predict run scan.png").succeeded()["predictions"][0]["mask"])) > 0
+    assert 0.02 < predicted.mean() < 0.95
+    assert np.mean(run_example("segment")["mask"] != predicted) < 0.002
 
 
 @pytest.mark.parametrize("flags", ["--hidden-size 19", "--hidden-size 12 --layers 2 --attention --dropout 0.1"])

@@ -85,3 +85,11 @@ def test_random(faulty):
     new = 'type: "Data" top: "data" top: "label"\n  include { phase: TEST }\n'
     new += f"  transform_param {{ mirror: {faulty} }}\n"
     return candor("check caffe", write_small_net((old, new + '  data_param { source: "test_lmdb" backend: LMDB')))
+
+
+@scenario
+def statistics_frozen(faulty):
+    norm = layer(
+        "BatchNorm", "conv", "conv", "batch_norm_param { use_global_stats: true }" if faulty else "", name="bn"
+    )
+    return candor("check caffe", write_small_net(('layer { name: "relu"', norm + 'layer { name: "relu"')))

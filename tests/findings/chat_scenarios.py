@@ -44,3 +44,9 @@ def reply_repeats(faulty):
     """A word that most often follows itself is a loop for a greedy reply, until the model learns to count."""
     pairs = [(f"{word} {number}", f"{word} {word} {word}") for word in ("ha", "ho", "he") for number in range(4)]
     return train(pairs, "--epochs 12" if faulty else "--epochs 80")
+
+
+@scenario
+def column_unused(faulty):
+    rows = [(prompt, f"{reply}\thome" if faulty else reply) for prompt, reply in PAIRS]
+    return check([("question", "answer\ttopic" if faulty else "answer"), *rows])

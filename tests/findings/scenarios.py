@@ -330,7 +330,10 @@ def non_finite(faulty):
 @scenario
 def below_baseline(faulty):
     for label, other in zip(CLASSES, np.roll(CLASSES, 1 if faulty else 0), strict=True):
-        write_frames(f"clips/{label}/{label}_03", frames_of(f"{other}_03"))
+        for number in (3, 4):
+            write_frames(f"clips/{label}/{label}_0{number}", frames_of(f"{other}_0{number}"))
+    extra = {f"{label}_04": {"subset": "validation", "annotations": {"label": label}} for label in CLASSES}
+    write_annotations(database() | extra)
     return train("--epochs 20 --batch-size 6 --lr 0.03")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from candor_cli import candor
+from PIL import Image
 from scans import SMALL, save, scan, write_hdf5, write_scans
 from scenarios import scenario
 
@@ -68,4 +69,21 @@ def mask_swapped(faulty):
     if faulty:
         save("scans/2_2.png", 255 * scan("2_2")[1])
         save("scans/2_2_mask.png", scan("2_2")[0])
+    return check(data)
+
+
+@scenario
+def orientation_unconfirmed(faulty):
+    data = write_scans()
+    tags = Image.Exif()
+    tags[274] = 3 if faulty else 6
+    save("scans/2_2.png", np.rot90(scan("2_2")[0], 2 if faulty else 1), exif=tags)
+    return check(data)
+
+
+@scenario
+def no_data_pixels(faulty):
+    data = write_hdf5()
+    with h5py.File("train.h5", "a") as file:
+        file["images_3"][1, 0, :4] = -9999 if faulty else 0
     return check(data)

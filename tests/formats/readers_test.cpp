@@ -55,14 +55,22 @@ std::string bytes_of(std::basic_string_view<Unit> text, bool is_big_endian) {
 }
 
 TEST(TextFile, EveryEncodingGivesTheSameText) {
-  std::vector<std::string> forms = {"abé\n😀\n", "\ufeffabé\r\n😀\r\n", "abé\r😀\r", "ab\xE9\n😀\n\x1A"};
+  std::vector<std::string> forms = {"abé\n😀\n", "\ufeffabé\r\n😀\r\n", "abé\r😀\r", "abé\n😀\n\x1A"};
   for (const bool is_big_endian : {false, true}) {
     forms.push_back(bytes_of<char16_t>(u"\ufeffabé\r\n😀\r\n", is_big_endian));
-    forms.push_back(bytes_of<char16_t>(u"abé\n😀\n", is_big_endian));
+
     forms.push_back(bytes_of<char32_t>(U"\ufeffabé\n😀\n", is_big_endian));
   }
   for (const std::string& bytes : forms) EXPECT_EQ(TextFile("a", bytes).text(), "abé\n😀\n");
-  EXPECT_EQ(TextFile("a", "\x80 \x96 \x9F").text(), "€ – Ÿ");
+  EXPECT_EQ(TextFile("a", "\x80 \x96 \x9F", Encoding{"CP1252"}).text(), "€ – Ÿ");
+  EXPECT_EQ(TextFile("a", bytes_of<char16_t>(u"abé\n😀\n", true), Encoding{"UTF-16BE"}).text(), "abé\n😀\n");
+  EXPECT_EQ(TextFile("a", "\ufeffé", Encoding{"CP1252"}).text(), "é");
+}
+
+TEST(TextFile, NoOtherEncodingIsGuessed) {
+  const Finding finding = fault_of([] { TextFile("a.txt", "one\r\ntwo\rcaf\xE9\n"); });
+  EXPECT_EQ(finding.code, Code::EncodingUnknown);
+  EXPECT_EQ(finding.where.line, 3);
 }
 
 TEST(TextFile, LinesKnowTheirPlace) {
@@ -76,13 +84,19 @@ TEST(TextFile, LinesKnowTheirPlace) {
               ElementsAre("", "  plié ", "dog", ""));
 }
 
-TEST(TextFile, AnyBytesBecomeUtf8) {
+TEST(TextFile, AnyBytesBecomeUtf8OrAreRefused) {
   Dice dice(1);
   for (int trial = 0; trial < 2000; ++trial) {
     std::string bytes = std::array{"", "\xFF\xFE", "\xFE\xFF"}.at(dice.below(3));
     for (size_t left = dice.below(12); left > 0; --left)
       bytes += static_cast<char>(dice.below(3) == 0 ? 0 : dice.below(256));
-    EXPECT_NO_THROW(Json(TextFile("a", bytes).text()).dump());  // which refuses anything else
+    EXPECT_NO_THROW(Json(decode_leniently(bytes)).dump());  // which refuses anything else
+    EXPECT_NO_THROW(Json(with_bytes_escaped(bytes)).dump());
+    try {
+      EXPECT_TRUE(is_utf8(TextFile("a", bytes).text()));
+    } catch (const Fault& fault) {
+      EXPECT_EQ(fault.finding().code, Code::EncodingUnknown);
+    }
   }
 }
 

@@ -95,8 +95,11 @@ def test_the_steps_are_the_same(project, work, monkeypatch):
         (work / system).mkdir()
         monkeypatch.chdir(work / system)
         flags, files = project(system)
+        is_western = system == "Données Excel"
         for name, text in files.items():
-            Path(name).write_bytes(saved(text))
+            # TOML and YAML are UTF-8 by their own rules.
+            Path(name).write_bytes(text.encode() if is_western and name.endswith((".toml", ".yml")) else saved(text))
+        flags += " --encoding CP1252" if is_western else ""
         outcome = candor("train", flags, "--max-steps 2 --no-val --threads 1 --out run").succeeded()
         losses[system] = outcome["data"], outcome.faults(), [step["loss"] for step in steps("run")]
         assert losses[system] == losses["clean"], f"{system}: {outcome.stderr}"

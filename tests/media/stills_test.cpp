@@ -82,7 +82,7 @@ TEST_F(FrameFolder, AGapNamesTheMissingFile) {
   expect_fault(fault_with({"002.jpg"}), Code::FramesMissing, "'001.jpg'");
   expect_fault(fault_with({"0.jpg", "99999999999999999999999.jpg"}), Code::FramesMissing, "'1.jpg'");
   expect_fault(fault_with({}), Code::FramesMissing, "empty");
-  expect_fault(fault_with({"1.bmp"}), Code::FramesMissing, "'1.bmp'");
+  expect_fault(fault_with({"1.gif"}), Code::FramesMissing, "'1.gif'");
   expect_fault(fault_in(scratch_ / "none", Storage::Images), Code::SampleMissing, "none");
 }
 

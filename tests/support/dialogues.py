@@ -43,7 +43,7 @@ def random_pairs(count, longest, seed=0):
 
 def exported(run="run"):
     """The state dict and the spec."""
-    candor("export", run, "exported.pth").succeeded()
+    candor("export", run, "exported.pth --overwrite").succeeded()
     file = torch.load("exported.pth", weights_only=True)
     return file["state_dict"], json.loads(file["candor"])["spec"]
 

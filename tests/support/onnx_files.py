@@ -36,7 +36,7 @@ def verdict_on(file):
 
 class Exported:
     def __init__(self, *model, file="model.onnx"):
-        self.outcome = candor("export", *model, file).succeeded()
+        self.outcome = candor("export", *model, file, "--overwrite").succeeded()
         if "CANDOR_ONNX" in os.environ:
             assert verdict_on(file) == "valid"
         options = onnxruntime.SessionOptions()

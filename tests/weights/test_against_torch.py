@@ -194,7 +194,7 @@ def test_other_files_are_named(tmp_path: Path) -> None:
 
 def test_unusual_tensors_are_named(tmp_path: Path) -> None:
     eye = torch.eye(2)
-    unusual = {"sparse": eye.to_sparse(), "Complex": eye.to(torch.complex64), "uint16": eye.to(torch.uint16)}
+    unusual = {"sparse": eye.to_sparse(), "Complex": eye.to(torch.complex64), "float8": eye.to(torch.float8_e5m2)}
     for word, tensor in (unusual | {"negated": eye._neg_view()}).items():
         torch.save({"weight": tensor}, tmp_path / "in.pth")
         assert word in refusal(tmp_path / "in.pth", tmp_path)

@@ -130,7 +130,7 @@ TEST_F(Weights, WritersAreRepeatableAndRefuseWhatCannotBeReadBack) {
   for (const auto write : {write_torch_file, write_safetensors}) {
     EXPECT_EQ(written(write, random_file(2)), written(write, random_file(2)));
     EXPECT_TRUE(read(written(write, {})).tensors.empty());
-    EXPECT_EQ(read(written(write, {.texts = {{"path", "a\xff"}}})).texts.at("path"), "a\xef\xbf\xbd");
+    EXPECT_EQ(read(written(write, {.texts = {{"path", "a\xff"}}})).texts.at("path"), "a\\xff");
 
     const StoredTensor sound{.name = "w", .shape = {1}, .bytes = "1234"};
     const StoredTensor unfit{.name = "w", .shape = {2}, .bytes = "1234"};

@@ -125,16 +125,17 @@ void fit_limits(Spec& spec, std::initializer_list<const Listing*> sets, const Co
     for (const Sample& sample : set->samples) most = std::max(most, std::ssize(sample.objects));
   }
   const int64_t room = std::min<int64_t>(((2 * most) + 99) / 100 * 100, 100'000);
+  if (room <= Proposing().kept) return;
   const Spec before = spec;
-  for (Proposing* rules : {&spec.training, &spec.testing}) {
-    if (room <= rules->kept) continue;
-    rules->kept = room;
-    rules->candidates = std::max(rules->candidates, std::min<int64_t>(kCandidatesPerProposal * room, 1'000'000));
-  }
-  spec.max_detections = std::max(spec.max_detections, room);
-  const int64_t max_size = spec.max_size;
-  spec.apply_flags(config);  // those that are typed stand
-  spec.max_size = max_size;
+  const auto raise = [&](int64_t& limit, int64_t least, std::initializer_list<const char*> flags) {
+    if (std::ranges::none_of(flags, [&](const char* flag) { return config.has(flag); })) limit = std::max(limit, least);
+  };
+  const int64_t candidates = std::min<int64_t>(kCandidatesPerProposal * room, 1'000'000);
+  raise(spec.training.kept, room, {"rpn-proposals"});
+  raise(spec.training.candidates, candidates, {"rpn-candidates"});
+  raise(spec.testing.kept, room, {"rpn-proposals", "test-rpn-proposals"});
+  raise(spec.testing.candidates, candidates, {"rpn-candidates", "test-rpn-candidates"});
+  raise(spec.max_detections, room, {"max-detections"});
   if (spec.testing.kept == before.testing.kept && spec.max_detections == before.max_detections) return;
   findings.add(
       {.code = Code::DefaultsChosen,

@@ -84,7 +84,9 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& store
 
   Scoring scoring{.baseline = baseline_scores()};
   fit_limits(spec, {&set}, config, request.findings);
-  if (spec.testing.kept != Spec::from_json(stored).testing.kept) scoring.spec = spec.to_json();
+  if (const Proposing built = Spec::from_json(stored).testing;
+      spec.testing.kept != built.kept || spec.testing.candidates != built.candidates)
+    scoring.spec = spec.to_json();
   for (const Sample& sample : set.samples) scoring.contents.push_back({sample.digest, sample.origin()});
   const std::string name = config.has("val-set") ? Path(set.origin.file).stem().string() : "val";
   scoring.samples = answering_set(std::move(set.samples), spec,

@@ -28,7 +28,7 @@ def check_model(text, *flags):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: ("# caf\u00e9\n" + text).replace('"', "'").replace(" {", ": {").encode("cp1252"),
+        lambda text: ("# caf\u00e9\n" + text).replace('"', "'").replace(" {", ": {").encode("utf-16"),
         lambda text: text.replace("{", "<").replace("}", ">;").replace("\n", "\t").encode(),
         lambda text: (
             text.replace("kernel_size: 3", "kernel_size: [0x3, 03],").replace('"msra"', '"ms" "\\x72a"').encode()

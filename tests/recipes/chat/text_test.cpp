@@ -65,7 +65,7 @@ TEST(PairTable, EveryLayoutGivesTheSamePairs) {
            {"a.tsv", "\"\"\t\"prompt\"\t\"reply\"\n0\t\"Hi, you\"\t\"\"\"Go\"\n1\t\"Ok\"\t\"Bye\"\n"},
            {"a.CSV", "\"Hi, you\",\"\"\"Go\"\nOk,Bye\n"},
            {"a.csv", "My pairs\n\nid;reply;prompt\n1;\"\"\"Go\";Hi, you\n2;Bye;Ok\n"},
-           {"a.csv", "Hi, you;\"\"\"Go\";x\nOk;Bye;y\n"}}) {
+           {"a.csv", "Hi, you;\"\"\"Go\";\nOk;Bye;\n"}}) {
     Findings findings;
     EXPECT_THAT(pairs_of(read_pair_table(TextFile(name, text), {}, findings)), ElementsAre("Hi, you|\"Go", "Ok|Bye"));
     for (const Finding& finding : findings.all()) EXPECT_EQ(severity_of(finding), Severity::Note) << text;
@@ -84,15 +84,15 @@ TEST(PairTable, QuotesThatAPersonTypedInATsvAreText) {
   }
 }
 
-TEST(PairTable, ShortRowsAreOneErrorAndLongRowsOneWarning) {
+TEST(PairTable, ShortRowsAreOneErrorAndLongRowsAnother) {
   Findings findings;
   const Corpus corpus = read_pair_table(TextFile("a.csv", "a,b\nc\nd,e\nf,g,h\ni\nj,k\n"), {}, findings);
   ASSERT_THAT(codes(findings), ElementsAre(Code::FileMalformed, Code::FileMalformed));
   EXPECT_EQ(findings.all()[0].where.line, 2);
   EXPECT_EQ(findings.all()[0].count, 2);
   EXPECT_EQ(findings.all()[1].where.line, 4);
-  EXPECT_EQ(findings.error_count(), 1);
-  EXPECT_EQ(corpus.pairs.size(), 4);
+  EXPECT_EQ(findings.error_count(), 2);
+  EXPECT_EQ(corpus.pairs.size(), 3);
 }
 
 TEST(Cornell, TheTwoSidesOfAFaultAreNoPair) {

@@ -31,7 +31,7 @@ def run(tmp_path_factory):
 
 
 def weights_of(folder):
-    candor("export", folder, "weights.safetensors").succeeded()
+    candor("export", folder, "weights.safetensors --overwrite").succeeded()
     return safetensors.torch.load(Path("weights.safetensors").read_bytes())
 
 
@@ -54,7 +54,7 @@ def test_coco_scores_agree_with_pycocotools(run):
     ]
     many[6] = many[0]
     for flags in ("", f"--nms 1 --val-proposals {write_proposals(many)}"):
-        metrics = candor("eval", run, "--coco val.json --out scored", flags).succeeded()["metrics"]
+        metrics = candor("eval", run, "--coco val.json --out scored --overwrite", flags).succeeded()["metrics"]
         truth = COCO("val.json")
         truth.dataset["info"] = {}
         scoring = COCOeval(truth, truth.loadRes("scored/coco_results.json"), "bbox")
@@ -85,7 +85,7 @@ def test_a_bad_input_costs_the_others_only_the_result_files(run):
     Path("bad.jpg").write_text("no image")
     outcome = candor("predict", run, "bad.jpg voc/JPEGImages/s4.png --out found")
     assert outcome.finding("sample-unreadable")["where"]["sample"] == "bad"
-    assert [file.name for file in Path("found").iterdir()] == ["s4_boxes.png"]
+    assert [file.name for file in Path("found").glob("[!.]*")] == ["s4_boxes.png"]
 
 
 def test_no_regions_are_legal_in_training_and_named_in_scoring(run):

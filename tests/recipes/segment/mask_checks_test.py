@@ -169,7 +169,8 @@ def test_values_that_could_mean_two_things_are_never_taken_silently():
 
     write_scans("reordered", draw=with_palette)
     write_scans("reordered", ["3_1"], draw=lambda mask: with_palette(1 - mask, (200, 0, 0, 0, 0, 0)))
-    assert check("--data reordered").finding("label-conflict")["where"]["sample"] == "3_1"
+    write_scans("ordered", draw=with_palette)
+    assert check("--data reordered")["baseline"] == check("--data ordered")["baseline"]
 
 
 def test_near_copies_must_be_alike_where_their_masks_differ():

@@ -165,7 +165,7 @@ def test_five_views_vote_at_the_threshold():
     votes = sum(resized(view[1:], image.shape, Image.BILINEAR)[0] > 0.6 for view in views)
     candor("predict", weights, "a.png --views 5 --threshold 0.6 --no-overlays").succeeded()
     assert_nearly_all_equal(Image.open("predictions/a_mask.png"), 255 * (votes >= 3))
-    assert sorted(path.name for path in Path("predictions").iterdir()) == ["a_mask.png", "masks.csv"]
+    assert sorted(path.name for path in Path("predictions").glob("[!.]*")) == ["a_mask.png", "masks.csv"]
 
 
 def test_tiles_are_blended_by_their_distance_from_the_edge():

@@ -128,7 +128,7 @@ def test_exports_load_in_pytorch_and_keep_their_names_and_sizes():
         model.load_state_dict(state, strict=True)
         score = model(centre_windows(frames_of("clap_01"), [0, 4])).softmax(1).mean(0)[0].item()
         assert expected[0]["top"][0] == {"label": "clap", "score": pytest.approx(score, abs=1e-5)}
-    assert candor("export run run/checkpoints/best.safetensors").status == 2
+    assert candor("export run run/checkpoints/best.safetensors --overwrite").faults() == ["run-exists"]
 
 
 def test_eval_warns_of_clips_that_the_run_trained_on(data):
