@@ -29,4 +29,18 @@ bool is_output_folder(const Path& folder) {
   return entries != std::filesystem::directory_iterator() && std::ranges::all_of(entries, is_marked);
 }
 
+std::vector<Path> entries_in(const Path& folder) {
+  std::error_code error;
+  std::vector<Path> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.empty() ? "." : folder, error)) {
+    const Path name = entry.path().filename();
+    std::error_code broken_link;
+    if (is_litter(name.native()) || (entry.is_directory(broken_link) && is_output_folder(entry))) continue;
+    entries.push_back(folder / name);
+  }
+  if (error) throw_unreadable(folder, error.value());
+  std::ranges::sort(entries);
+  return entries;
+}
+
 }  // namespace candor

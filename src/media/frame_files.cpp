@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "diag/phrases.h"
+#include "formats/image_names.h"
 #include "media/faults.h"
 #include "media/image_files.h"
 

@@ -41,7 +41,7 @@ struct ClipFacts {
   std::string digest;            // equal for clips whose frames are equal
   std::vector<SeekPoint> seek_points;
   double pixel_aspect = 1;     // a pixel's width over its height, as displayed
-  bool was_corrected = false;  // as Photo has it, of any frame
+  bool was_corrected = false;  // as Photo has it, of any frame; or the video is HDR
   // When each frame appears, in seconds from the first, and then when the last one ends. Empty if the frames follow
   // each other at `frames_per_second`. It is not part of the JSON, since few callers need it.
   std::vector<double> times;

@@ -1,13 +1,13 @@
 #include "media/image_files.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <set>
 
+#include "formats/image_names.h"
 #include "formats/litter.h"
 #include "formats/paths.h"
 #include "media/raster.h"
@@ -15,8 +15,6 @@
 namespace candor::media {
 namespace {
 
-constexpr auto kImageExtensions = std::to_array<std::string_view>(
-    {".jpg", ".png", ".jpeg", ".tif", ".tiff", ".jfif", ".jpe", ".bmp", ".webp", ".pgm", ".ppm", ".pbm", ".pnm"});
 constexpr auto kOtherPictureExtensions =
     std::to_array<std::string_view>({".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".exr", ".tga", ".psd", ".dcm",
                                      ".dng", ".cr2", ".nef", ".arw"});
@@ -71,14 +69,6 @@ class ImageSearch {
 };
 
 }  // namespace
-
-bool is_image_extension(std::string_view extension) {
-  return std::ranges::any_of(kImageExtensions, [&](std::string_view known) {
-    return known.size() == extension.size() && ::strncasecmp(known.data(), extension.data(), known.size()) == 0;
-  });
-}
-
-bool is_image_name(const Path& file) { return is_image_extension(file.extension().native()); }
 
 bool in_natural_order(std::string_view a, std::string_view b) {
   return ::strverscmp(std::string(a).c_str(), std::string(b).c_str()) < 0;

@@ -8,12 +8,6 @@
 
 namespace candor::media {
 
-// Which files are images, by their names.
-
-// With its dot, in any case.
-bool is_image_extension(std::string_view extension);
-bool is_image_name(const Path& file);
-
 // "2" comes before "10".
 bool in_natural_order(std::string_view a, std::string_view b);
 

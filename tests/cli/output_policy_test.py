@@ -119,9 +119,9 @@ def test_overwrite_leaves_no_snapshot_of_the_earlier_run():
 
     candor(*train(6)).succeeded()
     Path("run/other_iter_6.caffemodel").write_text("not this run's")
-    refused(*train(4, "--overwrite --weights run/solver_iter_2.caffemodel"))
+    refused(*train(4, "--overwrite --weights run/snapshot_iter_2.caffemodel"))
     candor(*train(2, "--overwrite")).succeeded()
-    kept = {"solver_iter_2.caffemodel", "solver_iter_2.solverstate", "other_iter_6.caffemodel"}
+    kept = {"snapshot_iter_2.caffemodel", "snapshot_iter_2.solverstate", "other_iter_6.caffemodel"}
     assert {file.name for file in Path("run").glob("*_iter_*")} == kept
 
 

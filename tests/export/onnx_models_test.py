@@ -93,14 +93,16 @@ def test_a_unet_gives_the_mask_that_it_predicts_at_its_threshold():
 @pytest.mark.parametrize("kind", ["colour", "grey model", "12 bits", "per image"])
 def test_the_segment_example_gives_the_predicted_mask_of_a_turned_image(kind):
     def stored(grey, gain=1):
-        colour = np.dstack([grey, grey // 2, 255 - grey])
+        colour = np.dstack([grey, grey - grey // 8, 255 - grey])
         return {"colour": colour, "grey model": grey if gain else colour}.get(kind, np.uint16(grey) * (gain or 16))
 
     for number, name in enumerate(NAMES):
         image, mask = scan(name)
         save(f"scans/{name}.png", stored(image, 3 ** (number % 5) if kind == "per image" else 16))
         save(f"scans/{name}_mask.png", 255 * mask)
-    candor("train segment --data scans", SMALL_UNET, "--epochs 15 --out run").succeeded()
+    candor(
+        "train segment --data scans", SMALL_UNET, "--epochs 15 --width 8 --batch-size 2 --lr 0.01 --out run"
+    ).succeeded()
     tags = Image.Exif()
     tags[274] = 6
     save("scan.png", np.rot90(stored(scan("new")[0], 0)), exif=tags)

@@ -16,7 +16,7 @@ from small_runs import RECIPES, small_run
 pytestmark = pytest.mark.usefixtures("work")
 NAMES = {
     "CP932": ["猫", "犬"],
-    "GBK": ["猫", "蟹"],
+    "GBK": ["猫", "狗"],
     "CP1251": ["кошка", "пёс"],
     "CP1250": ["żółw", "łoś"],
     "CP1252": ["bär", "élan"],

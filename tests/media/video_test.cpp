@@ -159,6 +159,22 @@ TEST_F(Video, RestoresColourFromEachRangeMatrixDepthAndSize) {
   }
 }
 
+TEST_F(Video, MapsHdrToTheColoursThatAPlayerShows) {
+  std::string flat;
+  for (int i = 0; i < 34 * 18; ++i) flat += "\x96\x32\x64";
+  scratch_.write("flat.rgb", flat);
+  for (const std::string transfer : {"arib-std-b67", "smpte2084"}) {
+    const ClipFile clip{
+        ffmpeg("-f rawvideo -pix_fmt rgb24 -s 34x18 -i flat.rgb -c:v ffv1 -vf "
+               "setparams=color_trc=bt709:color_primaries=bt709,scale=out_primaries=bt2020:"
+               "out_color_matrix=bt2020nc:out_transfer=" +
+                   transfer + ",format=yuv444p10le",
+               "hdr.mkv")};
+    EXPECT_TRUE(inspect(clip).was_corrected);
+    EXPECT_LE(largest_difference(all_pixels_of(clip), flat), 8) << transfer;
+  }
+}
+
 TEST_F(Video, FollowsAChangeOfSize) {
   const std::string joined =
       read_file(encode("-c:v libopenh264", "a.h264")) + read_file(encode("-c:v libopenh264 -s 32x32", "b.h264"));

@@ -20,11 +20,18 @@ struct Conversion {
   AVPixelFormat to;
   AVColorSpace matrix;
   AVColorRange range;
+  AVColorTransferCharacteristic transfer;
 
   bool operator==(const Conversion&) const = default;
 };
 
+bool is_mapped_to_sdr(AVColorTransferCharacteristic transfer) {
+  constexpr bool kMapsColours = LIBSWSCALE_VERSION_MAJOR >= 9;
+  return kMapsColours && (transfer == AVCOL_TRC_SMPTE2084 || transfer == AVCOL_TRC_ARIB_STD_B67);
+}
+
 Owned<SwsContext> new_scaler(const Conversion& c) {
+  if (is_mapped_to_sdr(c.transfer)) return own(sws_alloc_context());  // it sets itself up from the frames
   Owned<SwsContext> scaler(
       sws_getContext(c.width, c.height, c.from, c.width, c.height, c.to, SWS_BICUBIC, nullptr, nullptr, nullptr));
   if (!scaler) return nullptr;
@@ -55,7 +62,30 @@ SwsContext* scaler_for(const Conversion& conversion) {
   return scalers.emplace_back(conversion, new_scaler(conversion)).second.get();
 }
 
+bool map_to_sdr(SwsContext* scaler, const AVFrame& frame, AVPixelFormat format, Image& out) {
+  const Owned<AVFrame> mapped = own(av_frame_alloc());
+  mapped->width = frame.width;
+  mapped->height = frame.height;
+  mapped->format = format;
+  mapped->color_primaries = AVCOL_PRI_BT709;
+  mapped->color_trc = AVCOL_TRC_BT709;
+  mapped->color_range = AVCOL_RANGE_JPEG;
+  mapped->flags = frame.flags;
+  if (sws_scale_frame(scaler, mapped.get(), &frame) < 0) return false;
+  av_image_copy_plane(out.row(0), static_cast<int>(out.picture().row_bytes), mapped->data[0], mapped->linesize[0],
+                      av_image_get_linesize(format, frame.width, 0), frame.height);
+  return true;
+}
+
+bool scale(SwsContext* scaler, const AVFrame& frame, Image& out) {
+  const std::array<uint8_t*, 4> planes = {out.row(0)};
+  const std::array<int, 4> strides = {static_cast<int>(out.picture().row_bytes)};
+  return sws_scale(scaler, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()) == frame.height;
+}
+
 }  // namespace
+
+bool is_hdr(const AVFrame& frame) { return is_mapped_to_sdr(frame.color_trc); }
 
 Orientation orientation_of(const AVStream& stream) {
   const AVPacketSideData* data = av_packet_side_data_get(
@@ -70,14 +100,11 @@ Orientation orientation_of(const AVStream& stream) {
 
 void convert(const AVFrame& frame, const Place& place, int channels, Image& out) {
   const auto format = static_cast<AVPixelFormat>(frame.format);
+  const AVPixelFormat wanted = channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
   SwsContext* scaler =
-      scaler_for({frame.width, frame.height, format, channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24,
-                  frame.colorspace, frame.color_range});
+      scaler_for({frame.width, frame.height, format, wanted, frame.colorspace, frame.color_range, frame.color_trc});
   out.reshape(frame.width, frame.height, channels);
-  const std::array<uint8_t*, 4> planes = {out.row(0)};
-  const std::array<int, 4> strides = {static_cast<int>(out.picture().row_bytes)};
-  if (scaler == nullptr ||
-      sws_scale(scaler, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()) != frame.height) {
+  if (scaler == nullptr || !(is_hdr(frame) ? map_to_sdr(scaler, frame, wanted, out) : scale(scaler, frame, out))) {
     throw fault_at(Code::SampleUnreadable, place, "cannot be converted to RGB",
                    fmt::format("its frames are {}x{} in {}", frame.width, frame.height, av_get_pix_fmt_name(format)),
                    "convert it to a common pixel format, such as yuv420p");

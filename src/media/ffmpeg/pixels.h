@@ -15,6 +15,9 @@ Orientation orientation_of(const AVStream& stream);
 // To 1 (grey) or 3 (RGB) channels, by the frame's own range and matrix; BT.601 if it names none.
 void convert(const AVFrame& frame, const Place& place, int channels, Image& out);
 
+// Whether it is in PQ or HLG, which convert() maps to SDR. libswscale does that since FFmpeg 8.
+bool is_hdr(const AVFrame& frame);
+
 // Of all that convert() reads.
 std::string digest_of(const AVFrame& frame);
 

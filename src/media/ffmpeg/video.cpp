@@ -134,7 +134,8 @@ ClipFacts inspect_video(const Path& path) {
     require_frame_count(place, std::ssize(records) + 1);
     if (records.empty()) {
       Image trial;
-      convert(decoder.frame(), place, 3, trial);
+      facts.was_corrected = is_hdr(decoder.frame());
+      if (!facts.was_corrected) convert(decoder.frame(), place, 3, trial);  // HDR's tables take seconds to build
       facts.width = decoder.frame().width;
       facts.height = decoder.frame().height;
       facts.pixel_aspect = orientation.transpose ? 1 / decoder.pixel_aspect() : decoder.pixel_aspect();

@@ -7,6 +7,7 @@
 #include "diag/phrases.h"
 #include "formats/encoding.h"
 #include "formats/limits.h"
+#include "formats/litter.h"
 #include "formats/paths.h"
 #include "formats/unicode.h"
 
@@ -18,26 +19,17 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLines = "movie_lines.txt";
 constexpr std::string_view kConversations = "movie_conversations.txt";
 
-std::vector<Path> entries_of(const Path& folder) {
-  std::vector<Path> entries;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, ignored)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(folder / name);
-  }
-  std::ranges::sort(entries);
-  return entries;
-}
-
 bool is_cornell_file(const Path& path) {
   const std::string name = folded(path.filename().string());
   return name == kLines || name == kConversations;
 }
 
-bool is_cornell_folder(const Path& folder) { return std::ranges::any_of(entries_of(folder), is_cornell_file); }
+bool is_cornell_folder(const Path& folder) {
+  return is_folder(folder) && std::ranges::any_of(entries_in(folder), is_cornell_file);
+}
 
 Path in_any_case(const Path& folder, std::string_view name) {
-  for (const Path& entry : entries_of(folder)) {
+  for (const Path& entry : entries_in(folder)) {
     if (folded(entry.filename().string()) == name) return entry;
   }
   return folder / name;
@@ -90,7 +82,7 @@ std::optional<TextFile> read_text(const Path& path, Findings& findings) {
 Path corpus_in(const Path& folder) {
   if (is_cornell_folder(folder)) return folder;
   std::vector<std::string> found;
-  for (const Path& entry : entries_of(folder)) {
+  for (const Path& entry : entries_in(folder)) {
     const std::string extension = folded_extension(entry);
     if (extension == ".tsv" || extension == ".csv" || is_cornell_folder(entry)) found.push_back(entry.string());
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "formats/glance.h"
+#include "formats/image_names.h"
 
 namespace candor::chat {
 namespace {
@@ -26,9 +27,8 @@ bool is_prose(const std::string& cell) {
 }
 
 bool names_media(const std::string& cell) {
-  static const std::set<std::string> extensions = {".avi", ".mp4",  ".mov", ".mkv", ".webm", ".mpg",
-                                                   ".jpg", ".jpeg", ".png", ".tif", ".tiff", ".wav"};
-  return extensions.contains(Path(cell).extension());
+  static const std::set<std::string> extensions = {".avi", ".mp4", ".mov", ".mkv", ".webm", ".mpg", ".wav"};
+  return is_image_name(cell) || extensions.contains(Path(cell).extension());
 }
 
 // A list of labelled samples is a table too. One that was only found, and not named, must read like talk.

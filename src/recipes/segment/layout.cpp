@@ -7,7 +7,7 @@
 #include <set>
 
 #include "formats/glance.h"
-#include "media/image_files.h"
+#include "formats/image_names.h"
 #include "recipes/segment/samples/names.h"
 
 namespace candor::segment {
@@ -38,7 +38,7 @@ class PictureCensus {
   void enter(const Path& relative, int level) {
     const Glance glance = glance_at(relative.empty() ? root_ : root_ / relative);
     for (const Path& file : glance.files) {
-      if (!media::is_image_name(file)) continue;
+      if (!is_image_name(file)) continue;
       const PictureName name = parse_name(relative / file.filename());
       if (name.is_for_testing) continue;
       ++(name.is_mask ? masks_ : images_);

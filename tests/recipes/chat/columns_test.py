@@ -11,7 +11,7 @@ ROWS = range(10)
 
 def check(header, row, *flags):
     Path("pairs.csv").write_text("\n".join([header, *(row.format(n=n) for n in ROWS)]).strip())
-    return candor("check chat --corpus pairs.csv --hidden-size 12 --no-rehearsal", *flags)
+    return candor("check chat --corpus pairs.csv --hidden-size 12 --no-rehearsal --no-val", *flags)
 
 
 def tokens_a_pair(outcome):
@@ -43,7 +43,7 @@ def test_ids_and_timestamps_are_no_prompts(header, first):
 @pytest.mark.parametrize("columns", ["to+from,body", "3+2,4"])
 def test_the_flag_settles_it(columns):
     header = "x,from,to,body" if "to" in columns else ""
-    assert check(header, "a b c,one,two{n},three four").faults() == ["column-unused"]
+    assert check(header, "a b c,one{n},two{n},three four").faults() == ["column-unused"]
     outcome = check(header, "a b c,one,two{n},three four", "--columns", columns)
     assert (tokens_a_pair(outcome), outcome.faults()) == (4, [])
     assert check(header, "a,b,c,d", "--columns 1,nine").faults() == ["flag-conflict"]

@@ -2,21 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/litter.h"
 #include "formats/unicode.h"
 
 namespace candor::detect {
-
-std::vector<Path> entries_in(const Path& folder) {
-  std::error_code error;
-  std::vector<Path> entries;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    if (!is_litter(entry.path().filename().string())) entries.push_back(entry.path());
-  }
-  if (error) throw_unreadable(folder, error.value());
-  std::ranges::sort(entries);
-  return entries;
-}
 
 std::optional<Path> find_in(const Path& folder, const Path& relative) {
   Path found = folder;

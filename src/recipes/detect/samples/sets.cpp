@@ -8,6 +8,7 @@
 #include "engine/carry_on.h"
 #include "engine/holdout.h"
 #include "formats/unicode.h"
+#include "media/image_files.h"
 #include "recipes/detect/samples/coco.h"
 #include "recipes/detect/samples/folders.h"
 #include "recipes/detect/samples/voc.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/image_names.h"
 #include "formats/unicode.h"
 
 namespace candor::video {
@@ -16,7 +17,6 @@ constexpr auto names(Text... text) {
 constexpr auto kVideoExtensions = names("mp4", "avi", "mov", "mkv", "webm", "mpg", "mpeg", "m4v", "wmv", "flv", "ogv",
                                         "3gp", "ts", "mts", "m2ts", "mxf", "asf", "vob", "y4m", "gif");
 constexpr auto kHdf5Extensions = names("hdf5", "h5");
-constexpr auto kImageExtensions = names("jpg", "jpeg", "png");
 constexpr auto kTraining = names("train", "training");
 constexpr auto kValidation = names("val", "validation", "valid", "validate", "dev");
 constexpr auto kTesting = names("test", "testing");
@@ -57,7 +57,7 @@ Form form_of_file(std::string_view name) {
   const std::string extension = folded(name.substr(dot + 1));
   if (is_among(extension, kVideoExtensions)) return Form::Video;
   if (is_among(extension, kHdf5Extensions)) return Form::Hdf5;
-  return is_among(extension, kImageExtensions) ? Form::Image : Form::Other;
+  return is_image_extension(name.substr(dot)) ? Form::Image : Form::Other;
 }
 
 std::string_view stem_of(std::string_view name) {
