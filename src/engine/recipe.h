@@ -117,6 +117,8 @@ struct Job {
   std::vector<std::pair<std::string, int64_t>> size_flags;  // those that size a sample's tensors, and their values
   std::shared_ptr<const ValidationSet> test;                // scored once, by the best checkpoint; may be null
   bool has_corrected_samples = false;  // CHANGELOG.md lists some of them as misread before, so their digests differ
+  std::vector<std::string>
+      measured_in_spec;  // the keys of `start.spec` that such samples change, and no tensor depends on
 };
 
 // A run that another needs first. Its flags follow those that were typed.

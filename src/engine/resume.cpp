@@ -25,10 +25,14 @@ std::vector<std::string> changes(const Json& before, const Json& after, std::str
   return found;
 }
 
-// A model may be built for one rank's part of the batch.
-std::vector<std::string> model_changes(const CheckpointHeader& saved, const Job& job) {
+// A model may be built for one rank's part of the batch. What it measured on misread samples may change.
+std::vector<std::string> model_changes(const CheckpointHeader& saved, const Job& job, bool was_misread) {
   const Json before = saved.spec.flatten();
-  Json after = Json::parse(json_text(job.start.spec)).flatten();
+  Json spec = Json::parse(json_text(job.start.spec));
+  for (const std::string& key : job.measured_in_spec) {
+    if (was_misread && saved.spec.contains(key)) spec[key] = saved.spec[key];
+  }
+  Json after = spec.flatten();
   const int64_t ranks_before = saved.environment.value(kRankCount, 1);
   for (const auto& [key, was] : before.items()) {
     const bool is_batch =
@@ -111,9 +115,9 @@ Json environment_of(const Machine& machine) {
 void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, const Request& request) {
   Json before = saved.settings;
   Json after = settings_of(request.config, job);
-  std::vector<std::string> fatal = model_changes(saved, job);
   const bool has_other_data = saved.data_digest != job.data_digest;
   const bool was_misread = has_other_data && saved.readers < kReadersVersion && job.has_corrected_samples;
+  std::vector<std::string> fatal = model_changes(saved, job, was_misread);
   if (has_other_data && !was_misread) fatal.push_back(data_change(job, {request.config.text("out")}));
   if (before.at("optimizer") != after.at("optimizer")) {
     fatal.push_back(

@@ -41,6 +41,25 @@ class LiveTaps {
 
 constexpr int64_t kMostLibraryAxes = 5;
 
+// A window of one tap with a stride is one without, on the positions that it sees. oneDNN gathers those itself, and
+// with few channels it then writes past its buffer: a fault that no comparison is sure to notice.
+bool skips_positions(const Window& window, const Tensor& input) {
+  const auto all_are = [](const Shape& values, int64_t value) {
+    return std::ranges::count(values, value) == std::ssize(values);
+  };
+  return input.is_cpu() && all_are(window.size, 1) && all_are(window.padding, 0) && !all_are(window.stride, 1);
+}
+
+Tensor positions_seen(const Window& window, Tensor map) {
+  for (int64_t axis = 2; const int64_t stride : window.stride) map = map.slice(axis++, 0, std::nullopt, stride);
+  return map;
+}
+
+ConvolutionGeometry without_stride(ConvolutionGeometry geometry) {
+  std::ranges::fill(geometry.window.stride, 1);
+  return geometry;
+}
+
 // MKL takes a slow path on processors that are not Intel's.
 Tensor matrix_product(const Tensor& left, const Tensor& right) {
   return left.is_cpu() && left.scalar_type() == at::kFloat ? product(left, right, false) : left.mm(right);
@@ -51,9 +70,31 @@ Tensor library_forward(const ConvolutionGeometry& geometry, const Tensor& input,
   if (input.dim() == 2 || input.dim() > kMostLibraryAxes) return kPlainConvolution.forward(geometry, input, weight);
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
+  if (skips_positions(window, input)) {
+    return library_forward(without_stride({window, geometry.groups}),
+                           positions_seen(window, input).clone(layout_for_rank(input.dim())), taps.of(weight));
+  }
   const size_t axes = window.size.size();
   return at::convolution(input, channels_last(taps.of(weight)), {}, window.stride, window.padding, window.dilations(),
                          false, Shape(axes, 0), geometry.groups);
+}
+
+std::array<Tensor, 2> live_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
+                                    const Tensor& output_gradient, std::array<bool, 2> wanted) {
+  const Window& window = geometry.window;
+  if (skips_positions(window, input)) {
+    const auto [of_seen, of_weight] =
+        live_backward(without_stride(geometry), positions_seen(window, input).clone(layout_for_rank(input.dim())),
+                      weight, output_gradient, wanted);
+    if (!wanted[0]) return {Tensor(), of_weight};
+    const Tensor of_input = at::zeros_like(input);
+    positions_seen(window, of_input).copy_(of_seen);
+    return {of_input, of_weight};
+  }
+  const auto [of_input, of_weight, no_bias] = at::convolution_backward(
+      output_gradient, input, weight, std::nullopt, window.stride, window.padding, window.dilations(), false,
+      Shape(window.size.size(), 0), geometry.groups, {wanted[0], wanted[1], false});
+  return {of_input, of_weight};
 }
 
 std::array<Tensor, 2> library_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
@@ -66,10 +107,8 @@ std::array<Tensor, 2> library_backward(const ConvolutionGeometry& geometry, cons
     return kPlainConvolution.backward(geometry, input, weight, output_gradient, wanted);
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
-  const size_t axes = window.size.size();
-  const auto [input_gradient, live_gradient, no_bias] = at::convolution_backward(
-      output_gradient, input, channels_last(taps.of(weight)), std::nullopt, window.stride, window.padding,
-      window.dilations(), false, Shape(axes, 0), geometry.groups, {wanted[0], wanted[1], false});
+  const auto [input_gradient, live_gradient] =
+      live_backward({window, geometry.groups}, input, channels_last(taps.of(weight)), output_gradient, wanted);
   if (!wanted[1]) return {input_gradient, {}};
   if (live_gradient.sizes() == weight.sizes()) return {input_gradient, live_gradient};
   Tensor weight_gradient = at::zeros_like(weight);

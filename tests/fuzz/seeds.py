@@ -121,7 +121,7 @@ def lists():
         "hmdb51\nFilm_run_f_cm_np1_le_med_0.avi 1 \nb c.avi 0\r\n\fwave_1.avi\t2\n",
         "ucf101\n1 Run\n2 Wave\n\fRun/v_Run_g01_c01.avi 1\nWave\\v_Wave_g02_c01.avi 2\n\fRun/v_Run_g03_c01.avi\r\n",
         "cornell\n" + "".join(lines) + "\fu0 +++$+++ u1 +++$+++ m0 +++$+++ ['L1', 'L2', 'L3']\n",
-        "tsv\nPairs\nPrompt\tReply\nhi\tça va\nça va\toui\n".encode("utf-16"),
+        b"tsv\n" + "Pairs\nPrompt\tReply\nhi\tça va\nça va\toui\n".encode("utf-16"),
         'tsv\n"a, b"\t"say ""hi"""\nc\t"two\nlines"\n',
         b"tsv\n" + "hi\t\U0001f600\r\n".encode("utf-16"),
         'files\n# a note\na.h5 b.h5\n"c d.h5"\n',

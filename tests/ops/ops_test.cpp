@@ -67,8 +67,24 @@ TEST(Convolution, BothWaysAgreeWithLibtorchInDoublePrecision) {
       const auto gradients = passes.backward(shapes.geometry, input, weight, channels_last(output), {true, true});
       EXPECT_TRUE(passes.forward(shapes.geometry, input, weight).allclose(output)) << round;
       EXPECT_TRUE(gradients[0].allclose(to_input)) << round;
-      EXPECT_TRUE(gradients[1].allclose(to_weight)) << round;
+      EXPECT_TRUE(gradients[1].allclose(to_weight))
+          << round << input.sizes() << weight.sizes() << at::IntArrayRef(window.stride);
     }
+  }
+}
+
+// oneDNN's own kernel for these corrupts the heap on AVX-512, with two threads or more.
+TEST(Convolution, AStridedWindowOfOneTapIsRightOnFewChannels) {
+  Rng rng(3);
+  for (int64_t channels = 2; channels <= 12; ++channels) {
+    const ConvolutionGeometry geometry{{{1, 1}, {2, 2}, {0, 0}}, 1};
+    const Tensor input = leaf({5, channels, 8, 11}, rng).detach();
+    const Tensor weight = leaf({16, channels, 1, 1}, rng).detach();
+    const Tensor output = kPlainConvolution.forward(geometry, input, weight);
+    EXPECT_TRUE(kLibraryConvolution.forward(geometry, input, weight).allclose(output, 1e-4, 1e-4));
+    const auto expected = kPlainConvolution.backward(geometry, input, weight, output, {true, true});
+    const auto found = kLibraryConvolution.backward(geometry, input, weight, output, {true, true});
+    for (const size_t i : {0, 1}) EXPECT_TRUE(found.at(i).allclose(expected.at(i), 1e-3, 1e-3)) << channels;
   }
 }
 

@@ -54,6 +54,20 @@ def test_it_is_scored_applied_exported_shown_and_resumed(archive, recipe, tmp_pa
     assert_close(steps("run"), kept["steps"])
 
 
+@pytest.mark.parametrize(
+    "kind", ["turned", "fourth_band", "white_first", "some_bmp", "root_category", "alpaca", "timestamps"]
+)
+def test_a_run_on_data_that_was_misread_goes_on(kind, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name("misread.tar.xz")) as runs:
+        runs.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path / kind)
+    resume = f"train {Path('data.txt').read_text()} --out run --resume"
+    warnings = candor(resume, "--epochs 2").succeeded().findings("resume-inexact")
+    assert ("misread" in str(warnings)) == (kind != "root_category")  # that run keeps its spare class
+    assert "misread" not in str(candor(resume, "--epochs 3").succeeded().findings("resume-inexact"))
+    candor("eval run").succeeded()
+
+
 @pytest.mark.usefixtures("work")
 def test_the_format_that_is_written_today_has_its_archive():
     candor(small_run("chat"), "--max-steps 1 --out run").succeeded()

@@ -69,7 +69,11 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   choose_corpus(config);
   const auto dialogue = read_dialogue(config, spec->reading, held_fraction(config), request.findings);
   if (!dialogue || (reads_weights && !pretrained)) return std::nullopt;
-  grow_vocabulary(*dialogue, config, spec->vocabulary);
+  if (resumed_spec != nullptr && dialogue->is_corrected) {
+    spec->vocabulary = Spec::from_json(*resumed_spec).vocabulary;  // its words may have come from other columns
+  } else {
+    grow_vocabulary(*dialogue, config, spec->vocabulary);
+  }
   request.result["text"] = check_coverage(*dialogue, *spec, config, true, request.findings);
 
   Job job;

@@ -2,11 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "config/flags.h"
 #include "diag/phrases.h"
 #include "engine/carry_on.h"
 #include "engine/holdout.h"
 #include "formats/digest.h"
+#include "formats/image_names.h"
+#include "formats/paths.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/conversion.h"
 #include "recipes/segment/datasets.h"
@@ -95,6 +99,14 @@ void add_test(Samples test, Spec spec, const Request& request, Job& job) {
   job.test = answering_set(std::move(test), spec, request.config, 1, scoreboard);
 }
 
+// Or passed over, for its format.
+bool was_misread(const Sample& sample) {
+  static const std::set<std::string> always_read = {".jpg", ".jpeg", ".png", ".tif", ".tiff"};
+  const Path& file = sample.image_source.file;
+  return sample.image.is_corrected || sample.mask.is_corrected ||
+         (is_image_name(file) && !always_read.contains(folded_extension(file)));
+}
+
 // A run that began without the images' fourth band goes on without it.
 int channels_for(const Samples& samples, const Spec* resumed) {
   const int channels = channels_of(samples);
@@ -116,6 +128,7 @@ Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier,
     spec.filter = earlier->filter;
     if (!config.has("width") || config.has("pretrain-path")) spec.width = earlier->width;
   }
+  if (resumes && spec.legend.palette.empty()) spec.legend.palette = earlier->legend.palette;  // its colours were read
   const bool keeps_pixels = resumes && (!config.has("normalize") ||
                                         earlier->pixels.is_per_image == (config.text("normalize") == "per-image"));
   spec.pixels = keeps_pixels ? earlier->pixels : PixelRanges::choose(data.samples, config, request.findings);
@@ -176,8 +189,8 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   if (!validation.empty())
     job.validation = job.final_validation = answering_set(validation, spec, config, 1, scoreboard);
   add_test(std::move(data.test), spec, request, job);
-  job.has_corrected_samples = std::ranges::any_of(
-      data.samples, [](const Sample& sample) { return sample.image.is_corrected || sample.mask.is_corrected; });
+  job.has_corrected_samples = std::ranges::any_of(data.samples, was_misread);
+  job.measured_in_spec = {"masks", "class_weights", "handicaps"};
   for (const Sample& sample : training) job.training_contents.push_back(sample.image.digest);
   request.result["model"] = fmt::format("U-Net of width {}", spec.width);
   return job;

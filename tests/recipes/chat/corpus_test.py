@@ -30,7 +30,8 @@ def test_a_legacy_encoding_is_named_and_then_reads_as_utf8_does(pairs, encoding,
     corpus = write_pairs(pairs, "old.tsv", encoding)
     outcome = candor("check chat", corpus, SMALL)
     assert outcome.faults() == ["encoding-unknown"]
-    assert f"{name} '{pairs[0][0][:3]}" in outcome.finding("encoding-unknown")["related"][0]["note"]
+    finding = outcome.finding("encoding-unknown")
+    assert (finding["where"]["line"], "--encoding" in finding["fix"]) == (1, True)
     assert words_of(corpus, "--encoding", name) == words_of(write_pairs(pairs))
 
 
