@@ -44,6 +44,7 @@ endforeach()
 if(CANDOR_TESTS)
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/planted)
+  add_subdirectory(tests/simulated_cuda)
 endif()
 
 include(cmake/Install.cmake)

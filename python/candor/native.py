@@ -15,8 +15,8 @@ Words = list[bytes]
 class Native:
     """They do not check their arguments. Under --strict, and on a GPU, a check may raise RuntimeError."""
 
-    # The answerer of host.py; the working folder, then those to leave out of findings; CANDOR_GUARD_DEFER.
-    start: Callable[[Callable[[Words], Words], Words, bool], None]
+    # The answerer of host.py; the working folder, then those to leave out of findings.
+    start: Callable[[Callable[[Words], Words], Words], None]
     configure: Callable[[bool, bool], None]  # strict, verify
     set_active: Callable[[bool], None]
     set_quiet: Callable[[bool], None]  # for this thread

@@ -26,7 +26,7 @@ def load() -> Native:
         ) from error
     hidden = [os.path.dirname(torch.__file__), os.path.dirname(__file__), sysconfig.get_path("stdlib")]
     folders = [os.path.join(folder, "") for folder in (os.getcwd(), *hidden)]
-    native.start(answer, encoded(folders), os.environ.get("CANDOR_GUARD_DEFER") == "1")
+    native.start(answer, encoded(folders))
     watch_loaders(native)
     watch_training(native)
     watch_exceptions(native)

@@ -95,7 +95,7 @@ def watch_checkpoints(native: Native) -> None:
     torch.nn.Module.load_state_dict = load_state_dict  # type: ignore[method-assign]
 
 
-def before_method(owner: type, name: str, action: Callable[[], None]) -> None:
+def before_method(owner: object, name: str, action: Callable[[], None]) -> None:
     method = getattr(owner, name)
 
     @functools.wraps(method)
@@ -119,6 +119,10 @@ def watch_blind_spots(native: Native) -> None:
     before_method(torch._TorchCompileInductorWrapper, "__call__", compiles)
     before_method(torch.cuda.CUDAGraph, "capture_begin", captures)
     before_method(torch.cuda.CUDAGraph, "capture_end", lambda: native.set_active(True))
+    # torch.compile warms a graph up in the graph's own pool, and refuses any tensor there that it did not ask for.
+    if hasattr(torch._C, "_cuda_beginAllocateCurrentThreadToPool"):
+        before_method(torch._C, "_cuda_beginAllocateCurrentThreadToPool", captures)
+        before_method(torch._C, "_cuda_endAllocateToPool", lambda: native.set_active(True))
 
 
 def watch_training(native: Native) -> None:

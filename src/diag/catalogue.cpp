@@ -115,6 +115,7 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
     {Code::EmptyTensor, "empty-tensor", Severity::Error},
     {Code::AxisSqueezed, "axis-squeezed", Severity::Error},
     {Code::DtypeMismatch, "dtype-mismatch", Severity::Error},
+    {Code::DeviceMismatch, "device-mismatch", Severity::Error},
     {Code::InPlaceWrite, "in-place-write", Severity::Error},
     {Code::GraphReused, "graph-reused", Severity::Error},
     {Code::SampleMismatch, "sample-mismatch", Severity::Error},

@@ -130,6 +130,7 @@ enum class Code : std::uint8_t {
   EmptyTensor,
   AxisSqueezed,
   DtypeMismatch,
+  DeviceMismatch,
   InPlaceWrite,
   GraphReused,
   SampleMismatch,

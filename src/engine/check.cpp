@@ -34,6 +34,8 @@ void note_unused_flags(const Config& config, const Job& job, const Machine& mach
   note_unless(schedule == "linear", "decay-epochs", "the schedule is " + schedule);
   note_unless(ranks::count() > 1, "batch-norm", "there is one rank");
   note_unless(job.validation != nullptr, "patience", "there is no validation to stop by");
+  note_unless(machine.device.is_cuda(), "tf32", "the device is no GPU");
+  note_unless(machine.device.is_cuda(), "cudnn-search", "the device is no GPU");
   if (!config.typed("cuda-graphs")) return;  // on a GPU, asking makes a graph
   const std::string obstacle = obstacle_to_replay(config, job, machine.device);
   note_unless(obstacle.empty(), "cuda-graphs", obstacle);

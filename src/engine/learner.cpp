@@ -14,6 +14,7 @@
 #include "engine/non_finite.h"
 #include "engine/peers.h"
 #include "formats/finding_json.h"
+#include "ops/out_of_memory.h"
 #include "ranks/ranks.h"
 #include "ranks/tensors.h"
 
@@ -76,11 +77,12 @@ Learner::Learner(const Recipe& recipe, const Job& job, const Config& config, Ver
 }
 
 Losses Learner::pass(const Tensors& batch, double divisor, Rng rng, const Observer& observer, const Share* share,
-                     bool is_last) {
+                     bool is_last, const Tensors* on_host) {
   const RankPeers peers(share);
   nn::StepContext context = kernels_.context();
   context.training = true;
   context.rng = rng;
+  context.on_host = on_host;
   context.observer = observer;
   context.peers = ranks::count() > 1 ? &peers : nullptr;
   context.first_row = share != nullptr ? share->first_row : 0;
@@ -113,7 +115,7 @@ Learner::Totals Learner::pass_all(std::span<const Batch> batches, Rng rng, const
           replay_ && !observer && batches.size() == 1
               ? replay_->run(inputs)
               : pass(inputs, totals.divisor, rng.fork(share != nullptr ? share->first_of_whole : batch.ids.front()),
-                     observer, share, i + 1 == batches.size());
+                     observer, share, i + 1 == batches.size(), &batch.tensors);
     } catch (const RowFault& fault) {
       if (fault.row >= std::ssize(batch.ids)) throw;
       throw Fault(naming_sample(fault.finding(), dataset_.origin(batch.ids[fault.row])));
@@ -135,7 +137,9 @@ Tensor Learner::sum_over_ranks(const Tensor& figures, Totals& totals, StepResult
   std::vector<double> own = buckets_.value().had_gradients();
   own.push_back(totals.count);
   own.push_back(kernels_.kernels().verify_pending() ? 0 : 1);
-  const Tensor all = at::cat({at::tensor(own, at::kDouble).to(figures.device()), figures.to(at::kDouble)});
+  const Tensor all =
+      at::cat({at::tensor(own, at::kDouble).to(at::TensorOptions(figures.device()), /*non_blocking=*/true),
+               figures.to(at::kDouble)});
   // The gradients are the same everywhere, but their norm may round differently, and with it the clipping.
   if (!ranks::is_first()) all.narrow(0, std::ssize(own), kGradientFigures).zero_();
   ranks::sum(all);
@@ -156,7 +160,15 @@ Tensor Learner::sum_over_ranks(const Tensor& figures, Totals& totals, StepResult
 StepResult Learner::find_gradients(std::span<const Batch> batches, Rng rng, const Observer& observer,
                                    std::span<const Share> shares) {
   optimizer_.clear_gradients();
-  Totals totals = pass_all(batches, rng, observer, shares);
+  Totals totals;
+  try {
+    totals = pass_all(batches, rng, observer, shares);
+  } catch (const c10::Error& error) {
+    // One rank can't take a step again alone. But each has rehearsed alone, at the shapes that it will meet.
+    if (ops::is_out_of_memory(error) || !shares.empty() || !kernels_.kernels().has_detour_for_failure()) throw;
+    if (statistics_before_.defined()) undo();
+    return find_gradients(batches, rng, observer, shares);
+  }
 
   const Stopwatch watch;
   normed_.clear();

@@ -59,7 +59,7 @@ class Learner {
 
   // The two passes of one batch. Its sum is divided by `divisor` or, if that is 0, by its count.
   Losses pass(const Tensors& batch, double divisor, Rng rng, const Observer& observer, const Share* share = nullptr,
-              bool is_last = false);
+              bool is_last = false, const Tensors* on_host = nullptr);
   Totals pass_all(std::span<const Batch> batches, Rng rng, const Observer& observer, std::span<const Share> shares);
   // Reads the figures of a step that the ranks share, which becomes that of their whole batches.
   Tensor sum_over_ranks(const Tensor& figures, Totals& totals, StepResult& result);

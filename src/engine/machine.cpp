@@ -106,11 +106,11 @@ void set_up_libtorch(const Machine& machine) {
   ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
   if (!machine.device.is_cuda()) return;
   at::accelerator::setDeviceIndex(machine.device.index());
-  // An exact resume needs the same algorithms each time, and fp32 is to mean fp32.
-  at::globalContext().setBenchmarkCuDNN(false);
-  at::globalContext().setDeterministicCuDNN(true);
-  at::globalContext().setAllowTF32CuDNN(false);
-  at::globalContext().setAllowTF32CuBLAS(false);
+  // Unless asked otherwise: an exact resume needs the same algorithms each time, and fp32 is to mean fp32.
+  at::globalContext().setBenchmarkCuDNN(machine.searches);
+  at::globalContext().setDeterministicCuDNN(!machine.searches);
+  at::globalContext().setAllowTF32CuDNN(machine.allows_tf32);
+  at::globalContext().setAllowTF32CuBLAS(machine.allows_tf32);
 }
 
 void drop_empty_thread_counts() {
@@ -134,6 +134,11 @@ Machine set_up_machine(const Config& config, Findings& findings) {
     const gpu::Description description = gpu::describe(machine.device.index());
     machine.hardware = description.name;
     machine.has_native_bf16 = description.has_bf16;
+    machine.allows_tf32 = config.is_on("tf32");
+    machine.searches = config.is_on("cudnn-search");
+    // Verdicts on kernels are kept under this name, and a resume compares it.
+    if (machine.allows_tf32) machine.hardware += ", with TF32";
+    if (machine.searches) machine.hardware += ", with cuDNN's search";
   } else {
     machine.hardware = host::processor_name();
     machine.has_native_bf16 = host::has_bf16();

@@ -14,6 +14,8 @@ struct Machine {
   c10::Device device = c10::kCPU;
   c10::ScalarType precision = c10::kFloat;
   bool has_native_bf16 = false;
+  bool allows_tf32 = false;
+  bool searches = false;  // cuDNN times its algorithms
   int threads = 1;
   int workers = 0;       // 0: the computing threads load too, between steps
   std::string hardware;  // the processor's or the GPU's name

@@ -52,6 +52,8 @@ const OptionTable& engine_options() {
 
       {.name = "device", .type = Text, .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = kRunning},
       {.name = "precision", .type = Text, .help = "auto trains in bf16 where the device has it, and scores and predicts in fp32", .fallback = "auto", .choices = {"auto", "fp32", "bf16"}, .role = kRunning},
+      {.name = "tf32", .help = "on a GPU, fp32 convolutions and products may round their inputs to 10 bits, which is faster", .role = kRunning},
+      {.name = "cudnn-search", .help = "cuDNN times its algorithms for each shape; a resume is then not exact", .role = kRunning},
       {.name = "cuda-graphs", .help = "video, segment: launch a step's kernels as one graph; takes more memory", .role = kCommand},
       {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024, .role = kRunning},
       {.name = "workers", .type = Integer, .help = "threads that load ahead; else one a spare core. With 0 the computing threads load", .most = 1024, .role = kCommand},

@@ -1,9 +1,8 @@
 #include "formats/image_names.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 namespace candor {
 
@@ -11,7 +10,7 @@ bool is_image_extension(std::string_view extension) {
   constexpr auto kExtensions = std::to_array<std::string_view>(
       {".jpg", ".png", ".jpeg", ".tif", ".tiff", ".jfif", ".jpe", ".bmp", ".webp", ".pgm", ".ppm", ".pbm", ".pnm"});
   return std::ranges::any_of(kExtensions, [&](std::string_view known) {
-    return known.size() == extension.size() && ::strncasecmp(known.data(), extension.data(), known.size()) == 0;
+    return std::ranges::equal(known, extension, {}, {}, [](unsigned char letter) { return std::tolower(letter); });
   });
 }
 

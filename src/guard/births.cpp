@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "guard/arithmetic.h"
+#include "guard/deferred.h"
 #include "guard/graph.h"
 #include "guard/settings.h"
 #include "rules/scan.h"
@@ -186,30 +187,25 @@ void report_birth(const Birth& birth, const Site& site, const std::string& note)
   warn(diagnosis);
 }
 
-// All gradients of a device are read with one wait.
-bool are_all_finite(const std::vector<at::Tensor>& gradients) {
-  std::map<std::pair<c10::DeviceIndex, at::ScalarType>, std::vector<at::Tensor>> remote;
-  for (const at::Tensor& gradient : gradients) {
-    if (is_remote(gradient)) {
-      remote[{gradient.device().index(), gradient.scalar_type()}].push_back(gradient);
-    } else if (!rules::all_finite(gradient)) {
-      return false;
-    }
-  }
-  return std::ranges::all_of(remote, [](const auto& group) {
-    return rules::all_finite(at::stack(at::_foreach_norm(group.second, INFINITY)));
-  });
-}
+// What is known of one update when it is made. On a device, its gradients are judged once they have gone.
+struct Update {
+  std::vector<Operand> parameters;
+  std::vector<at::Tensor> gradients;  // one for each; on a device, only its largest element
+  Site site;
+  RecordId backward_start = 0;
+  RecordId backward_end = 0;
+  bool follows_from_loss = false;
+};
 
-std::shared_ptr<Birth> birth_of_gradients(const std::vector<at::Tensor>& parameters, const Site& step,
-                                          RecordId backward_start) {
-  const at::Tensor* flawed = nullptr;
-  for (const at::Tensor& parameter : parameters) {
-    if (!is_plain(parameter.grad()) || rules::all_finite(parameter.grad())) continue;
-    if (auto birth = taint_of(parameter.grad().storage().unsafeGetStorageImpl()).birth) return birth;
-    flawed = &parameter;
+std::shared_ptr<Birth> birth_of_gradients(const Update& update) {
+  const c10::StorageImpl* flawed = nullptr;
+  for (size_t i = 0; i < update.gradients.size(); ++i) {
+    const at::Tensor& gradient = update.gradients[i];
+    if (!gradient.defined() || rules::all_finite(gradient)) continue;
+    if (auto birth = taint_of(gradient.storage().unsafeGetStorageImpl()).birth) return birth;
+    flawed = update.parameters[i].key();
   }
-  for (RecordId id = backward_start + 1; id <= tape().last(); ++id) {
+  for (RecordId id = update.backward_start + 1; id <= update.backward_end; ++id) {
     const Record* record = tape().find(id);
     const Flaw flaw = record != nullptr && record->witness.defined() ? flaw_in(record->witness) : Flaw::None;
     if (flaw != Flaw::None && !record->has_grad_mode)
@@ -218,8 +214,36 @@ std::shared_ptr<Birth> birth_of_gradients(const std::vector<at::Tensor>& paramet
   const Finding finding{.code = Code::NonFinite,
                         .message = "a gradient is not finite, and the guard did not see where that began",
                         .fix = "run with --verify; if no kernel is wrong, try torch.autograd.detect_anomaly()"};
-  const auto* storage = flawed == nullptr ? nullptr : flawed->storage().unsafeGetStorageImpl();
-  return std::make_shared<Birth>(Birth{{.finding = finding, .site = step, .parameter = storage}});
+  return std::make_shared<Birth>(Birth{{.finding = finding, .site = update.site, .parameter = flawed}});
+}
+
+void report_lost_weights(const Update& update) {
+  if (lasting<Taints>().are_weights_lost) return;
+  const auto birth = birth_of_gradients(update);
+  if (!update.follows_from_loss) report_birth(*birth, update.site, "applies it to the weights");
+  lasting<Taints>().are_weights_lost = true;
+  for (const Operand& parameter : update.parameters) taint(parameter, {birth, Flaw::NaN});
+}
+
+// Replaces the gradients on devices by their largest elements, and gives for each device whether one is not finite.
+std::vector<at::Tensor> reduce_remote(std::vector<at::Tensor>& gradients) {
+  std::map<std::pair<c10::DeviceIndex, at::ScalarType>, std::vector<size_t>> groups;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined() && is_remote(gradients[i]))
+      groups[{gradients[i].device().index(), gradients[i].scalar_type()}].push_back(i);
+  }
+  std::vector<at::Tensor> flags;
+  for (const auto& [kind, places] : groups) {
+    std::vector<at::Tensor> own;
+    for (const size_t i : places) own.push_back(gradients[i]);
+    const std::vector<at::Tensor> largest = at::_foreach_norm(own, INFINITY);
+    for (size_t k = 0; const size_t i : places) {
+      if (!is_tainted(gradients[i])) gradients[i] = largest[k];
+      ++k;
+    }
+    flags.push_back(at::stack(largest).isfinite().all().logical_not());
+  }
+  return flags;
 }
 
 }  // namespace
@@ -288,14 +312,12 @@ void report_read_term() {
   report_birth(*term.birth, term.site, "is where the program reads it as its loss");
 }
 
-void check_loss(const at::Tensor& loss) {
+void check_loss(const at::Tensor& loss, double value) {
   if (has_taints) purge_taints();
   lasting<Taints>().read_term.birth.reset();  // this loss shows whether it was left out
-  if (!loss.is_floating_point()) return;
-  const bool is_at_hand = loss.is_cpu() && loss.scalar_type() == at::kFloat;
-  const double value = is_at_hand ? *loss.const_data_ptr<float>() : loss.item<double>();
   if (std::isfinite(value)) return note_finite_loss(value);
   if (lasting<Taints>().are_weights_lost) return;
+  wait_for_all_streams(loss.device());
   const Site site = current_site();
   const Flawed found = Search().in_operand(tape().operand(loss), site);
   if (found.birth && !found.birth->is_from_loss_scaling)
@@ -305,19 +327,25 @@ void check_loss(const at::Tensor& loss) {
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start) {
   auto& taints = lasting<Taints>();
   if (taints.are_weights_lost) return;
-  const bool follows_from_loss = std::exchange(taints.is_any_reported, false);
-  std::vector<at::Tensor> gradients;
-  gradients.reserve(parameters.size());
+  Update update{.backward_start = backward_start,
+                .backward_end = tape().last(),
+                .follows_from_loss = std::exchange(taints.is_any_reported, false)};
+  update.gradients.reserve(parameters.size());
+  bool is_flawed = false;
   for (const at::Tensor& parameter : parameters) {
     const at::Tensor& gradient = parameter.grad();
-    if (is_plain(gradient) && gradient.is_floating_point() && gradient.numel() > 0) gradients.push_back(gradient);
+    const bool counts = is_plain(gradient) && gradient.is_floating_point() && gradient.numel() > 0;
+    update.gradients.push_back(counts ? gradient : at::Tensor());
+    is_flawed = is_flawed || (counts && !is_remote(gradient) && !rules::all_finite(gradient));
   }
-  if (are_all_finite(gradients)) return;
-  const Site step = current_site();
-  const auto birth = birth_of_gradients(parameters, step, backward_start);
-  if (!follows_from_loss) report_birth(*birth, step, "applies it to the weights");
-  taints.are_weights_lost = true;
-  for (const at::Tensor& parameter : parameters) taint(tape().operand(parameter), {birth, Flaw::NaN});
+  const std::vector<at::Tensor> flags = reduce_remote(update.gradients);
+  if (!is_flawed && flags.empty()) return;
+  update.site = current_site();
+  for (const at::Tensor& parameter : parameters) update.parameters.push_back(tape().operand(parameter));
+  if (is_flawed) return report_lost_weights(update);
+  // A warning can wait for the next loss, which is read anyway. --strict must stop this very update.
+  for (const at::Tensor& flag : flags) defer(flag, [update] { report_lost_weights(update); });
+  if (settings.is_strict) settle_deferred();
 }
 
 bool has_backward_overflowed() { return lasting<Taints>().has_backward_overflowed; }

@@ -26,7 +26,7 @@ std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site&
 void check_read(const at::Tensor& tensor);
 // One with a graph is reported only here, if no backward pass has followed it.
 void report_read_term();
-void check_loss(const at::Tensor& loss);
+void check_loss(const at::Tensor& loss, double value);
 // `backward_start` is the tape's place when the last backward pass began.
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start);
 // Whether a backward pass has made a NaN or an Inf, as those do whose steps a GradScaler skips.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "guard/bounds.h"
 
 // Bounds on a GPU, where a bad index would end the CUDA context and a look at each one would stall it.
@@ -9,7 +11,17 @@ namespace candor::guard {
 // Replaces the bounded argument among `arguments`. Does not wait for the device, unless many checks are open.
 void defer(const Call& call, const Bound& bound, c10::IValue* arguments);
 
-// Judges the open checks. Throws Stop for a value that a kernel would have refused.
-void settle_deferred();
+// Calls `judge` when the checks are next settled, if the one element of `tripped` is true by then.
+void defer(at::Tensor tripped, std::function<void()> judge);
+
+// Judges the open checks. Throws Stop for a value that a kernel would have refused. With the same wait it reads the one
+// element of `number`, if there is one.
+double settle_deferred(const at::Tensor& number = {});
+
+// Whether a check is open that no backward pass made. Those only use the forward pass's indices again.
+bool is_forward_check_open();
+
+// Before a look at what other streams may still be writing.
+void wait_for_all_streams(const at::Device& device);
 
 }  // namespace candor::guard

@@ -28,7 +28,6 @@ void enter_start(Arguments arguments) {
   const Words folders = words_of(arguments[1]);
   set_host(arguments[0]);
   set_folders(folders.at(0), {folders.begin() + 1, folders.end()});
-  settings.defers_on_cpu = is_true(arguments[2]);
   install_hook();
 }
 
@@ -74,7 +73,9 @@ void enter_limit(Arguments arguments) {
   on_event([&] { note_limit(words_of(arguments[0]).at(0), words_of(arguments[0]).at(1)); });
 }
 
-void enter_settle(Arguments /*none*/) { on_event(settle_deferred); }
+void enter_settle(Arguments /*none*/) {
+  on_event([] { settle_deferred(); });
+}
 
 void enter_exit(Arguments arguments) {
   on_event([&] { on_exit(is_true(arguments[0])); });

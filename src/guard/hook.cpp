@@ -116,9 +116,18 @@ void look_at_read(const Call& call, const c10::IValue& number) {
   check_read(call.arguments[0].toTensor());
 }
 
+bool leaves_device(const Call& call) {
+  return call.operation.overwrites && call.operation.name == "copy" && call.arguments[0].toTensor().is_cpu() &&
+         call.arguments[1].isTensor() && is_remote(call.arguments[1].toTensor());
+}
+
 void look_after(const Call& call, c10::ArrayRef<c10::IValue> results, Flaw flaw_before) {
   if (call.operation.is_view) return look_at_view(call, results);
   if (call.operation.name == "local_scalar_dense") return look_at_read(call, results[0]);
+  if (leaves_device(call)) {
+    const Gil gil;
+    settle_deferred();  // or what a clamped index gave could be used
+  }
   const std::optional<uint64_t> node = at::GradMode::is_enabled() ? std::nullopt : running_node();
   Outcome outcome(call, results);
   outcome.scan(false);

@@ -12,7 +12,6 @@ struct Settings {
   std::atomic<bool> is_active = false;
   bool is_strict = false;
   bool verifies = false;
-  bool defers_on_cpu = false;  // treats the CPU as a GPU, which tests that path anywhere
 };
 inline Settings settings;
 
@@ -52,8 +51,6 @@ inline bool is_plain(const at::Tensor& tensor) {
 }
 
 // Whether reading it would wait for a device.
-inline bool is_remote(const at::Tensor& tensor) {
-  return !tensor.is_cpu() || (settings.defers_on_cpu && !tensor.unsafeGetTensorImpl()->is_wrapped_number());
-}
+inline bool is_remote(const at::Tensor& tensor) { return !tensor.is_cpu(); }
 
 }  // namespace candor::guard

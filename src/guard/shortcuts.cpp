@@ -27,7 +27,7 @@ namespace {
 // Whether the operation would only be scanned, and not recorded.
 bool is_ordinary_gradient(c10::DispatchKeySet keys) {
   return keys.highestBackendKey() == c10::BackendComponent::CPUBit && !at::GradMode::is_enabled() &&
-         !is_anything_tainted() && !settings.verifies && !settings.defers_on_cpu && running_node();
+         !is_anything_tainted() && !settings.verifies && running_node();
 }
 
 struct LongWay {

@@ -126,6 +126,38 @@ std::optional<Diagnosis> explain_types(const Symptom& symptom) {
   return diagnosis;
 }
 
+std::optional<Diagnosis> explain_devices(const Symptom& symptom) {
+  const bool names_two_types = symptom.says({"should be the same"}) && symptom.says({"torch.cuda."}) &&
+                               std::ranges::any_of(symptom.operands, [](const Operand& operand) {
+                                 return operand.device.is_cpu() && operand.rank() > 0;
+                               });
+  if (!names_two_types && !symptom.says({"same device", "different from other tensors on",
+                                         "device type tensor to numpy", "either on cpu or on"}))
+    return std::nullopt;
+  Diagnosis diagnosis = bare_facts(symptom, Code::DeviceMismatch, "move it with .to(device), and keep the result");
+  const auto remote =
+      std::ranges::find_if(symptom.operands, [](const Operand& operand) { return !operand.device.is_cpu(); });
+  if (symptom.says({"to numpy"})) diagnosis.finding.fix = "call .cpu() before .numpy()";
+  if (remote == symptom.operands.end() || symptom.subject.empty()) return diagnosis;
+  const auto odd = std::ranges::find_if(symptom.operands, [&](const Operand& operand) {
+    return operand.device != remote->device && (operand.rank() > 0 || !operand.device.is_cpu());
+  });
+  if (odd == symptom.operands.end()) return diagnosis;
+  diagnosis.finding.message = fmt::format("{} is given {} on {}, beside {} on {}", symptom.subject, odd->text(),
+                                          odd->device.str(), remote->text(), remote->device.str());
+  diagnosis.finding.related.clear();
+  diagnosis.finding.fix = fmt::format("move it with .to('{}'), and keep the result", remote->device.str());
+  if (const Record* writer = tape().find(odd->writer); is_weight(*odd)) {
+    diagnosis.finding.cause = "it is a weight that was not moved";
+    diagnosis.finding.fix = "call .to(device) on the model; keep its layers in an nn.ModuleList, and not in a list";
+  } else if (writer != nullptr && writer->batch != 0) {
+    diagnosis.finding.cause = "it comes from the DataLoader, and was not moved";
+  } else if (writer != nullptr) {
+    diagnosis.notes.push_back({writer->site, "makes it on " + odd->device.str()});
+  }
+  return diagnosis;
+}
+
 std::optional<Diagnosis> explain_empty_operand(const Symptom& symptom) {
   const bool says_so =
       symptom.says({"empty", "non-zero size", "numel()", "0 elements", "size 0", "greater than 0", "larger than 0"});
@@ -224,9 +256,9 @@ std::optional<Diagnosis> explain_shapes(const Symptom& symptom) {
 
 Diagnosis explain(const Symptom& symptom) {
   for (const auto explanation :
-       {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory, explain_empty_sequence,
-        explain_non_finite, explain_support, explain_leaf_write, explain_small_batch, explain_empty_operand,
-        explain_small_input, explain_types, explain_shapes}) {
+       {explain_in_place_write, explain_reused_graph, explain_missing_graph, explain_memory, explain_devices,
+        explain_empty_sequence, explain_non_finite, explain_support, explain_leaf_write, explain_small_batch,
+        explain_empty_operand, explain_small_input, explain_types, explain_shapes}) {
     if (symptom.operands.empty() && (explanation == explain_types || explanation == explain_shapes)) continue;
     if (auto diagnosis = explanation(symptom)) return *diagnosis;
   }

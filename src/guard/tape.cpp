@@ -55,7 +55,8 @@ Operand Tape::operand(const at::Tensor& tensor) const {
                .strides = c10::DimVector(tensor.strides()),
                .offset = tensor.storage_offset(),
                .type = tensor.scalar_type(),
-               .requires_grad = tensor.requires_grad()};
+               .requires_grad = tensor.requires_grad(),
+               .device = tensor.device()};
   if (last_batch_ == 0 && !seen.requires_grad && tensor.is_view()) {
     const at::TensorBase& base = tensor._base();
     const bool is_slice = base.dim() > 0 && tensor.numel() < base.numel() && base.layout() == at::kStrided &&

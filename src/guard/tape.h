@@ -26,6 +26,7 @@ struct Operand {
   int64_t base_rows = 0, base_stride = 0;  // of the longer tensor that it is a slice of, if no DataLoader is in use
   at::ScalarType type = at::kFloat;
   bool requires_grad = false;
+  at::Device device = at::kCPU;
 
   [[nodiscard]] const c10::StorageImpl* key() const { return storage._unsafe_get_target(); }
   [[nodiscard]] int64_t rank() const { return static_cast<int64_t>(sizes.size()); }

@@ -42,6 +42,24 @@ void note_graph_size(Training& training) {
   training.reviews_left = std::max(training.reviews_left, kPassesReviewedAfterChange);
 }
 
+bool is_loss(const at::Tensor& root) { return is_plain(root) && root.numel() == 1 && root.is_floating_point(); }
+
+// A device is waited for once, and the open checks are settled with that.
+std::vector<double> read_losses(const std::vector<at::Tensor>& roots) {
+  std::vector<double> values;
+  for (const at::Tensor& root : roots) {
+    if (is_loss(root) && is_remote(root)) {
+      values.push_back(settle_deferred(root));
+    } else {
+      values.push_back(!is_loss(root)                     ? 0
+                       : root.scalar_type() == at::kFloat ? *root.const_data_ptr<float>()
+                                                          : root.item<double>());
+    }
+  }
+  settle_deferred();
+  return values;
+}
+
 void give_verdict() {
   auto& optimizers = lasting<Training>().optimizers;
   std::optional<Diagnosis> stalled;
@@ -67,14 +85,14 @@ void on_batch(int64_t batch, const std::vector<at::Tensor>& tensors) {
 
 void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   if (running_node() || roots.empty() || !is_plain(roots[0])) return;
-  settle_deferred();
+  const std::vector<double> losses = read_losses(roots);
   auto& training = lasting<Training>();
   note_graph_size(training);
   BackwardPass& pass = training.pass;
   const bool is_reviewed = training.reviews_left > 0 || (training.passes + 1) % kPassesBetweenReviews == 0;
   pass = {tape().operand(roots[0]), tape().last(), pass.start, is_reviewed ? current_site() : Site(), pass.site};
-  for (const at::Tensor& root : roots) {
-    if (is_plain(root) && root.numel() == 1) check_loss(root);
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (is_loss(roots[i])) check_loss(roots[i], losses[i]);
   }
   check_retention(roots[0], fills_gradients);
   if (!fills_gradients) return;
@@ -89,7 +107,7 @@ void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
 }
 
 void on_step(int64_t optimizer, const std::vector<at::Tensor>& parameters, bool may_skip) {
-  settle_deferred();
+  if (is_forward_check_open()) settle_deferred();
   if (parameters.empty()) return;
   if (!std::ranges::all_of(parameters, is_plain)) {
     note_limit("the parameters are sharded, wrapped or on another device, so their gradients are not checked",

@@ -4,6 +4,7 @@
 #include <ATen/ops/_fused_sgd.h>
 #include <ATen/ops/full.h>
 
+#include <cfloat>
 #include <cmath>
 
 namespace candor::nn {
@@ -12,11 +13,11 @@ void apply_caffe_rule(const CaffeRule& rule, const CaffeUpdate& update) {
   using enum CaffeRule::Kind;
   const auto& [value, gradient, history, second, scale, rate, momentum, decay, number] = update;
   if (rule.kind == Sgd && momentum > 0 && !rule.decays_by_sign) {
-    // libtorch adds (1 - dampening) times the gradient to the momentum, so its one pass can serve.
-    const std::optional<Tensor> divisor =
-        scale == 1 ? std::nullopt : std::optional(at::full({}, 1 / scale, value.options()));
-    at::_fused_sgd_({value}, {gradient}, {history}, decay, momentum, /*lr=*/1.0, /*dampening=*/1 - rate, false, false,
-                    false, divisor);
+    // libtorch's one pass serves, if the gradient and the decay are scaled by the rate. Its dampening would not do,
+    // since CUDA's kernel takes that as a float, in which 1 - 1e-8 is 1.
+    const double divisor = 1 / (scale * rate);
+    at::_fused_sgd_({value}, {gradient}, {history}, decay * rate, momentum, /*lr=*/1.0, /*dampening=*/0, false, false,
+                    false, at::full({}, std::abs(divisor) < FLT_MAX ? divisor : INFINITY, value.options()));
     return;
   }
   if (scale != 1) gradient.mul_(scale);

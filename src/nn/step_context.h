@@ -26,9 +26,10 @@ struct StepContext {
   Rng rng{0};
   // Sees each layer's output, whose first axis is the batch. Usually empty.
   std::function<void(const std::string& layer, const Tensor& output)> observer;
-  const Peers* peers = nullptr;  // null if this process holds the whole batch
-  int64_t first_row = 0;         // the place of this process's part in the whole batch
-  bool shares_norms = false;     // batch norm takes its statistics from the whole batch
+  const Peers* peers = nullptr;      // null if this process holds the whole batch
+  int64_t first_row = 0;             // the place of this process's part in the whole batch
+  bool shares_norms = false;         // batch norm takes its statistics from the whole batch
+  const Tensors* on_host = nullptr;  // the batch again, to be read without waiting for the device; may be null
 
   // For one draw an element of `rows`, so that each row gets the same whichever process holds it.
   [[nodiscard]] Rng rng_for(std::string_view layer, const Tensor& rows) const {

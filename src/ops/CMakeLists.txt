@@ -25,6 +25,9 @@ else()
   target_sources(candor_ops PRIVATE boxes/no_cuda.cpp)
 endif()
 
+set_source_files_properties(boxes/no_cuda.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # the tests link another
+candor_cuda_variants(ops cuda/stream.cpp cuda/no_stream.cpp)
+
 if(TARGET ops_test)
   set(tests "${PROJECT_SOURCE_DIR}/tests")
   target_compile_definitions(ops_test PRIVATE ${unused})

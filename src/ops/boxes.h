@@ -17,6 +17,11 @@ struct RegionPooling {
 // A region of no image, or one that is not finite, gives zeros.
 Tensor pool_regions(const Site& site, const Tensor& maps, const Tensor& regions, const RegionPooling& pooling);
 
+// Fast R-CNN's pooling: the largest value in each of a region's `bins` rows and columns, as fp32 [R, C, rows, columns].
+// An empty bin gives 0.
+Tensor max_pool_regions(const Site& site, const Tensor& maps, const Tensor& regions, std::array<int64_t, 2> bins,
+                        double scale);
+
 // Non-maximum suppression of `boxes` [N, 4], which are in the order of falling scores. The result [N] is 1 for each of
 // the first `most` that no earlier survivor overlaps by more than `threshold`. Boxes that are not finite never survive.
 Tensor survivors(const Site& site, const Tensor& boxes, double threshold, int64_t most);

@@ -24,9 +24,10 @@ Tensor fold(const Tensor& tensor, int64_t axis, const Tensor& signs) {
   Shape shape = tensor.sizes().vec();
   shape[axis] = signs.size(0);
   Tensor folded = at::zeros(shape, at::kDouble);
+  const Tensor whole = tensor.detach().cpu();
   const auto sign = signs.accessor<double, 2>();
   for (int64_t i = 0; i < tensor.size(0); ++i) {
-    const Tensor slice = tensor[i].detach().to(at::kCPU, at::kDouble);
+    const Tensor slice = whole[i].to(at::kDouble);
     if (axis == 0) {
       folded[i / signs.size(1)].add_(slice, sign[i / signs.size(1)][i % signs.size(1)]);
     } else {
@@ -47,8 +48,9 @@ Discrepancy discrepancy(std::string name, const Tensor& whole, const Tensor& fol
 std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& trial) {
   const auto geometry = ConvolutionGeometry::unpack(call.settings);
   const int64_t groups = geometry.groups;
-  const Tensor& input = trial.operands[0];
-  const Tensor& weight = trial.operands[1];
+  // Each comes from a device in one copy.
+  const Tensor input = trial.operands[0].cpu();
+  const Tensor weight = trial.operands[1].cpu();
   const Rng rng(1);
   const Tensor by_sample = random_signs(1, input.size(0), rng.fork("samples"));
   const Tensor by_output = random_signs(groups, weight.size(0) / groups, rng.fork("outputs"));
@@ -71,7 +73,7 @@ std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& tria
     const Tensor output_gradient = fold(trial.output_gradient, 1, by_output);
     Tensor expected = at::zeros(one_output.sizes(), at::kDouble);
     for (int64_t i = 0; i < input.size(0); ++i) {
-      expected += kPlainConvolution.backward(geometry, input.narrow(0, i, 1).to(at::kCPU, at::kDouble), one_output,
+      expected += kPlainConvolution.backward(geometry, input.narrow(0, i, 1).to(at::kDouble), one_output,
                                              output_gradient.narrow(0, i, 1), {false, true})[1];
     }
     found.push_back(discrepancy("weight gradient", gradient, fold(gradient, 0, by_output), expected));

@@ -61,16 +61,22 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
   }
   const auto has_verdict = [&](const std::string& key) { return routes_.contains(key) || store_.find(key); };
   const bool settles_now = !with_gradients || store_.tries_apart() || has_verdict(use.call.key());
-  if (!settles_now && !is_probing_) pending_.push_back(use);
+  if (!settles_now) (is_probing_ ? probed_ : pending_).push_back(use);
   Tensor output = run_by(settles_now ? settle(use) : first_route(use.call, has_native_bf16_), use.call, operands);
   // libtorch picks its backward kernel by the gradient's layout too, and the one that was verified has channels last.
   if (output.requires_grad()) output.register_hook([](const Tensor& gradient) { return channels_last(gradient); });
   return output;
 }
 
-bool Kernels::verify_pending() {
+bool Kernels::verify_pending() { return are_first_routes_right(std::exchange(pending_, {})); }
+
+bool Kernels::has_detour_for_failure() {
+  return !are_first_routes_right(std::exchange(is_probing_ ? probed_ : pending_, {}));
+}
+
+bool Kernels::are_first_routes_right(const std::vector<Use>& uses) {
   bool all_right = true;
-  for (const Use& use : std::exchange(pending_, {})) {
+  for (const Use& use : uses) {
     if (settle(use) != first_route(use.call, has_native_bf16_)) all_right = false;
   }
   return all_right;

@@ -40,6 +40,9 @@ class Kernels {
   // False if a route that ran unverified was wrong, so that its work must be done again.
   // Throws Fault: kernel-wrong.
   [[nodiscard]] bool verify_pending();
+  // After libtorch has thrown in a step: whether that was a route that ran unverified, and another will now be taken.
+  [[nodiscard]] bool has_detour_for_failure();
+
   // For work at shapes that the run won't meet, whose results are thrown away: its calls are not counted or reported.
   void set_probing(bool is_probing) { is_probing_ = is_probing; }
   [[nodiscard]] double seconds_verifying() const { return seconds_verifying_; }
@@ -52,6 +55,7 @@ class Kernels {
   };
 
   Route settle(const Use& use);
+  bool are_first_routes_right(const std::vector<Use>& uses);
 
   VerdictStore& store_;
   Findings& findings_;
@@ -60,6 +64,7 @@ class Kernels {
   double seconds_verifying_ = 0;
   std::map<std::string, Route> routes_;
   std::vector<Use> pending_;
+  std::vector<Use> probed_;  // verified only if one fails
 };
 
 }  // namespace candor::ops

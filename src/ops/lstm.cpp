@@ -1,6 +1,13 @@
 #include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/flatten_dense_tensors.h>
+#include <ATen/ops/lstm.h>
 #include <ATen/ops/stack.h>
+#include <ATen/ops/unflatten_dense_tensors.h>
 #include <ATen/ops/where.h>
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include "ops/kernels.h"
@@ -33,13 +40,40 @@ Tensor lstm_formula(const Terms& in) {
   return at::stack(result, 1);
 }
 
-// libtorch's own LSTM gives a last state only for packed sequences, whose shapes change with every batch.
+// cuDNN gives each sequence's last state only if they are packed, and those shapes change with every batch. So here the
+// padding runs too, with one more input that shuts the input gate there and opens the forget gate: the cell stands
+// still.
+Tensor cudnn_lstm(const Tensors& in) {
+  constexpr double kSaturating = 1e4;
+  constexpr int64_t kMoreInputs = 8;  // keeps the rows aligned
+  const int64_t width = in[kRecurrentWeight].size(1);
+  const Tensor lengths = in[kLengths].unsqueeze(1);
+  const Tensor steps = at::arange(in[kInput].size(1), lengths.options());
+  const Tensor is_padding = steps.ge(lengths).unsqueeze(2);
+  const Tensor input = at::cat(
+      {in[kInput].to(at::kFloat).masked_fill(is_padding, 0), is_padding.expand({-1, -1, kMoreInputs}).to(at::kFloat)},
+      2);
+  const Tensor holds = at::zeros({4, width, kMoreInputs}, input.options());
+  holds[0].fill_(-kSaturating);
+  holds[1].fill_(kSaturating);
+  // cuDNN takes its weights from one buffer, and libtorch warns if it must gather them.
+  Tensors weights = {at::cat({in[kInputWeight], holds.flatten(0, 1)}, 1), in[kRecurrentWeight], in[kBias],
+                     at::zeros_like(in[kBias])};
+  weights = at::unflatten_dense_tensors(at::flatten_dense_tensors(weights), weights);
+  const Tensor start = in[kState].to(at::kFloat).transpose(0, 1).contiguous();
+  const auto [outputs, after_padding, cell] =
+      at::lstm(input, start.split(1), weights, /*has_biases=*/true, /*num_layers=*/1, /*dropout=*/0,
+               /*train=*/at::GradMode::is_enabled(), /*bidirectional=*/false, /*batch_first=*/true);
+  const Tensor last = (outputs * steps.eq(lengths - 1).unsqueeze(2)).sum(1, true);
+  return at::cat({outputs.masked_fill(is_padding, 0),
+                  at::where(lengths.gt(0).unsqueeze(2), last, start[0].unsqueeze(1)), cell.transpose(0, 1)},
+                 1)
+      .to(in[kInput].scalar_type());
+}
+
 Tensor library_lstm(const Shape& /*settings*/, const Tensors& in) {
-  if (in[kInput].is_cpu())
-    return packed_lstm(in[kInput], in[kLengths], in[kState], {in[kInputWeight], in[kRecurrentWeight], in[kBias]});
-  Tensors narrowed = in;
-  for (const Operands i : {kInputWeight, kRecurrentWeight, kBias}) narrowed[i] = in[i].to(in[kInput].scalar_type());
-  return evaluate_formula(lstm_formula, narrowed);
+  if (!in[kInput].is_cpu()) return cudnn_lstm(in);
+  return packed_lstm(in[kInput], in[kLengths], in[kState], {in[kInputWeight], in[kRecurrentWeight], in[kBias]});
 }
 
 void constrain_lstm(Tensors& in, Rng rng) {

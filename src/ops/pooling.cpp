@@ -1,6 +1,5 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/avg_pool2d.h>
-#include <ATen/ops/avg_pool3d.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/where.h>
 #include <c10/util/accumulate.h>
@@ -33,27 +32,33 @@ Tensor plain_mean(const Shape& settings, const Tensors& in) {
 
 bool has_library_kernel(const Tensor& map) { return map.dim() == 4 || map.dim() == 5; }
 
-// A 3-D window is taken as two 2-D ones, space and then time. The result is the same, ties included, but
-// max_pool3d's CUDA gradient adds in no fixed order, which would spoil an exact resume.
+// A 3-D window is taken as two 2-D ones, space and then time. The result is the same, ties included, but the 3-D
+// kernels' gradients add in no fixed order on CUDA, which would spoil an exact resume.
+template <class Pool>
+Tensor pool_by_planes(const Window& window, const Tensor& input, const Pool& pool) {
+  const auto& [size, stride, padding, no_dilation] = window;
+  if (size.size() == 2) return pool(input, size, stride, padding);
+  const Tensor frames = input.movedim(1, -1).flatten(0, 1).movedim(-1, 1);
+  const Tensor spatial = pool(frames, {size[1], size[2]}, {stride[1], stride[2]}, {padding[1], padding[2]});
+  const Tensor series =
+      spatial.movedim(1, -1).reshape({input.size(0), input.size(2), -1, input.size(1)}).movedim(-1, 1);
+  return pool(series, {size[0], 1}, {stride[0], 1}, {padding[0], 0}).unflatten(3, spatial.sizes().slice(2));
+}
+
 Tensor library_max(const Shape& settings, const Tensors& in) {
   if (!has_library_kernel(in[0])) return plain_max(settings, in);
-  const auto [size, stride, padding, no_dilation] = window_of(settings);
-  if (size.size() == 2) return at::max_pool2d(in[0], size, stride, padding);
-  const int64_t batch = in[0].size(0);
-  const int64_t channels = in[0].size(1);
-  const Tensor frames = in[0].movedim(1, -1).flatten(0, 1).movedim(-1, 1);
-  const Tensor spatial = at::max_pool2d(frames, {size[1], size[2]}, {stride[1], stride[2]}, {padding[1], padding[2]});
-  const Tensor series = spatial.movedim(1, -1).reshape({batch, in[0].size(2), -1, channels}).movedim(-1, 1);
-  const Tensor pooled = at::max_pool2d(series, {size[0], 1}, {stride[0], 1}, {padding[0], 0});
-  return pooled.unflatten(3, spatial.sizes().slice(2));
+  return pool_by_planes(window_of(settings), in[0],
+                        [](const Tensor& map, const Shape& size, const Shape& stride, const Shape& padding) {
+                          return at::max_pool2d(map, size, stride, padding);
+                        });
 }
 
 Tensor library_mean(const Shape& settings, const Tensors& in) {
   if (!has_library_kernel(in[0])) return plain_mean(settings, in);
-  const Window window = window_of(settings);
-  if (in[0].dim() == 4) return at::avg_pool2d(in[0], window.size, window.stride);
-  // libtorch has no bf16 avg_pool3d for the CPU.
-  return channels_last(at::avg_pool3d(in[0].to(at::kFloat), window.size, window.stride).to(in[0].scalar_type()));
+  return pool_by_planes(window_of(settings), in[0],
+                        [](const Tensor& map, const Shape& size, const Shape& stride, const Shape& padding) {
+                          return at::avg_pool2d(map, size, stride, padding);
+                        });
 }
 
 Tensor library_global_mean(const Shape& /*settings*/, const Tensors& in) { return in[0].flatten(2).mean(2); }

@@ -1,6 +1,7 @@
 #include "ops/random.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 
 #include <span>
@@ -25,6 +26,22 @@ Tensor random_normal(const Shape& shape, double deviation, Rng rng) {
   // normal_ is vectorised only on what looks contiguous.
   values.as_strided({values.numel()}, {1}).normal_(0, deviation, at::detail::createCPUGenerator(rng.bits()));
   return values;
+}
+
+Tensor random_shares(const Shape& shape, Rng rng, at::Device device) {
+  if (device.is_cpu()) return random_uniform(shape, 0, 1, rng);
+  const Tensor values = at::empty(shape, at::dtype(at::kFloat).device(device), layout_for_rank(shape.size()));
+  // Signed numbers wrap as unsigned ones do, but a shift brings in their sign.
+  const auto as_signed = [](uint64_t number) { return static_cast<int64_t>(number); };
+  const auto shifted = [&](const Tensor& bits, unsigned count) {
+    return bits.bitwise_right_shift(static_cast<int64_t>(count)).bitwise_and_(as_signed(UINT64_MAX >> count));
+  };
+  const Tensor bits = at::arange(1, values.numel() + 1, values.options().dtype(at::kLong));
+  bits.mul_(as_signed(Rng::kStep)).add_(as_signed(rng.state()));
+  bits.bitwise_xor_(shifted(bits, 30)).mul_(as_signed(Rng::kFirstFactor));
+  bits.bitwise_xor_(shifted(bits, 27)).mul_(as_signed(Rng::kSecondFactor));
+  values.as_strided({values.numel()}, {1}).copy_(shifted(bits.bitwise_xor_(shifted(bits, 31)), 11));
+  return values.mul_(0x1p-53);
 }
 
 }  // namespace candor::ops

@@ -37,12 +37,16 @@ class Rng {
       std::swap(items[rest - 1], items[below(rest)]);
   }
 
- private:
+  // For drawing the same numbers elsewhere: draw n, from 1, is mix(state() + n * kStep).
+  [[nodiscard]] uint64_t state() const { return state_; }
   static constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
+  static constexpr uint64_t kFirstFactor = 0xbf58476d1ce4e5b9;
+  static constexpr uint64_t kSecondFactor = 0x94d049bb133111eb;
 
+ private:
   static uint64_t mix(uint64_t value) {
-    value = (value ^ (value >> 30U)) * 0xbf58476d1ce4e5b9;
-    value = (value ^ (value >> 27U)) * 0x94d049bb133111eb;
+    value = (value ^ (value >> 30U)) * kFirstFactor;
+    value = (value ^ (value >> 27U)) * kSecondFactor;
     return value ^ (value >> 31U);
   }
 

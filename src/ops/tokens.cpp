@@ -136,7 +136,7 @@ Tensor embedding(const Site& site, const Tensor& table, const Tensor& tokens) {
 }
 
 Tensor dropout(const Site& site, const Tensor& input, double rate, Rng rng) {
-  const Tensor is_kept = random_uniform(input.sizes().vec(), 0, 1, rng).ge(rate).to(input.device());
+  const Tensor is_kept = random_shares(input.sizes().vec(), rng, input.device()).ge(rate);
   return site.kernels.run(kDropout, {}, {input.contiguous(), is_kept}, site.layer) / (1 - rate);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/verify.h"
 
+#include <ATen/Context.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/linalg_vector_norm.h>
@@ -107,7 +108,10 @@ double relative_error(const Tensor& difference, double scale, const Tensor& whol
   return distance == 0 ? 0 : distance / std::max(scale, distance * 1e-6);
 }
 
-double tolerance(at::ScalarType type) { return type == at::kBFloat16 ? 3e-2 : 1e-3; }
+double tolerance(at::ScalarType type) {
+  if (type == at::kBFloat16) return 3e-2;
+  return at::globalContext().allowTF32CuBLAS() ? 5e-3 : 1e-3;
+}
 
 std::vector<Discrepancy> compare_with_reference(const Call& call, Route route, const std::function<void()>& after_run) {
   const Rng rng = Rng(0).fork(call.kernel->name);

@@ -29,8 +29,6 @@ struct Groups {
   Group small;
   Group large;
   Group nccl;
-  Work last_queued;
-  int64_t last_queued_arrival = 0;
 };
 
 Groups& groups() {
@@ -101,13 +99,12 @@ std::function<void()> start(const at::Tensor& tensor, const Group& gloo, const B
   c10d::Backend& group = group_for(tensor, gloo);
   const Work work = begin(group, tensors);
   if (&group != gloo.get()) {
-    groups().last_queued = work;
-    groups().last_queued_arrival = arrival;
+    watch().note_queued({arrival, [work] { return work->isCompleted(); }, [] { groups().nccl->abort(); }});
     return [work] { finish(work); };
   }
   work->getFuture()->addCallback([](c10::ivalue::Future&) { watch().wake(); });
   return [work, arrival, future = work->getFuture()] {
-    watch().await(arrival, [&] { return future->completed(); }, false);
+    watch().await(arrival, [&] { return future->completed(); });
     finish(work);
   };
 }
@@ -167,8 +164,7 @@ std::function<void()> start_large_sum(const at::Tensor& tensor) {
 }
 
 void wait_for_device() {
-  const Work work = std::exchange(groups().last_queued, {});
-  if (work) watch().await(groups().last_queued_arrival, [&] { return work->isCompleted(); }, true);
+  if (groups().nccl) watch().await_queued();
 }
 
 // A broadcast from each, since their sizes differ widely: most often only rank 0 has anything to say.

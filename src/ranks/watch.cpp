@@ -52,9 +52,14 @@ void Watch::keep_watch() {
     const double seconds = std::min(round.seconds(), 1.0);
     if (since_beat.seconds() > kSecondsBetweenBeats) {
       since_beat = {};
-      for (Wire& wire : roster_.wires) wire.send({{"progress", progress_.load()}, {"waiting", is_waiting_}});
+      for (Wire& wire : roster_.wires) wire.send({{"progress", progress_.load()}, {"waiting", is_held_up()}});
     }
     if (loss_) seconds_since_loss_ += seconds;
+    if (is_held_up() && !queued_.empty() && can_never_end(queued_.front().arrival)) {
+      has_aborted_ = true;
+      const auto abort = std::exchange(queued_, {}).front().abort;
+      std::thread(abort).detach();  // it may block, and the watch must go on
+    }
     if (placement_.rank > 0) {
       listen_to_first(seconds);
     } else if (!loss_) {
@@ -69,13 +74,21 @@ void Watch::keep_watch() {
   }
 }
 
+bool Watch::is_held_up() {
+  while (!queued_.empty() && queued_.front().is_done()) queued_.pop_front();
+  return is_waiting_ || !queued_.empty();
+}
+
+// A rank's fault counts only once it holds this one up: if all have the same fault, it is no rank's own.
+bool Watch::can_never_end(int64_t arrival) const { return loss_ || (resignation_ && arrival > resignation_->arrivals); }
+
 void Watch::listen_to_others(double seconds) {
   const auto hear = [](Peer& peer, int64_t progress, bool is_waiting) {
     if (std::exchange(peer.progress, progress) != progress) peer.seconds_awaited = 0;
     peer.is_waiting = is_waiting;
     peer.silent_seconds = 0;
   };
-  hear(peers_[0], progress_, is_waiting_);
+  hear(peers_[0], progress_, is_held_up());
   for (int rank = 1; rank < placement_.count; ++rank) {
     peers_[rank].silent_seconds += seconds;
     for (const Json& message : roster_.wires[rank].receive()) {
@@ -159,18 +172,29 @@ void Watch::throw_loss() {
 int64_t Watch::arrive() {
   ++progress_;
   const std::scoped_lock lock(mutex_);
+  if (has_aborted_) throw_loss();
   return ++arrivals_;
 }
 
-void Watch::await(int64_t arrival, const std::function<bool()>& is_done, bool polls) {
+void Watch::await(int64_t arrival, const std::function<bool()>& is_done) {
   std::unique_lock lock(mutex_);
   is_waiting_ = true;
   while (!is_done()) {
-    // A rank's fault counts only once it holds this one up: if all have the same fault, it is no rank's own.
-    if (loss_ || (resignation_ && arrival > resignation_->arrivals)) throw_loss();
-    changed_.wait_for(lock, std::chrono::microseconds(polls ? 50 : 1000 * kWatchMilliseconds));
+    if (can_never_end(arrival)) throw_loss();
+    changed_.wait_for(lock, std::chrono::milliseconds(kWatchMilliseconds));
   }
   is_waiting_ = false;
+}
+
+void Watch::note_queued(Queued collective) {
+  const std::scoped_lock lock(mutex_);
+  queued_.push_back(std::move(collective));
+}
+
+void Watch::await_queued() {
+  std::unique_lock lock(mutex_);
+  while (is_held_up()) changed_.wait_for(lock, std::chrono::microseconds(50));
+  if (has_aborted_) throw_loss();
 }
 
 void Watch::wake() {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 
 #include "ranks/roster.h"
@@ -21,10 +22,21 @@ class Watch {
   void note_progress() { ++progress_; }
   // Counts a collective that this rank has begun, and returns its number.
   int64_t arrive();
-  // Blocks until `is_done`, which is asked at each wake(), or all the time if `polls`. Throws Fault, if the collective
+  // Blocks until `is_done`, which is asked at each wake(). Throws Fault, if the collective
   // of that number can never end.
-  void await(int64_t arrival, const std::function<bool()>& is_done, bool polls);
+  void await(int64_t arrival, const std::function<bool()>& is_done);
   void wake();
+
+  // A collective that is queued on a device holds up whatever next waits for that device, in a call that no one can
+  // break off. So until it `is_done`, this rank counts as waiting; and if it can never end, the watch calls `abort`.
+  struct Queued {
+    int64_t arrival = 0;
+    std::function<bool()> is_done;
+    std::function<void()> abort;
+  };
+  void note_queued(Queued collective);
+  // Blocks until all of them have ended. Throws Fault if one never can, and what the device has computed since is void.
+  void await_queued();
   void throw_if_one_is_lost();
   // For a collective that failed: throws the loss behind it, if one shows soon, or else a finding with that cause.
   [[noreturn]] void blame(const std::string& cause);
@@ -45,6 +57,8 @@ class Watch {
   };
 
   void keep_watch();
+  bool is_held_up();
+  [[nodiscard]] bool can_never_end(int64_t arrival) const;
   void listen_to_others(double seconds);
   void judge_others(double seconds);
   void listen_to_first(double seconds);
@@ -62,6 +76,8 @@ class Watch {
   std::condition_variable changed_;
   int64_t arrivals_ = 0;
   bool is_waiting_ = false;
+  std::deque<Queued> queued_;
+  bool has_aborted_ = false;
   std::vector<Peer> peers_;
   std::optional<Resignation> resignation_;  // the earliest
   std::optional<Finding> loss_;

@@ -1,5 +1,6 @@
-"""What holds for every recipe, on the data of its demo."""
+"""What holds for every recipe, on the data of its demo, on the CPU and on the simulated CUDA device."""
 
+import itertools
 import json
 import re
 import shlex
@@ -13,6 +14,7 @@ import safetensors.torch
 import torch
 from candor_cli import PLAIN, Outcome, candor, start, wait_for_records
 from onnx_files import Exported
+from simulated import DEVICES, using
 
 ROOT = Path(__file__).parents[2]
 RECIPES = re.findall(
@@ -28,12 +30,13 @@ class Demo:
     outcome: Outcome
 
 
-@pytest.fixture(scope="module", params=RECIPES)
+@pytest.fixture(scope="module", params=itertools.product(RECIPES, DEVICES), ids="-".join)
 def demo(request, tmp_path_factory):
     run = tmp_path_factory.mktemp("demo") / "run"
-    outcome = candor("demo", request.param, "--out", run, PLAIN).succeeded()
-    recipe, *flags = shlex.split(re.findall(r"^\$ candor train (.*)", outcome.stderr, re.M)[0])
-    return Demo(recipe, flags[: flags.index("--out")], run, outcome)
+    with using(request.param[1]):
+        outcome = candor("demo", request.param[0], "--out", run, PLAIN).succeeded()
+        recipe, *flags = shlex.split(re.findall(r"^\$ candor train (.*)", outcome.stderr, re.M)[0])
+        yield Demo(recipe, flags[: flags.index("--out")], run, outcome)
 
 
 def test_the_demo_names_its_one_fault_and_then_learns(demo):

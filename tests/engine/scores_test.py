@@ -96,7 +96,7 @@ def test_a_run_in_bf16_reports_and_answers_in_fp32(recipe):
     exact = candor("eval run --threads 1").succeeded()["metrics"]
     assert trained["metrics"] == pytest.approx(exact, rel=1e-5)
     assert candor("eval run --threads 1 --precision auto").succeeded()["metrics"] == exact
-    assert f"{exact['loss']}" in subprocess.check_output("candor eval run --threads 1 --json".split(), text=True)
+    assert f"{exact['loss']}" in subprocess.check_output(["candor", "eval", "run", "--threads=1", "--json"], text=True)
 
 
 @pytest.mark.parametrize("recipe", ["video", "segment", "detect"])

@@ -16,8 +16,8 @@ for x, y in batches(X, Y, size=2):
 """
 
 
-def twins(code, script, fault, remedy):
-    SCENARIOS[code] = lambda faulty: run(script.replace("{}", fault if faulty else remedy))
+def twins(code, script, fault, remedy, **settings):
+    SCENARIOS[code] = lambda faulty: run(script.replace("{}", fault if faulty else remedy), **settings)
 
 
 @scenario
@@ -51,6 +51,7 @@ twins(
 twins("empty-tensor", "for boxes in DataLoader([X[:2], X[:{}]], None):\n    boxes.amax(0)", "0", "1")
 twins("axis-squeezed", "for (x,) in batches(X, size=9):\n    model(x)[..., None].squeeze({}).softmax(1)", "", "-1")
 twins("dtype-mismatch", "for (x,) in batches(X.{}()):\n    model(x)", "double", "float")
+twins("device-mismatch", "model.cuda()\nfor (x,) in batches(X):\n    model(x{})", "", ".cuda()", device="there")
 twins("in-place-write", "scores = model(X).exp()\n{}\nscores.sum().backward()", "scores += 1", "scores = scores + 1")
 twins(
     "graph-reused",

@@ -472,14 +472,11 @@ def test_a_fault_is_named(code, script, sample, says):
         assert plain[-1] in outcome.stderr  # the exception's type and words
 
 
-AS_ON_A_GPU = [name for name in BOUNDED if name != "one_hot"]  # whose check on the CPU is not a kernel
-AS_ON_A_GPU += ["ctc", "padding label", "target of 2", "zero norm", "in place", "gradient of acos, clipped"]
-
-
-@pytest.mark.parametrize(("code", "script", "sample", "says"), [FAULTS[name] for name in AS_ON_A_GPU])
-def test_the_deferred_checks_of_a_gpu_name_it_too(code, script, sample, says):
-    outcome = run(script, defer=True)
-    assert check(outcome, code, sample, says)["where"]["line"] == marked_line(), outcome.stderr
+@pytest.mark.parametrize(("code", "script", "sample", "says"), FAULTS.values())
+def test_it_is_named_on_a_device_too(code, script, sample, says):
+    outcome = run(script, device="used")
+    finding = check(outcome, code, sample, says)
+    assert MARK not in script or finding["where"]["line"] == marked_line(), outcome.stderr
 
 
 def test_a_deferred_error_comes_after_the_kernel_and_before_the_update():
@@ -495,7 +492,7 @@ def test_a_deferred_error_comes_after_the_kernel_and_before_the_update():
     except RuntimeError as error:
         print(all(map(torch.equal, before, model.parameters())), "label 9" in str(error))
     """
-    outcome = run(script, defer=True)
+    outcome = run(script, device="used")
     assert (outcome.stdout, outcome["findings"]) == ("the kernel ran 9\nTrue True\n", [])
 
 

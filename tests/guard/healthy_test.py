@@ -237,11 +237,12 @@ HEALTHY = {
 }
 
 
+@pytest.mark.parametrize("device", [None, "used"], ids=["cpu", "simulated"])
 @pytest.mark.parametrize("name", HEALTHY)
-def test_nothing_changes(name):
-    plain = run(HEALTHY[name], guard=False).succeeded()
+def test_nothing_changes(name, device):
+    plain = run(HEALTHY[name], guard=False, device=device).succeeded()
     assert plain.stdout
-    for settings in ({}, {"defer": True, "verify": True}):
-        outcome = run(HEALTHY[name], **settings).succeeded()
+    for settings in ({}, {"verify": True}):
+        outcome = run(HEALTHY[name], device=device, **settings).succeeded()
         assert (outcome.stdout, outcome["findings"]) == (plain.stdout, [])
         assert re.sub(LOG_TIME, "", outcome.stderr) == re.sub(LOG_TIME, "", plain.stderr)

@@ -24,7 +24,7 @@ const Passes kThreadByThread = {
         },
     .spread =
         [](void*, const PoolingShape& shape, const float* gradient, const Region* regions, float* to_maps) {
-          for (int64_t i = 0; i < map_count(shape); ++i) to_maps[i] = map_gradient_at(i, gradient, regions, shape);
+          for (int64_t i = 0; i < plane_count(shape); ++i) spread_over_plane(i, gradient, regions, shape, to_maps);
         },
     .suppress =
         [](void*, const Box* boxes, int count, float threshold, int most, float* alive) {

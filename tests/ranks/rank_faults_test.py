@@ -11,13 +11,21 @@ import pytest
 from candor_cli import candor, finish, planted, start, steps, wait_for_records
 from clips import frames_of, write_frames
 from launchers import children_of, finish_ranks, is_running, kill_if_running, process_of_rank, start_ranks
+from simulated import DEVICES, using
 from small_runs import saved_step, small_run
 
 pytestmark = pytest.mark.usefixtures("work")
 
 
+@pytest.fixture(params=DEVICES)
+def device(request):
+    """On the simulated one, a collective returns before it ends, as NCCL's do."""
+    with using(request.param):
+        yield
+
+
 @pytest.fixture
-def endless():
+def endless(device):
     """Two ranks in mid-run: the process of rank 0, and the id of that of rank 1."""
     first = start(small_run("chat"), "--epochs 99999 --out run --nproc 2 --rank-timeout 6")
     second = None
@@ -80,6 +88,7 @@ def test_own_ranks_listen_on_loopback_alone(endless):
     assert second in children_of(first.pid)
 
 
+@pytest.mark.usefixtures("device")
 def test_a_rank_whose_device_hangs_is_named():
     flags = small_run("video") + " --epochs 9999 --out run --rank-timeout 6"
     ranks = start_ranks(flags, flags, envs=({}, planted("hang-when-told")))
@@ -102,6 +111,7 @@ def test_a_rank_that_freezes_while_it_is_awaited_is_not_called_alive():
         ranks[1].kill()
 
 
+@pytest.mark.usefixtures("device")
 def test_a_sample_that_goes_on_one_machine_is_named_with_its_rank():
     flags = small_run("video") + " --epochs 60"
     ranks = start_ranks(*[flags + " --out run"] * 2, folders=(None, copy_data()))
@@ -116,6 +126,7 @@ def test_a_sample_that_goes_on_one_machine_is_named_with_its_rank():
     candor(flags, "--out run --resume --nproc 2 --max-steps", str(saved_step("run") + 1)).succeeded()
 
 
+@pytest.mark.usefixtures("device")
 def test_a_nan_is_traced_to_its_sample_whichever_rank_holds_it():
     flags = small_run("video") + " --epochs 3 --batch-size 2"
     write_frames("clips/wave/wave_03", np.zeros((6, 32, 32, 3), np.uint8))

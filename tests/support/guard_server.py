@@ -10,6 +10,10 @@ import runpy
 import sys
 from pathlib import Path
 
+if "simulated" in sys.argv:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "simulated_cuda/python"))
+    import simulated_cuda
+
 import torch
 import torch._dynamo  # optimizers import it
 
@@ -30,6 +34,8 @@ def run_script(folder, environment):
     atexit.register(leave_at_once)  # runs after the guard's own handler
     if "CANDOR_GUARD_SPOOL" in environment:
         candor.session.start_or_exit()
+    if environment.get("PLACES_MODELS"):
+        simulated_cuda.run_on_device()
     runpy.run_path(os.path.abspath("train.py"), run_name="__main__")
 
 

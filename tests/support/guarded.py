@@ -53,8 +53,8 @@ def environment():
 
 
 @functools.cache
-def server():
-    command = [sys.executable, Path(__file__).with_name("guard_server.py")]
+def server(*words):
+    command = [sys.executable, Path(__file__).with_name("guard_server.py"), *words]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment())
 
 
@@ -67,14 +67,16 @@ def marked_line():
     return next(n for n, line in enumerate(Path("train.py").read_text().splitlines(), 1) if line.endswith(MARK))
 
 
-def run(script, *, guard=True, **settings):
-    """Settings are strict, verify and defer."""
+def run(script, *, guard=True, device=None, env=None, **settings):
+    """Settings are strict and verify. The simulated `device` is "there" to be used, or "used" for all models."""
+    python = server("simulated") if device else server()
     write(script)
     with tempfile.TemporaryDirectory() as spool:
         variables = {f"CANDOR_GUARD_{name.upper()}": str(int(value)) for name, value in settings.items()}
         variables |= {"CANDOR_GUARD_SPOOL": spool} if guard else {}
-        print(json.dumps([os.getcwd(), variables]), file=server().stdin, flush=True)
-        status = int(server().stdout.readline())
+        variables |= {"PLACES_MODELS": "1"} if device == "used" else {}
+        print(json.dumps([os.getcwd(), variables | (env or {})]), file=python.stdin, flush=True)
+        status = int(python.stdout.readline())
         return Run(status, {"findings": gathered(Path(spool))}, Path("stderr").read_text(), Path("stdout").read_text())
 
 

@@ -112,21 +112,71 @@ CANDOR_ANYWHERE float pooled_at(int64_t index, const float* maps, const Region* 
   return total;
 }
 
-// Each cell gathers from the regions in their order. Scattering would need atomic additions, whose order varies.
-CANDOR_ANYWHERE float map_gradient_at(int64_t index, const float* gradient, const Region* regions,
-                                      const PoolingShape& shape) {
-  const auto bin = static_cast<int>(index / shape.depth % (shape.bins * shape.bins));
-  const int64_t cell = index / shape.depth / (shape.bins * shape.bins);
-  const int64_t x = cell % shape.width;
-  const int64_t y = cell / shape.width % shape.height;
-  float sum = 0;
-  for (int region = 0; region < shape.regions; ++region) {
-    if (image_of(regions[region], shape) != cell / shape.width / shape.height) continue;
-    const Patch patch = patch_of(regions[region], bin, shape);
-    if (y >= patch.rows.begin && y < patch.rows.end && x >= patch.columns.begin && x < patch.columns.end)
-      sum += gradient[pooled_offset(region, bin, shape) + (index % shape.depth)] * patch.share;
+// A plane is one channel of one image.
+CANDOR_ANYWHERE int64_t plane_count(const PoolingShape& shape) {
+  return int64_t{shape.images} * shape.bins * shape.bins * shape.depth;
+}
+
+// A thread has a plane to itself, and adds the regions in their order. Sharing one would need atomic additions, whose
+// order varies.
+CANDOR_ANYWHERE void spread_over_plane(int64_t plane, const float* gradient, const Region* regions,
+                                       const PoolingShape& shape, float* map_gradient) {
+  const int64_t channel = plane % shape.depth;
+  const auto bin = static_cast<int>(plane / shape.depth % (shape.bins * shape.bins));
+  const auto image = static_cast<int>(plane / shape.depth / (shape.bins * shape.bins));
+  for (int y = 0; y < shape.height; ++y) {
+    for (int x = 0; x < shape.width; ++x) map_gradient[map_offset(image, y, x, bin, shape) + channel] = 0;
   }
-  return sum;
+  for (int region = 0; region < shape.regions; ++region) {
+    if (image_of(regions[region], shape) != image) continue;
+    const Patch patch = patch_of(regions[region], bin, shape);
+    const float part = gradient[pooled_offset(region, bin, shape) + channel] * patch.share;
+    for (int y = patch.rows.begin; y < patch.rows.end; ++y) {
+      for (int x = patch.columns.begin; x < patch.columns.end; ++x)
+        map_gradient[map_offset(image, y, x, bin, shape) + channel] += part;
+    }
+  }
+}
+
+// Fast R-CNN's pooling. The maps are [images, height, width, depth], and the result [regions, rows, columns, depth].
+struct BinShape {
+  int images, height, width, depth, regions, rows, columns;
+  float scale;
+};
+
+CANDOR_ANYWHERE int64_t bin_count(const BinShape& shape) {
+  return int64_t{shape.regions} * shape.rows * shape.columns * shape.depth;
+}
+
+CANDOR_ANYWHERE Interval cells_of_bin(float low, float high, int64_t bin, int bins, int length, float scale) {
+  const int64_t start = llroundf(low * scale);
+  const int64_t last = llroundf(high * scale);
+  const int64_t extent = last < start ? 1 : last - start + 1;
+  const int64_t begin = start + (bin * extent / bins);
+  const int64_t end = start + ((((bin + 1) * extent) + bins - 1) / bins);
+  return {static_cast<int>(fmin(fmax(static_cast<double>(begin), 0.0), static_cast<double>(length))),
+          static_cast<int>(fmin(fmax(static_cast<double>(end), 0.0), static_cast<double>(length)))};
+}
+
+// The first cell of a bin with the largest value, or with a NaN, counting row by row; -1 if the bin is empty.
+CANDOR_ANYWHERE float largest_cell_at(int64_t index, const float* maps, const Region* regions, const BinShape& shape) {
+  const int64_t bin = index / shape.depth;
+  const Region& region = regions[bin / shape.columns / shape.rows];
+  const int image = image_of(region, {.images = shape.images});
+  if (image < 0) return -1;
+  const Box& box = region.box;
+  const Interval rows =
+      cells_of_bin(box.y1, box.y2, bin / shape.columns % shape.rows, shape.rows, shape.height, shape.scale);
+  const Interval columns = cells_of_bin(box.x1, box.x2, bin % shape.columns, shape.columns, shape.width, shape.scale);
+  const float* plane = maps + (int64_t{image} * shape.height * shape.width * shape.depth) + (index % shape.depth);
+  int64_t best = -1;
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    for (int64_t cell = (y * shape.width) + columns.begin; cell < (y * shape.width) + columns.end; ++cell) {
+      if (std::isnan(plane[cell * shape.depth])) return static_cast<float>(cell);
+      if (best < 0 || plane[cell * shape.depth] > plane[best * shape.depth]) best = cell;
+    }
+  }
+  return static_cast<float>(best);
 }
 
 // One thread's share, of `threads`, in striking out the boxes after `kept` that it overlaps.

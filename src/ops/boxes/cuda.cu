@@ -1,6 +1,9 @@
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <array>
 #include <stdexcept>
+#include <type_traits>
 
 #include "ops/boxes/passes.h"
 
@@ -19,7 +22,7 @@ __global__ void pool_kernel(PoolingShape shape, const float* maps, const Region*
 
 __global__ void spread_kernel(PoolingShape shape, const float* gradient, const Region* regions, float* map_gradient) {
   const int64_t index = thread_index();
-  if (index < map_count(shape)) map_gradient[index] = map_gradient_at(index, gradient, regions, shape);
+  if (index < plane_count(shape)) spread_over_plane(index, gradient, regions, shape, map_gradient);
 }
 
 __global__ void overlap_kernel(const Box* a, const Box* b, int b_count, int64_t count, float* overlaps) {
@@ -27,29 +30,46 @@ __global__ void overlap_kernel(const Box* a, const Box* b, int b_count, int64_t 
   if (index < count) overlaps[index] = overlap_of(a[index / b_count], b[index % b_count]);
 }
 
+__global__ void largest_kernel(BinShape shape, const float* maps, const Region* regions, float* cells) {
+  const int64_t index = thread_index();
+  if (index < bin_count(shape)) cells[index] = largest_cell_at(index, maps, regions, shape);
+}
+
 // One block: each survivor must have struck before the next is known. Every thread takes the same path.
 __global__ void suppress_kernel(const Box* boxes, int count, float threshold, int most, float* alive) {
   const auto thread = static_cast<int>(threadIdx.x);
-  for (int i = thread; i < count; i += kSuppressingThreads) alive[i] = is_sound(boxes[i]) ? 1 : 0;
+  const auto threads = static_cast<int>(blockDim.x);
+  for (int i = thread; i < count; i += threads) alive[i] = is_sound(boxes[i]) ? 1 : 0;
   __syncthreads();
   int next = 0;
   for (int kept = 0; next < count && kept < most; ++next) {
     if (alive[next] == 0) continue;
     ++kept;
-    strike_out(next, thread, kSuppressingThreads, boxes, count, threshold, alive);
+    strike_out(next, thread, threads, boxes, count, threshold, alive);
     __syncthreads();
   }
-  for (int i = next + thread; i < count; i += kSuppressingThreads) alive[i] = 0;
+  for (int i = next + thread; i < count; i += threads) alive[i] = 0;
+}
+
+void require(cudaError_t status) {
+  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
 // A grid of no blocks is CUDA's "invalid configuration argument", so with nothing to do there is no launch.
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), void* stream, int64_t count, int threads, Arguments... arguments) {
+template <class... Parameters>
+void launch(void (*kernel)(Parameters...), void* stream, int64_t count, int most_threads,
+            std::type_identity_t<Parameters>... arguments) {
   if (count == 0) return;
-  kernel<<<static_cast<unsigned>((count + threads - 1) / threads), threads, 0, static_cast<cudaStream_t>(stream)>>>(
-      arguments...);
-  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess)
-    throw std::runtime_error(cudaGetErrorString(error));
+  cudaFuncAttributes limits{};
+  require(cudaFuncGetAttributes(&limits, kernel));
+  const auto threads = static_cast<unsigned>(std::min(most_threads, limits.maxThreadsPerBlock));
+  std::array<void*, sizeof...(arguments)> addresses = {static_cast<void*>(&arguments)...};
+  require(cudaLaunchKernel(kernel, dim3{static_cast<unsigned>((count + threads - 1) / threads)}, dim3{threads},
+                           addresses.data(), 0, static_cast<cudaStream_t>(stream)));
+}
+
+void find_largest(void* stream, const BinShape& shape, const float* maps, const Region* regions, float* cells) {
+  launch(largest_kernel, stream, bin_count(shape), kThreads, shape, maps, regions, cells);
 }
 
 void pool(void* stream, const PoolingShape& shape, const float* maps, const Region* regions, float* pooled) {
@@ -58,7 +78,7 @@ void pool(void* stream, const PoolingShape& shape, const float* maps, const Regi
 
 void spread(void* stream, const PoolingShape& shape, const float* gradient, const Region* regions,
             float* map_gradient) {
-  launch(spread_kernel, stream, map_count(shape), kThreads, shape, gradient, regions, map_gradient);
+  launch(spread_kernel, stream, plane_count(shape), kThreads, shape, gradient, regions, map_gradient);
 }
 
 void suppress(void* stream, const Box* boxes, int count, float threshold, int most, float* alive) {
@@ -73,7 +93,7 @@ void overlap(void* stream, const Box* a, int a_count, const Box* b, int b_count,
 }  // namespace
 
 const Passes* cuda_passes() {
-  static const Passes passes{pool, spread, suppress, overlap};
+  static const Passes passes{pool, spread, suppress, overlap, find_largest};
   return &passes;
 }
 

@@ -1,16 +1,18 @@
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <c10/core/DeviceGuard.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <bit>
 
 #include "ops/boxes/passes.h"
 #include "ops/boxes/reference.h"
+#include "ops/cuda/stream.h"
 #include "ops/kernels.h"
 #include "ops/random.h"
+#include "ops/rows.h"
 
 namespace candor::ops {
 namespace {
@@ -28,9 +30,7 @@ const boxes::Passes* passes_for(const Tensor& tensor) {
 template <class Pass, class... Arguments>
 void launch(Pass boxes::Passes::* pass, const Tensor& tensor, const Arguments&... arguments) {
   const c10::DeviceGuard on_its_device(tensor.device());
-  void* stream = tensor.is_cpu()
-                     ? nullptr
-                     : c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()).native_handle();
+  void* stream = tensor.is_cpu() ? nullptr : current_cuda_stream();
   try {
     (passes_for(tensor)->*pass)(stream, arguments...);
   } catch (const std::runtime_error& error) {
@@ -116,6 +116,21 @@ Tensor own_overlaps(const Shape& settings, const Tensors& in) {
   return overlaps;
 }
 
+Tensor plain_largest_cells(const Shape& settings, const Tensors& in) {
+  return boxes::reference_largest_cells(in[0], in[1], settings[0], settings[1], std::bit_cast<double>(settings[2]));
+}
+
+Tensor own_largest_cells(const Shape& settings, const Tensors& in) {
+  if (passes_for(in[0]) == nullptr) return plain_largest_cells(settings, in);
+  Tensor cells = at::empty({in[1].size(0), settings[0], settings[1], in[0].size(1)}, in[0].options());
+  const boxes::BinShape shape{
+      count_of(in[0]), count_of(in[0], 2), count_of(in[0], 3), count_of(in[0], 1),
+      count_of(cells), count_of(cells, 1), count_of(cells, 2), static_cast<float>(std::bit_cast<double>(settings[2]))};
+  launch(&boxes::Passes::find_largest, in[0], shape, in[0].const_data_ptr<float>(), rows_of<Region>(in[1]),
+         cells.data_ptr<float>());
+  return cells;
+}
+
 // In whole pixels, whose areas fp32 holds exactly. Some reach beyond `side`.
 Tensor random_boxes(int64_t count, double side, Rng rng) {
   const Tensor corners = random_uniform({count, 2}, -0.1 * side, 0.9 * side, rng.fork("corners")).floor();
@@ -140,6 +155,11 @@ const Kernel kRegionPool{.name = "position-sensitive pooling",
                          .library = own_region_pool,
                          .plain = plain_region_pool,
                          .constrain = draw_regions};
+const Kernel kLargestCells{.name = "region max pooling",
+                           .operand_names = {"maps", "regions"},
+                           .library = own_largest_cells,
+                           .plain = plain_largest_cells,
+                           .constrain = draw_regions};
 const Kernel kSurvivors{.name = "non-maximum suppression",
                         .operand_names = {"boxes"},
                         .library = own_survivors,
@@ -158,6 +178,21 @@ Tensor dense(const Tensor& boxes) { return boxes.detach().to(at::kFloat).contigu
 Tensor pool_regions(const Site& site, const Tensor& maps, const Tensor& regions, const RegionPooling& pooling) {
   return site.kernels.run(kRegionPool, {pooling.bins, std::bit_cast<int64_t>(pooling.scale), pooling.votes ? 1 : 0},
                           {channels_last(maps.to(at::kFloat)), dense(regions)}, site.layer);
+}
+
+Tensor max_pool_regions(const Site& site, const Tensor& maps, const Tensor& regions, std::array<int64_t, 2> bins,
+                        double scale) {
+  const Tensor values = channels_last(maps.to(at::kFloat));
+  const Tensor cells = site.kernels
+                           .run(kLargestCells, {bins[0], bins[1], std::bit_cast<int64_t>(scale)},
+                                {values.detach(), dense(regions)}, site.layer)
+                           .to(at::kLong);
+  const Tensor images = regions.select(1, 0).to(at::kLong).view({-1, 1, 1, 1});
+  const Tensor places =
+      (((images * maps.size(2) * maps.size(3)) + cells) * maps.size(1)) + at::arange(maps.size(1), cells.options());
+  const Tensor is_empty = cells.lt(0);
+  const Tensor largest = rows_at(values.movedim(1, -1).flatten(), places.masked_fill(is_empty, 0));
+  return largest.masked_fill(is_empty, 0).movedim(-1, 1);
 }
 
 Tensor survivors(const Site& site, const Tensor& boxes, double threshold, int64_t most) {

@@ -12,6 +12,7 @@ struct Passes {
                  float* map_gradient);
   void (*suppress)(void* stream, const Box* boxes, int count, float threshold, int most, float* alive);
   void (*overlap)(void* stream, const Box* a, int a_count, const Box* b, int b_count, float* overlaps);
+  void (*find_largest)(void* stream, const BinShape& shape, const float* maps, const Region* regions, float* cells);
 };
 
 // Threaded, with the widest vectors that the processor has.

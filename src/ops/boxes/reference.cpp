@@ -74,4 +74,31 @@ Tensor reference_survivors(const Tensor& boxes, double threshold, int64_t most) 
   return kept.to(boxes.device());
 }
 
+Tensor reference_largest_cells(const Tensor& maps, const Tensor& regions, int64_t rows, int64_t columns, double scale) {
+  const Tensor values = maps.cpu();
+  const Tensor corners = regions.to(at::kCPU, at::kFloat).contiguous();
+  const Tensor numbers = at::arange(maps.size(2) * maps.size(3), values.options()).view({1, maps.size(2), -1});
+  const std::array bins = {rows, columns};
+  const Tensor cells = at::zeros({regions.size(0) * rows * columns, maps.size(1)}, values.options()) - 1;
+  for (int64_t index = 0; index < cells.size(0); ++index) {
+    const float* region = corners[index / (rows * columns)].const_data_ptr<float>();
+    if (!(region[0] >= 0 && region[0] < static_cast<float>(maps.size(0)))) continue;
+    const std::array bin = {index / columns % rows, index % columns};
+    Tensor part = values[static_cast<int64_t>(region[0])];
+    Tensor places = numbers;
+    for (const int axis : {0, 1}) {
+      const int64_t start = std::lround(region[2 - axis] * static_cast<float>(scale));
+      const int64_t length =
+          std::max<int64_t>(std::lround(region[4 - axis] * static_cast<float>(scale)) - start + 1, 1);
+      const int64_t end = start + ((((bin.at(axis) + 1) * length) + bins.at(axis) - 1) / bins.at(axis));
+      for (Tensor* map : {&part, &places}) {
+        *map = map->slice(axis + 1, std::max<int64_t>(start + (bin.at(axis) * length / bins.at(axis)), 0),
+                          std::max<int64_t>(end, 0));
+      }
+    }
+    if (part.numel() > 0) cells[index].copy_(places.flatten().index_select(0, part.flatten(1).argmax(1)));
+  }
+  return cells.view({regions.size(0), rows, columns, maps.size(1)}).to(maps.device());
+}
+
 }  // namespace candor::ops::boxes

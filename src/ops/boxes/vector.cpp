@@ -196,10 +196,16 @@ void overlap(void* /*stream*/, const Box* a, int a_count, const Box* b, int b_co
   });
 }
 
+void find_largest(void* /*stream*/, const BinShape& shape, const float* maps, const Region* regions, float* cells) {
+  at::parallel_for(0, bin_count(shape), 1 << 12, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) cells[i] = largest_cell_at(i, maps, regions, shape);
+  });
+}
+
 }  // namespace
 
 const Passes& vector_passes() {
-  static const Passes passes{pool, spread, suppress, overlap};
+  static const Passes passes{pool, spread, suppress, overlap, find_largest};
   return passes;
 }
 

@@ -127,7 +127,7 @@ Tensors Seq2Seq::forward(const Tensors& batch, const nn::StepContext& context) c
 }
 
 Losses Seq2Seq::loss(const Tensors& batch, const nn::StepContext& context) const {
-  const auto tokens = batch[1].ne(kPadding).sum().item<int64_t>();
+  const auto tokens = (context.on_host != nullptr ? *context.on_host : batch)[1].ne(kPadding).sum().item<int64_t>();
   Tensors inputs = batch;
   // What is dropped depends on a token's place in the whole batch, and so on the longest row of any rank.
   if (context.peers != nullptr && net_.dropout > 0) {

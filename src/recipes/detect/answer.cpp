@@ -47,7 +47,7 @@ Answer answer_for(const Sample& sample, const Tensors& batch, const Model& model
   Answer answer{.loss = outputs[kLosses].item<double>()};
   answer.is_finite = std::isfinite(answer.loss) && !rules::find_non_finite(votes);
   if (!answer.is_finite) return answer;
-  answer.proposals = boxes_from(outputs[kRegions][0]);
+  answer.proposals = boxes_from(outputs[kRegions][0].cpu());
   const double zoom = frame_from(batch[kFrame][0]).zoom;
   for (Box& box : answer.proposals) box = box.scaled(1 / zoom);
   answer.detections = detections_of(answer.proposals, votes, sample.size, spec, context);

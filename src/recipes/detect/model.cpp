@@ -7,9 +7,9 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
-#include <ATen/ops/zeros.h>
 
 #include "ops/boxes.h"
+#include "ops/random.h"
 #include "recipes/detect/batch.h"
 #include "recipes/detect/network.h"
 #include "recipes/detect/regions.h"
@@ -32,7 +32,7 @@ Tensor class_losses(const Tensor& scores, const Tensor& labels, const ops::Site&
 // To [N, H, W, anchors, kAnchorOutputs].
 Tensor by_anchor(const Tensor& answers) { return answers.movedim(1, 3).unflatten(3, {-1, kAnchorOutputs}); }
 
-// One pass over a batch. Boxes are chosen on the CPU, so that a seed gives the same choice on any device.
+// One pass over a batch.
 class Pass {
  public:
   Pass(const Spec& spec, const Network& network, const Tensors& batch, const nn::StepContext& context)
@@ -45,7 +45,7 @@ class Pass {
     if (proposes) {
       run_whole_rpn(network, features);
     } else {
-      regions = batch[kGiven].cpu();
+      regions = batch[kGiven];
     }
     if (spec.has_head) run_head(network.head(features, context));
   }
@@ -75,7 +75,9 @@ class Pass {
   void run_whole_rpn(const Network& network, const Tensor& features) {
     const at::NoGradGuard no_gradients;
     const Tensor answers = by_anchor(network.rpn(features, context_));
-    take_proposals(answers.cpu().contiguous());
+    const Proposals proposals = propose(answers, batch_[kFrame], spec_, context_);
+    regions = proposals.boxes;
+    votes = at::constant_pad_nd(proposals.margins.unsqueeze(2), {1, 0});
     if (context_.training) return;
     const Tensor keys = anchor_keys();
     add_rpn_losses(answers, (keys.select(2, 0) * answers.size(2)) + keys.select(2, 1));
@@ -94,74 +96,35 @@ class Pass {
         (smooth_l1(picked.narrow(2, 2, 4) - batch_[kAnchors].narrow(2, 4, 4), 3) * shares * labels.gt(0)).sum(1);
   }
 
-  void take_proposals(const Tensor& answers) {
-    const int64_t rows = (context_.training ? spec_.training : spec_.testing).kept;
-    const Tensor frames = batch_[kFrame].cpu();
-    votes = at::zeros({count_, rows, 2}, at::kFloat);
-    Tensors boxes;
-    for (int64_t image = 0; image < count_; ++image) {
-      const Proposals proposals = propose(answers[image], frame_from(frames[image]), spec_, context_);
-      boxes.push_back(padded_boxes(proposals.boxes, rows));
-      auto scores = votes.accessor<float, 3>();
-      for (int64_t i = 0; const float margin : proposals.margins) scores[image][i++][1] = margin;
-    }
-    regions = at::stack(boxes);
-  }
-
   // The true boxes follow the proposals, so that those keep their rows.
   void run_head(const Tensor& maps) {
-    const Tensor objects = batch_[kObjects].cpu();
-    const int64_t rows = regions.size(1) + objects.size(1);
-    Tensors padded;
-    std::vector<RegionTargets> targets;
-    for (int64_t image = 0; image < count_; ++image) {
-      const std::vector<Object> own = objects_from(objects[image]);
-      std::vector<Box> boxes = boxes_from(regions[image]);
-      for (const Object& object : own) {
-        if (object.is_plain()) boxes.push_back(object.box);
-      }
-      padded.push_back(padded_boxes(boxes, rows).to(context_.device));
-      const Tensor overlaps =
-          ops::box_overlaps(context_.at("targets"), padded.back(), batch_[kObjects][image].narrow(1, 0, 4));
-      targets.push_back(match_regions(boxes, own, overlaps.cpu(), spec_));
-    }
+    const Tensor& objects = batch_[kObjects];
+    const Tensor boxes = at::cat({regions, plain_boxes(objects)}, 1);
+    const int64_t rows = boxes.size(1);
+    Tensors overlaps;
+    for (int64_t image = 0; image < count_; ++image)
+      overlaps.push_back(ops::box_overlaps(context_.at("targets"), boxes[image], objects[image].narrow(1, 0, 4)));
     const Tensor images = at::arange(count_, maps.options()).view({-1, 1, 1}).expand({-1, rows, 1});
-    const Tensor pooled =
-        ops::pool_regions(context_.at("votes"), maps, at::cat({images, at::stack(padded)}, 2).flatten(0, 1),
-                          {kBins, 1.0 / kStride, true});
+    const Tensor pooled = ops::pool_regions(context_.at("votes"), maps, at::cat({images, boxes}, 2).flatten(0, 1),
+                                            {kBins, 1.0 / kStride, true});
     const Tensor all = context_.tap("votes", pooled.unflatten(0, {count_, rows}));
-    add_head_losses(all, targets);
+    add_head_losses(all, match_regions(boxes, objects, at::stack(overlaps), spec_));
     votes = all.narrow(1, 0, regions.size(1));
   }
 
-  void add_head_losses(const Tensor& all, const std::vector<RegionTargets>& targets) {
-    const int64_t rows = all.size(1);
-    const Tensor table = at::zeros({count_, rows, 5}, at::kFloat);
-    auto cells = table.accessor<float, 3>();
-    for (int64_t image = 0; image < count_; ++image) {
-      for (const size_t i : targets[image].foreground) {
-        std::ranges::copy(targets[image].deltas[i], cells[image][i].data());
-        cells[image][i][4] = static_cast<float>(targets[image].labels[i]);
-      }
-    }
-    const Tensor wanted = table.to(context_.device);
-    const Tensor labels = wanted.select(2, 4).to(at::kLong);
+  void add_head_losses(const Tensor& all, const RegionTargets& targets) {
+    const Tensor& labels = targets.labels;
     const int64_t scores = spec_.class_count() + 1;
     Tensor deltas = all.slice(2, scores);
     if (spec_.is_class_aware)
       deltas = deltas.gather(2, 4 * (labels - 1).clamp_min(0).unsqueeze(2) + at::arange(4, labels.options()));
     const Tensor of_class = class_losses(all.narrow(2, 0, scores), labels, context_.at("class_loss"));
-    const Tensor of_box = smooth_l1(deltas - wanted.narrow(2, 0, 4), 1) * labels.gt(0);
+    const Tensor of_box = smooth_l1(deltas - targets.deltas, 1) * labels.gt(0);
 
-    const Tensor hardness = spec_.ohem ? (of_class + of_box).detach().cpu() : at::zeros({count_, rows}, at::kFloat);
-    const Tensor counts = at::zeros({count_, rows}, at::kFloat);
-    auto marks = counts.accessor<float, 2>();
-    for (int64_t image = 0; image < count_; ++image) {
-      for (const size_t i : counted_regions(targets[image], hardness[image].const_data_ptr<float>(), spec_,
-                                            context_.rng.fork(context_.first_row + image)))
-        marks[image][i] = 1;
-    }
-    const Tensor counted = counts.to(context_.device);
+    const Tensor priorities =
+        spec_.ohem ? (of_class + of_box).detach()
+                   : ops::random_shares(labels.sizes().vec(), context_.rng_for("regions", labels), context_.device);
+    const Tensor counted = counted_regions(targets, priorities, spec_).to(at::kFloat);
     losses["class_loss"] = (of_class * counted).sum(1) / counted.sum(1).clamp_min(1);
     losses["box_loss"] = (of_box * counted).sum(1) / spec_.regions.count;
   }

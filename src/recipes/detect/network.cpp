@@ -4,9 +4,9 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/embedding.h>
 
 #include "ops/random.h"
+#include "ops/rows.h"
 
 namespace candor::detect {
 namespace {
@@ -42,8 +42,7 @@ Tensor windows_at(const Tensor& map, const Tensor& places) {
   const Tensor images = at::arange(map.size(0), places.options()).unsqueeze(1);
   const Tensor corners = (((images * padded.size(1)) + places.select(2, 0)) * padded.size(2)) + places.select(2, 1);
   const Tensor pixels = corners.unsqueeze(2) + ((steps.unsqueeze(1) * padded.size(2)) + steps).flatten();
-  // Unlike index_select's, an embedding's gradient is summed in a fixed order on a GPU too.
-  return at::embedding(padded.flatten(0, 2), pixels).flatten(2).unsqueeze(1).movedim(3, 1);
+  return ops::rows_at(padded.flatten(0, 2), pixels).flatten(2).unsqueeze(1).movedim(3, 1);
 }
 
 // Two 1x1 convolutions as one. `join` takes their weights or biases, with a row for each output.

@@ -1,12 +1,86 @@
 #include "recipes/detect/regions.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/where.h>
 
 #include "ops/boxes.h"
 #include "recipes/detect/anchors.h"
-#include "recipes/detect/quota.h"
 
 namespace candor::detect {
+namespace {
+
+Tensor numbers_beside(const Tensor& other, at::ArrayRef<double> values) {
+  return at::tensor(values, at::kDouble).to(at::TensorOptions(other.device()), /*non_blocking=*/true);
+}
+
+// Of boxes on the last axis: x and y, or the width and the height.
+Tensor near_corners(const Tensor& boxes) { return boxes.narrow(-1, 0, 2); }
+Tensor far_corners(const Tensor& boxes) { return boxes.narrow(-1, 2, 2); }
+Tensor sides_of(const Tensor& boxes) { return far_corners(boxes) - near_corners(boxes) + 1; }
+
+// As Coding::decode() and Coding::encode(), in double precision.
+Tensor decoded_boxes(const Coding& coding, const Tensor& from, const Tensor& coded) {
+  const Tensor deltas = (coded * numbers_beside(from, coding.deviation)) + numbers_beside(from, coding.mean);
+  const Tensor sides = sides_of(from);
+  const Tensor centres = near_corners(from) + (sides * (deltas.narrow(-1, 0, 2) + 0.5));
+  const Tensor halves = sides * deltas.narrow(-1, 2, 2).clamp_max(kMostGrowth).exp() / 2;
+  return at::cat({centres - halves, centres + halves}, -1);
+}
+
+Tensor encoded_boxes(const Coding& coding, const Tensor& from, const Tensor& to) {
+  const Tensor sides = sides_of(from);
+  const Tensor wanted = sides_of(to);
+  const Tensor shifts = (near_corners(to) - near_corners(from) + ((wanted - sides) / 2)) / sides;
+  return (at::cat({shifts, (wanted / sides).log()}, -1) - numbers_beside(from, coding.mean)) /
+         numbers_beside(from, coding.deviation);
+}
+
+// The x and y of each cell's corner: [H, W, 1, 2].
+Tensor cell_corners(const Tensor& answers) {
+  const auto steps = [&](int64_t axis) {
+    return at::arange(0, answers.size(axis) * kStride, kStride, answers.options().dtype(at::kDouble));
+  };
+  const Shape map = {answers.size(1), answers.size(2)};
+  return at::stack({steps(2).expand(map), steps(1).unsqueeze(1).expand(map)}, -1).unsqueeze(2);
+}
+
+// The first `count` of `rows` [N, M, C] in the stable order of rising `keys` [N, M]. An infinite key gives padding.
+Tensor first_rows(const Tensor& rows, const Tensor& keys, int64_t count) {
+  const auto [sorted, order] = keys.sort(/*stable=*/std::optional(true), 1, /*descending=*/false);
+  const Tensor first = rows.gather(1, order.slice(1, 0, count).unsqueeze(2).expand({-1, -1, rows.size(2)}));
+  const Tensor padded = first.masked_fill(sorted.slice(1, 0, count).eq(INFINITY).unsqueeze(2), NAN);
+  return at::constant_pad_nd(padded, {0, 0, 0, count - first.size(1)}, NAN);
+}
+
+// For each region that `is_among` them, how many of those have a higher priority.
+Tensor ranks_among(const Tensor& is_among, const Tensor& priorities) {
+  return priorities.masked_fill(is_among.logical_not(), -INFINITY)
+      .argsort(/*stable=*/true, 1, /*descending=*/true)
+      .argsort(int64_t{1});
+}
+
+Tensor is_of_kind(const Tensor& objects, Object::Kind kind) { return objects.select(2, 5).eq(static_cast<int>(kind)); }
+
+// As is_excused(), for each region.
+Tensor are_excused(const Tensor& regions, const Tensor& objects, const Tensor& overlaps) {
+  const Tensor own = regions.unsqueeze(2);
+  const Tensor other = objects.unsqueeze(1);
+  const Tensor common =
+      (far_corners(own).minimum(far_corners(other)) - near_corners(own).maximum(near_corners(other)) + 1).clamp_min(0);
+  const Tensor sides = sides_of(own);
+  const Tensor is_within = (common.select(3, 0) * common.select(3, 1)).ge(sides.select(3, 0) * sides.select(3, 1) / 2);
+  return ((is_within & is_of_kind(objects, Object::Kind::Crowd).unsqueeze(1)) |
+          (overlaps.ge(0.5) & is_of_kind(objects, Object::Kind::Difficult).unsqueeze(1)))
+      .any(2);
+}
+
+}  // namespace
 
 Tensor padded_boxes(std::span<const Box> boxes, int64_t rows) {
   Tensor padded = at::full({rows, 4}, NAN, at::kFloat);
@@ -36,76 +110,64 @@ std::vector<size_t> suppress(std::span<const Box> boxes, int64_t rows, double th
   return kept;
 }
 
-Proposals propose(const Tensor& answers, const Frame& frame, const Spec& spec, const nn::StepContext& context) {
+Proposals propose(const Tensor& answers, const Tensor& frames, const Spec& spec, const nn::StepContext& context) {
   const Proposing& rules = context.training ? spec.training : spec.testing;
-  const std::vector<Box> anchors = anchors_of(spec);
-  const auto* values = answers.const_data_ptr<float>();
-  const int64_t columns = answers.size(1);
-  const int64_t count = std::ssize(anchors);
+  std::vector<double> first_cell;
+  for (const Box& box : anchors_of(spec)) first_cell.insert(first_cell.end(), {box.x1, box.y1, box.x2, box.y2});
+  const Tensor cells = cell_corners(answers);
+  const Tensor anchors = numbers_beside(answers, first_cell).view({-1, 4}) + at::cat({cells, cells}, -1);
 
-  std::vector<std::pair<float, int64_t>> ranked;
-  for (int64_t row = 0; row < answers.size(0) && row * kStride < frame.size.height; ++row) {
-    for (int64_t column = 0; column < columns && column * kStride < frame.size.width; ++column) {
-      for (int64_t index = ((row * columns) + column) * count, end = index + count; index < end; ++index) {
-        const float* own = values + (index * kAnchorOutputs);
-        if (std::isfinite(own[0] + own[1] + own[2] + own[3] + own[4] + own[5]))
-          ranked.emplace_back(own[0] - own[1], index);
-      }
-    }
-  }
-  std::ranges::sort(ranked);
+  const Tensor frame = frames.view({-1, 1, 1, 1, 3});
+  const Tensor size = frame.narrow(4, 0, 2);
+  const Tensor boxes = decoded_boxes(spec.rpn_coding, anchors, answers.narrow(4, 2, 4))
+                           .clamp_min(0)
+                           .minimum(at::cat({size, size}, 4) - 1);
+  const Tensor is_sound = answers.sum(4).isfinite() & cells.lt(size).all(4) &
+                          sides_of(boxes).ge(frame.narrow(4, 2, 1) * rules.min_size).all(4);
+  const Tensor margins = answers.select(4, 1) - answers.select(4, 0);
+  const Tensor candidates = first_rows(at::cat({boxes.to(at::kFloat), margins.unsqueeze(4)}, 4).flatten(1, 3),
+                                       at::where(is_sound, -margins, INFINITY).flatten(1), rules.candidates);
 
-  Proposals candidates;
-  for (const auto& [deficit, index] : ranked) {
-    if (std::ssize(candidates.boxes) == rules.candidates) break;
-    const Box anchor = anchor_at(anchors[index % count], index / count / columns, index / count % columns);
-    const Box box = spec.rpn_coding.decode(anchor, values + (index * kAnchorOutputs) + 2)
-                        .clipped(frame.size.width, frame.size.height);
-    if (std::min(box.width(), box.height()) < rules.min_size * frame.zoom) continue;
-    candidates.boxes.push_back(box);
-    candidates.margins.push_back(-deficit);
-  }
-  Proposals kept;
-  for (const size_t i : suppress(candidates.boxes, rules.candidates, rules.nms, rules.kept, context)) {
-    kept.boxes.push_back(candidates.boxes[i]);
-    kept.margins.push_back(candidates.margins[i]);
-  }
-  return kept;
+  Tensors survives;
+  for (const Tensor& own : candidates.unbind())
+    survives.push_back(ops::survivors(context.at("nms"), own.narrow(1, 0, 4), rules.nms, rules.kept));
+  const Tensor kept = first_rows(candidates, at::stack(survives).reciprocal(), rules.kept);
+  return {kept.narrow(2, 0, 4).contiguous(), kept.select(2, 4).nan_to_num(0)};
 }
 
-RegionTargets match_regions(std::span<const Box> regions, std::span<const Object> objects, const Tensor& overlaps,
-                            const Spec& spec) {
-  RegionTargets targets{.labels = std::vector<int64_t>(regions.size()), .deltas = std::vector<Deltas>(regions.size())};
-  std::vector<size_t> distant;
-  const auto table = overlaps.accessor<float, 2>();
-  for (size_t i = 0; i < regions.size(); ++i) {
-    const Object* nearest = nullptr;
-    float best = 0;
-    for (size_t k = 0; k < objects.size(); ++k) {
-      if (objects[k].is_plain() && table[i][k] > best) std::tie(best, nearest) = std::pair(table[i][k], &objects[k]);
-    }
-    if (nearest != nullptr && best >= spec.regions.foreground_overlap) {
-      targets.foreground.push_back(i);
-      targets.labels[i] = nearest->label;
-      targets.deltas[i] = spec.head_coding.encode(regions[i], nearest->box);
-    } else if (best < spec.regions.background_overlap && !is_excused(regions[i], objects)) {
-      (best >= spec.regions.least_overlap ? targets.background : distant).push_back(i);
-    }
-  }
-  // Or an image with no objects would teach the head nothing.
-  if (targets.background.empty()) targets.background = std::move(distant);
-  return targets;
+Tensor plain_boxes(const Tensor& objects) {
+  return at::where(is_of_kind(objects, Object::Kind::Plain).unsqueeze(2), objects.narrow(2, 0, 4), NAN);
 }
 
-std::vector<size_t> counted_regions(RegionTargets targets, const float* losses, const Spec& spec, Rng rng) {
-  if (!spec.ohem) fill_quota(spec.regions, targets.foreground, targets.background, rng);
-  std::vector<size_t> counted = std::move(targets.foreground);
-  counted.insert(counted.end(), targets.background.begin(), targets.background.end());
-  if (std::ssize(counted) <= spec.regions.count) return counted;
-  std::ranges::stable_sort(counted, std::greater(),
-                           [&](size_t i) { return std::isnan(losses[i]) ? INFINITY : losses[i]; });
-  counted.resize(spec.regions.count);
-  return counted;
+RegionTargets match_regions(const Tensor& regions, const Tensor& objects, const Tensor& overlaps, const Spec& spec) {
+  const Quota& quota = spec.regions;
+  const auto [largest, index] = at::where(is_of_kind(objects, Object::Kind::Plain).unsqueeze(1), overlaps, 0).max(2);
+  const Tensor best = largest.to(at::kDouble);
+  const Tensor nearest = objects.gather(1, index.unsqueeze(2).expand({-1, -1, objects.size(2)})).to(at::kDouble);
+  const Tensor is_foreground = best.gt(0) & best.ge(quota.foreground_overlap);
+  const Tensor is_free = best.lt(quota.background_overlap) &
+                         ~(is_foreground | regions.select(2, 0).isnan() | are_excused(regions, objects, overlaps));
+  const Tensor is_near = is_free & best.ge(quota.least_overlap);
+  const Tensor deltas = encoded_boxes(spec.head_coding, regions.to(at::kDouble), nearest);
+  return {.is_foreground = is_foreground,
+          // Or an image with no objects would teach the head nothing.
+          .is_background = at::where(is_near.any(1, true), is_near, is_free),
+          .labels = at::where(is_foreground, nearest.select(2, 4), 0).to(at::kLong),
+          .deltas = at::where(is_foreground.unsqueeze(2), deltas, 0).to(at::kFloat)};
+}
+
+Tensor counted_regions(const RegionTargets& targets, const Tensor& priorities, const Spec& spec) {
+  const Quota& quota = spec.regions;
+  if (spec.ohem) {
+    const Tensor is_either = targets.is_foreground | targets.is_background;
+    return is_either & ranks_among(is_either, priorities.nan_to_num(INFINITY)).lt(quota.count);
+  }
+  // The background makes up what the foreground lacks.
+  const auto most_objects =
+      static_cast<int64_t>(std::llround(quota.foreground_share * static_cast<double>(quota.count)));
+  const Tensor objects = targets.is_foreground & ranks_among(targets.is_foreground, priorities).lt(most_objects);
+  return objects | (targets.is_background &
+                    ranks_among(targets.is_background, priorities).lt(quota.count - objects.sum(1, true)));
 }
 
 }  // namespace candor::detect

@@ -21,25 +21,27 @@ std::vector<Box> boxes_from(const Tensor& padded);
 std::vector<size_t> suppress(std::span<const Box> boxes, int64_t rows, double threshold, int64_t most,
                              const nn::StepContext& context);
 
-struct Proposals {
-  std::vector<Box> boxes;
-  std::vector<float> margins;  // of the object's score over the background's
-};
+// The rest takes and gives tensors on the model's device, with a row for each image, and never waits for that.
 
-// `answers` is [H, W, anchors, kAnchorOutputs], on the CPU.
-Proposals propose(const Tensor& answers, const Frame& frame, const Spec& spec, const nn::StepContext& context);
+struct Proposals {
+  Tensor boxes;    // [N, kept, 4]
+  Tensor margins;  // [N, kept], of the object's score over the background's; 0 in the padding
+};
+// `answers` is [N, H, W, anchors, kAnchorOutputs], and `frames` are the batch's.
+Proposals propose(const Tensor& answers, const Tensor& frames, const Spec& spec, const nn::StepContext& context);
+
+// The boxes of the batch's `objects` that are trained on, with padding for the others.
+Tensor plain_boxes(const Tensor& objects);
 
 struct RegionTargets {
-  std::vector<size_t> foreground, background;
-  std::vector<int64_t> labels;  // of every region
-  std::vector<Deltas> deltas;
+  Tensor is_foreground, is_background;  // [N, regions]
+  Tensor labels;                        // 0 but for the foreground
+  Tensor deltas;                        // [N, regions, 4], likewise
 };
+// `overlaps` is [N, regions, objects].
+RegionTargets match_regions(const Tensor& regions, const Tensor& objects, const Tensor& overlaps, const Spec& spec);
 
-// `overlaps` is [regions or more, objects or more], on the CPU.
-RegionTargets match_regions(std::span<const Box> regions, std::span<const Object> objects, const Tensor& overlaps,
-                            const Spec& spec);
-
-// The regions that count: a random sample or, with OHEM, those of the largest `losses`.
-std::vector<size_t> counted_regions(RegionTargets targets, const float* losses, const Spec& spec, Rng rng);
+// Which regions count: to the quota, those of the highest `priorities`. These are random or, with OHEM, the losses.
+Tensor counted_regions(const RegionTargets& targets, const Tensor& priorities, const Spec& spec);
 
 }  // namespace candor::detect

@@ -1,4 +1,6 @@
-#include <ATen/ops/zeros.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/tensor.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -110,24 +112,46 @@ TEST(Coding, AHugeDeltaGivesAFiniteBox) {
   EXPECT_TRUE(std::isfinite(Coding().decode(square(0), std::array{0.0F, 0.0F, 1e30F, 1e30F}.data()).area()));
 }
 
+// Of one image with two squares and room for a third, and at most one object.
+RegionTargets targets_beside(std::optional<Kind> kind, Box box = square(0)) {
+  const Tensor objects = at::full({1, 1, 6}, NAN, at::kFloat);
+  if (kind) objects.copy_(at::tensor({box.x1, box.y1, box.x2, box.y2, 7.0, static_cast<double>(*kind)}, at::kDouble));
+  const Tensor overlaps = at::tensor({kind ? overlap(square(0), box) : 0, 0.0, 0.0}, at::kFloat).view({1, 3, 1});
+  return match_regions(padded_boxes(std::array{square(0), square(1)}, 3).unsqueeze(0), objects, overlaps, {});
+}
+
+std::vector<int64_t> places_of(const Tensor& marks) {
+  const Tensor places = marks.flatten().nonzero();
+  return {places.const_data_ptr<int64_t>(), places.const_data_ptr<int64_t>() + places.numel()};
+}
+
 TEST(Regions, OfAnImageWithNoObjectsAreBackground) {
-  const std::vector regions = {square(0), square(1)};
-  EXPECT_THAT(match_regions(regions, {}, at::zeros({2, 1}, at::kFloat), {}).background, ElementsAre(0, 1));
-  EXPECT_TRUE(counted_regions(match_regions({}, {}, at::zeros({0, 1}, at::kFloat), {}), nullptr, {}, Rng(1)).empty());
+  EXPECT_THAT(places_of(targets_beside({}).is_background), ElementsAre(0, 1));
+  EXPECT_THAT(places_of(targets_beside({}).is_foreground), ElementsAre());
+}
+
+TEST(Regions, OnADifficultObjectOrInACrowdAreNeither) {
+  for (const RegionTargets& targets : {targets_beside(Kind::Difficult), targets_beside(Kind::Crowd, {0, 0, 15, 99})}) {
+    EXPECT_THAT(places_of(targets.is_background), ElementsAre(1));
+    EXPECT_THAT(places_of(targets.is_foreground), ElementsAre());
+  }
+}
+
+TEST(Regions, OnAnObjectGetItsLabelAndItsDeltas) {
+  const Box box{1, 0, 11, 8};
+  const RegionTargets targets = targets_beside(Kind::Plain, box);
+  EXPECT_THAT(places_of(targets.labels.eq(7)), ElementsAre(0));
+  EXPECT_TRUE(
+      targets.deltas[0][0].allclose(at::tensor(Spec().head_coding.encode(square(0), box), at::kFloat), 1e-6, 1e-6));
 }
 
 TEST(Regions, AreSampledToTheQuotaOrByTheirLoss) {
-  RegionTargets targets;
-  std::vector<float> losses;
-  for (size_t i = 0; i < 300; ++i) {
-    (i < 100 ? targets.foreground : targets.background).push_back(i);
-    losses.push_back(-static_cast<float>(i));
-  }
-  const auto is_object = [](size_t i) { return i < 100; };
-  const std::vector<size_t> sampled = counted_regions(targets, losses.data(), {}, Rng(1));
+  const Tensor numbers = at::arange(300, at::kFloat).unsqueeze(0);
+  const RegionTargets targets{.is_foreground = numbers.lt(100), .is_background = numbers.ge(100)};
+  const std::vector<int64_t> sampled = places_of(counted_regions(targets, numbers.sin(), {}));
   EXPECT_EQ(sampled.size(), 128);
-  EXPECT_EQ(std::ranges::count_if(sampled, is_object), 32);
-  EXPECT_EQ(std::ranges::max(counted_regions(targets, losses.data(), {.ohem = true}, Rng(1))), 127);
+  EXPECT_EQ(std::ranges::count_if(sampled, [](int64_t i) { return i < 100; }), 32);
+  EXPECT_EQ(std::ranges::max(places_of(counted_regions(targets, numbers.neg(), {.ohem = true}))), 127);
 }
 
 }  // namespace

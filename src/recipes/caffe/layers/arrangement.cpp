@@ -173,7 +173,9 @@ Layer make_dummy_data(const LayerSpec& spec) {
   return {shapes, [=](const Pass& pass) {
             Tensors tops;
             for (size_t top = 0; top < shapes.size(); ++top)
-              tops.push_back(fillers[top].fill(shapes[top], pass.rng().fork(top)).to(pass.context.device));
+              tops.push_back(fillers[top]
+                                 .fill(shapes[top], pass.rng().fork(top))
+                                 .to(at::TensorOptions(pass.context.device), /*non_blocking=*/true));
             return tops;
           }};
 }

@@ -9,6 +9,7 @@
 
 #include "engine/tensor_file.h"
 #include "ops/pixelwise.h"
+#include "ops/rows.h"
 #include "recipes/caffe/layers/registry.h"
 
 namespace candor::caffe {
@@ -59,14 +60,14 @@ Layer make_infogain_loss(const LayerSpec& spec) {
   return {.tops = tops,
           .forward =
               [=, divisor = Divisor(loss, "VALID", task.scores[0], task.labels())](const Pass& pass) {
-                const Tensor matrix =
-                    stored.empty()
-                        ? pass.in[2].detach()
-                        : tensor_from(Array{{given}, {stored.begin(), stored.end()}}).to(pass.context.device);
+                const Tensor matrix = stored.empty()
+                                          ? pass.in[2].detach()
+                                          : tensor_from(Array{{given}, {stored.begin(), stored.end()}})
+                                                .to(at::TensorOptions(pass.context.device), /*non_blocking=*/true);
                 const Tensor labels = task.labels_of(pass).flatten();
                 const Tensor logs = task.scores_in(pass).log_softmax(1);
                 const Tensor gains =
-                    matrix.reshape({classes, classes}).index_select(0, labels.clamp_min(0)) * labels.ge(0).unsqueeze(1);
+                    ops::rows_at(matrix.reshape({classes, classes}), labels.clamp_min(0)) * labels.ge(0).unsqueeze(1);
                 Tensors results = {
                     divisor.divide(-(gains * logs.movedim(1, -1).reshape({-1, classes})).sum(), labels.ge(0))};
                 if (tops.size() > 1) results.push_back(logs.detach().exp().reshape(tops[1]));

@@ -138,8 +138,7 @@ Tensor Pooling::apply(const Pass& pass, const Tensor& input, const std::string& 
   if (!is_training) return values.square().sum(-1) / (values.sum(-1) + std::numeric_limits<float>::min());
   const Tensor sums = values.detach().cumsum(-1);
   const Tensor total = sums.select(-1, -1);
-  const Tensor drawn =
-      (1 - ops::random_uniform(total.sizes().vec(), 0, 1, pass.rng_for(total))).to(input.device()) * total;
+  const Tensor drawn = (1 - ops::random_shares(total.sizes().vec(), pass.rng_for(total), input.device())) * total;
   return values.gather(-1, sums.ge(drawn.unsqueeze(-1)).to(at::kByte).argmax(-1, true)).squeeze(-1);
 }
 

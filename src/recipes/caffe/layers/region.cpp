@@ -63,23 +63,8 @@ Layer make_roi_pooling(const LayerSpec& spec) {
   const auto scale = static_cast<float>(read_map_scale(spec, param));
   const Shape shape = {regions_in(spec, 1), spec.bottoms[0][1], bins[0], bins[1]};
   return {{shape}, [=](const Pass& pass) {
-            const Array regions = array_from(checked_regions(pass).nan_to_num().clamp(-1e6, 1e6));
-            const Tensor nothing = at::zeros({shape[1]}, pass.in[0].options());
-            Tensors values = {pass.in[0].flatten().narrow(0, 0, 0)};
-            for (int64_t index = 0; index < shape[0] * bins[0] * bins[1]; ++index) {
-              const float* region = &regions.values[index / (bins[0] * bins[1]) * 5];
-              const std::array bin = {index / bins[1] % bins[0], index % bins[1]};
-              Tensor part = pass.in[0][static_cast<int64_t>(region[0])];
-              for (const int axis : {0, 1}) {
-                const int64_t start = std::lround(region[2 - axis] * scale);
-                const int64_t length = std::max<int64_t>(std::lround(region[4 - axis] * scale) - start + 1, 1);
-                const int64_t end = start + ((((bin.at(axis) + 1) * length) + bins.at(axis) - 1) / bins.at(axis));
-                part = part.slice(axis + 1, std::max<int64_t>(start + (bin.at(axis) * length / bins.at(axis)), 0),
-                                  std::max<int64_t>(end, 0));
-              }
-              values.push_back(part.numel() == 0 ? nothing : std::get<0>(part.flatten(1).max(1)));
-            }
-            return Tensors{at::cat(values).view({shape[0], bins[0], bins[1], shape[1]}).movedim(-1, 1)};
+            return Tensors{ops::max_pool_regions(pass.site(), pass.in[0],
+                                                 checked_regions(pass).nan_to_num().clamp(-1e6, 1e6), bins, scale)};
           }};
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/rows.h"
 #include "recipes/caffe/layers/registry.h"
 
 namespace candor::caffe {
@@ -52,7 +53,7 @@ Layer make_batch_reindex(const LayerSpec& spec) {
   if (spec.bottoms[1].size() != 1) spec.refuse_shape(1, "and must be a list of indices", "give it one axis");
   const Target indices{.classes = spec.bottoms[0][0]};
   return {.tops = {joined(spec.bottoms[1], part_of(spec.bottoms[0], 1))},
-          .forward = [=](const Pass& pass) { return Tensors{pass.in[0].index_select(0, labels_in(pass, indices))}; },
+          .forward = [=](const Pass& pass) { return Tensors{ops::rows_at(pass.in[0], labels_in(pass, indices))}; },
           .target = indices};
 }
 
@@ -83,7 +84,7 @@ Layer make_embed(const LayerSpec& spec) {
   Layer layer{.tops = {shape},
               .forward =
                   [=](const Pass& pass) {
-                    const Tensor rows = pass.blobs[0].index_select(0, labels_in(pass, words).flatten()).view(shape);
+                    const Tensor rows = ops::rows_at(pass.blobs[0], labels_in(pass, words));
                     return Tensors{pass.blobs.size() > 1 ? rows + pass.blobs[1] : rows};
                   },
               .blobs = {{"weight", {words.classes, outputs}, filler_from(param.message("weight_filler"))}},

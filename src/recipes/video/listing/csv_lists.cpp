@@ -133,12 +133,12 @@ int64_t whole_seconds(const Sourced<std::string>& cell) {
 std::optional<Segment> segment_of(const Sourced<std::string>& start, const Sourced<std::string>& end,
                                   const Columns& columns) {
   if (start.value.empty() && end.value.empty()) return std::nullopt;
-  const Segment segment{.begin = time_in(start),
-                        .end = time_in(end) + (columns.in_frames ? 1 : 0),
-                        .in_seconds = !columns.in_frames,
-                        .origin = start.origin,
-                        .is_of_table = true,
-                        .may_be_cut = columns.is_kinetics};
+  Segment segment{.begin = time_in(start),
+                  .end = time_in(end) + (columns.in_frames ? 1 : 0),
+                  .in_seconds = !columns.in_frames,
+                  .origin = start.origin,
+                  .is_of_table = true,
+                  .may_be_cut = columns.is_kinetics};
   if (segment.end > segment.begin) return segment;
   throw_bad_row(end.origin,
                 fmt::format("the clip ends at {}, which is not after its start at {}", end.value, start.value),

@@ -1,0 +1,7 @@
+#include "ops/cuda/stream.h"
+
+namespace candor::ops {
+
+void* current_cuda_stream() { return nullptr; }
+
+}  // namespace candor::ops

@@ -1,0 +1,2 @@
+// candor's own CUDA source, as C++.
+#include "ops/boxes/cuda.cu"  // NOLINT(bugprone-suspicious-include)
