@@ -92,7 +92,12 @@ Flawed constant_birth(const Site& site, Flaw flaw) {
 class Search {
  public:
   Flawed in_output(const Record& record, size_t output, Flaw flaw, Flaw flaw_before) {
-    const Flawed source = in_inputs(record, flaw_before);
+    // What was copied may be gone, as it often is after a move to a device, but it had the same flaw.
+    const bool is_copy =
+        record.is({"copy"}) && record.inputs.size() == 2 && record.inputs[0].type == record.inputs[1].type;
+    const Flawed source = is_copy ? in_operand(record.inputs[1], record.site, flaw) : in_inputs(record, flaw_before);
+    if (is_copy && source.birth && source.birth->diagnosis.blame.empty() && !source.birth->is_deliberate)
+      source.birth->diagnosis.blame = made_by(record, output, flaw).blame;
     const bool is_new = !source.birth || (flaw == Flaw::NaN && source.weight() == 1);
     if (source.birth && source.birth->diagnosis.site.user.file == nullptr) source.birth->diagnosis.site = record.site;
     if (!is_new) return {source.birth, flaw};
@@ -187,6 +192,17 @@ void report_birth(const Birth& birth, const Site& site, const std::string& note)
   warn(diagnosis);
 }
 
+// By the witnesses of the records after `start`.
+std::shared_ptr<Birth> birth_in_backward(RecordId start, RecordId end) {
+  for (RecordId id = start + 1; id <= end; ++id) {
+    const Record* record = tape().find(id);
+    if (record == nullptr || !record->witness.defined() || record->has_grad_mode) continue;
+    if (const Flaw flaw = flaw_in(record->witness); flaw != Flaw::None)
+      return std::make_shared<Birth>(Birth{made_by_gradient(*record, flaw)});
+  }
+  return nullptr;
+}
+
 // What is known of one update when it is made. On a device, its gradients are judged once they have gone.
 struct Update {
   std::vector<Operand> parameters;
@@ -205,12 +221,7 @@ std::shared_ptr<Birth> birth_of_gradients(const Update& update) {
     if (auto birth = taint_of(gradient.storage().unsafeGetStorageImpl()).birth) return birth;
     flawed = update.parameters[i].key();
   }
-  for (RecordId id = update.backward_start + 1; id <= update.backward_end; ++id) {
-    const Record* record = tape().find(id);
-    const Flaw flaw = record != nullptr && record->witness.defined() ? flaw_in(record->witness) : Flaw::None;
-    if (flaw != Flaw::None && !record->has_grad_mode)
-      return std::make_shared<Birth>(Birth{made_by_gradient(*record, flaw)});
-  }
+  if (auto birth = birth_in_backward(update.backward_start, update.backward_end)) return birth;
   const Finding finding{.code = Code::NonFinite,
                         .message = "a gradient is not finite, and the guard did not see where that began",
                         .fix = "run with --verify; if no kernel is wrong, try torch.autograd.detect_anomaly()"};
@@ -259,6 +270,10 @@ bool is_tainted(const at::Tensor& tensor) {
   return has_taints && lasting<Taints>().of_storage.contains(tensor.storage().unsafeGetStorageImpl());
 }
 
+bool is_tainted_by_accident(const at::Tensor& tensor) {
+  return has_taints && taint_of(tensor.storage().unsafeGetStorageImpl()).weight() > 1;
+}
+
 void note_flaw(const Record& record, size_t output, Flaw flaw, Flaw flaw_before) {
   if (lasting<Taints>().are_weights_lost && !record.outputs.empty()) {
     // Any flaw will do: it only explains a crash that may follow.
@@ -295,7 +310,13 @@ std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site&
   return diagnosis;
 }
 
-void check_read(const at::Tensor& tensor) {
+void check_read(const at::Tensor& tensor, const c10::IValue& number) {
+  if (is_remote(tensor) && number.isDouble() && !std::isfinite(number.toDouble()) && !is_tainted(tensor)) {
+    // On a device, this is the first that is seen of it.
+    const Record* maker = tape().find(tape().writer_of(tensor.storage().unsafeGetStorageImpl()));
+    if (maker != nullptr && maker->operation->is_loss)
+      note_flaw(*maker, 0, std::isnan(number.toDouble()) ? Flaw::NaN : Flaw::Inf, Flaw::None);
+  }
   if (!is_tainted(tensor) || rules::all_finite(tensor)) return;
   const auto birth = taint_of(tensor.storage().unsafeGetStorageImpl()).birth;
   const Record* writer = tape().find(tape().writer_of(tensor.storage().unsafeGetStorageImpl()));
@@ -312,14 +333,18 @@ void report_read_term() {
   report_birth(*term.birth, term.site, "is where the program reads it as its loss");
 }
 
-void check_loss(const at::Tensor& loss, double value) {
+void check_loss(const at::Tensor& loss, double value, RecordId last_backward_start) {
   if (has_taints) purge_taints();
   lasting<Taints>().read_term.birth.reset();  // this loss shows whether it was left out
   if (std::isfinite(value)) return note_finite_loss(value);
   if (lasting<Taints>().are_weights_lost) return;
   wait_for_all_streams(loss.device());
   const Site site = current_site();
-  const Flawed found = Search().in_operand(tape().operand(loss), site);
+  Flawed found = Search().in_operand(tape().operand(loss), site);
+  // Weights that are updated by hand have had no check of their gradients.
+  if (found.birth && found.birth->diagnosis.parameter != nullptr) {
+    if (auto earlier = birth_in_backward(last_backward_start, tape().last())) found.birth = std::move(earlier);
+  }
   if (found.birth && !found.birth->is_from_loss_scaling)
     report_birth(*found.birth, site, "is where the loss is " + number_text(value));
 }

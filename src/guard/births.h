@@ -14,6 +14,7 @@ Flaw flaw_in(const at::Tensor& tensor);
 bool is_anything_tainted();
 
 bool is_tainted(const at::Tensor& tensor);
+bool is_tainted_by_accident(const at::Tensor& tensor);
 
 // Follows a flaw in an output of `record`. `flaw_before` is that of the tensor which it changed in place.
 void note_flaw(const Record& record, size_t output, Flaw flaw, Flaw flaw_before);
@@ -23,10 +24,10 @@ void note_clean(const at::Tensor& tensor);
 std::optional<Diagnosis> diagnose_non_finite(const Operand& operand, const Site& site, const std::string& note);
 
 // The program reads a number from `tensor`: if that is a loss, it is reported.
-void check_read(const at::Tensor& tensor);
+void check_read(const at::Tensor& tensor, const c10::IValue& number);
 // One with a graph is reported only here, if no backward pass has followed it.
 void report_read_term();
-void check_loss(const at::Tensor& loss, double value);
+void check_loss(const at::Tensor& loss, double value, RecordId last_backward_start);
 // `backward_start` is the tape's place when the last backward pass began.
 void check_gradients(const std::vector<at::Tensor>& parameters, RecordId backward_start);
 // Whether a backward pass has made a NaN or an Inf, as those do whose steps a GradScaler skips.

@@ -52,12 +52,12 @@ class Outcome {
   }
 
   // Needs no GIL, and most operations of a backward pass need nothing more.
-  void scan(bool all) {
+  void scan(bool all, bool may_wait = false) {
     flaws_.clear();
     is_scanned_ = true;
     for (const at::Tensor* output : outputs_) {
       const bool is_wanted = all || is_worth_scanning(call_.operation, *output);
-      const bool is_read = output->is_floating_point() && is_wanted && !is_remote(*output);
+      const bool is_read = output->is_floating_point() && is_wanted && (may_wait || !is_remote(*output));
       flaws_.push_back(is_read ? flaw_in(*output) : Flaw::None);
       is_scanned_ &= is_read || !output->is_floating_point();
     }
@@ -71,10 +71,14 @@ class Outcome {
 
   void record(std::optional<uint64_t> node, Flaw flaw_before) {
     bool has_tainted_input = false;
+    bool may_wait = false;  // a device is waited for to follow a known accident, and not the Inf of a mask
     if (!is_scanned_ && is_anything_tainted()) {
-      for_each_tensor(call_.arguments, [&](const at::Tensor& input) { has_tainted_input |= is_tainted(input); });
+      for_each_tensor(call_.arguments, [&](const at::Tensor& input) {
+        has_tainted_input |= is_tainted(input);
+        may_wait |= is_tainted_by_accident(input);
+      });
     }
-    if (has_tainted_input) scan(true);
+    if (has_tainted_input) scan(true, may_wait);
     if (node && !is_flawed() && !needs_witness()) return;
     Record passing;
     Record& record = node && !needs_witness() ? passing : tape().add(call_, results_);
@@ -113,7 +117,7 @@ void look_at_read(const Call& call, const c10::IValue& number) {
   const Gil gil;
   note_read(call.arguments[0].toTensor(), number);
   settle_deferred();  // the program has just waited for the device anyway
-  check_read(call.arguments[0].toTensor());
+  check_read(call.arguments[0].toTensor(), number);
 }
 
 bool leaves_device(const Call& call) {

@@ -55,7 +55,7 @@ void review_axis(const Record& loss) {
   const bool is_across_classes = !takes_labels || output.strides[axis_of(*softmax)] == scores.strides[1];
   if (length > 1 && is_across_classes) return;
   // A contrastive loss matches row i with column i, along both axes.
-  const Record* labels = tape().find(loss.inputs[1].writer);
+  const Record* labels = computed_by(loss.inputs[1], false);
   if (length > 1 && length == scores.sizes[0] && labels != nullptr && labels->is({"arange"})) return;
   const bool is_single = length == 1 && (!takes_labels || scores.sizes[1] == 1);
   warn(

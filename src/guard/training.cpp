@@ -92,7 +92,7 @@ void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   const bool is_reviewed = training.reviews_left > 0 || (training.passes + 1) % kPassesBetweenReviews == 0;
   pass = {tape().operand(roots[0]), tape().last(), pass.start, is_reviewed ? current_site() : Site(), pass.site};
   for (size_t i = 0; i < roots.size(); ++i) {
-    if (is_loss(roots[i])) check_loss(roots[i], losses[i]);
+    if (is_loss(roots[i])) check_loss(roots[i], losses[i], pass.previous_start);
   }
   check_retention(roots[0], fills_gradients);
   if (!fills_gradients) return;

@@ -472,9 +472,12 @@ def test_a_fault_is_named(code, script, sample, says):
         assert plain[-1] in outcome.stderr  # the exception's type and words
 
 
-@pytest.mark.parametrize(("code", "script", "sample", "says"), FAULTS.values())
-def test_it_is_named_on_a_device_too(code, script, sample, says):
-    outcome = run(script, device="used")
+@pytest.mark.parametrize("name", FAULTS)
+def test_it_is_named_on_a_device_too(name):
+    code, script, sample, says = FAULTS[name].values
+    if name == "the root of one blank image":
+        sample = None  # of a gradient on a device, only its sum is kept
+    outcome = run(script, device="used" if "model" in script or "nn." in script or "mlp" in script else "there")
     finding = check(outcome, code, sample, says)
     assert MARK not in script or finding["where"]["line"] == marked_line(), outcome.stderr
 

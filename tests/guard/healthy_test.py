@@ -237,9 +237,17 @@ HEALTHY = {
 }
 
 
+BEYOND_THE_SIMULATION = {
+    "sparse gradients": "it has no sparse tensors",
+    "compiled, with the step inside": "it can't run generated kernels",
+}
+
+
 @pytest.mark.parametrize("device", [None, "used"], ids=["cpu", "simulated"])
 @pytest.mark.parametrize("name", HEALTHY)
 def test_nothing_changes(name, device):
+    if device and name in BEYOND_THE_SIMULATION:
+        pytest.skip(BEYOND_THE_SIMULATION[name])
     plain = run(HEALTHY[name], guard=False, device=device).succeeded()
     assert plain.stdout
     for settings in ({}, {"verify": True}):

@@ -11,7 +11,10 @@ def on_device(script, **settings):
 
 MISPLACED = {
     "batch": ("model.cuda()\nfor x, y in batches(X, Y):\n    model(x)  # here", "DataLoader"),
-    "labels": ("model.cuda()\nfor x, y in batches(X, Y):\n    F.cross_entropy(model(x.cuda()), y)  # here", "DataLoader"),
+    "labels": (
+        "model.cuda()\nfor x, y in batches(X, Y):\n    F.cross_entropy(model(x.cuda()), y)  # here",
+        "DataLoader",
+    ),
     "model": ("model(X.cuda())  # here", "a weight that was not moved"),
     "convolution": ("nn.Conv1d(6, 2, 1).cuda()(X[:, :, None])  # here", "64x6x1 (float32) on cpu"),
     "mask": ("mask = torch.ones(64, 6).tril()\nX.cuda() * mask  # here", "makes it on cpu"),

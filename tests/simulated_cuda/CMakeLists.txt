@@ -28,3 +28,9 @@ foreach(target simulated_cuda candor_on_simulated_cuda)
   candor_warnings(${target})
   candor_cold(${target})
 endforeach()
+
+# `candor run` looks for the guard beside the program's folder.
+foreach(folder lib share)
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  file(CREATE_LINK "${PROJECT_BINARY_DIR}/${folder}" "${PROJECT_BINARY_DIR}/tests/${folder}" SYMBOLIC)
+endforeach()

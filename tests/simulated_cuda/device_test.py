@@ -27,7 +27,7 @@ TWINS = {
     "host and device": ("X.cuda() + X{}", "", ".cuda()", "found at least two devices, cuda:0 and cpu"),
     "two devices": ("X.cuda(0) @ X.cuda({}).t()", "1", "0", "found at least two devices, cuda:0 and cuda:1"),
     "no such device": ("X.cuda({})", "2", "1", "invalid device ordinal"),
-    "too much memory": ("torch.empty(2**{}, device='cuda')", "31", "20", "OutOfMemoryError"),
+    "too much memory": ("torch.empty(2**{}, device='cuda')", "32", "20", "OutOfMemoryError"),
     "streams": (SIDE_STREAM, "", "own.wait_stream(side)", "races with a write on another stream"),
     "atomics": (
         "torch.use_deterministic_algorithms(True)\n"
@@ -73,6 +73,8 @@ def test_a_bad_index_is_reported_late_and_for_good():
 
 
 def test_kernels_copies_and_waits_are_counted():
-    on_device("x = X.to('cuda', non_blocking=True)\n(x.t() @ x).relu().view(-1).sum().item()\nx[x > 0]", **TRACED).succeeded()
+    on_device(
+        "x = X.to('cuda', non_blocking=True)\n(x.t() @ x).relu().view(-1).sum().item()\nx[x > 0]", **TRACED
+    ).succeeded()
     events = events_in("trace")
     assert [events[kind] for kind in ("upload", "kernel", "wait", "download")] == [1, 5, 2, 1], events

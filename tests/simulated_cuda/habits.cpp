@@ -36,7 +36,8 @@ c10::IValue without_bad_index(const c10::IValue& value) {
 }  // namespace
 
 bool is_fused(std::string_view name) {
-  return name.starts_with("_foreach_") || is_among(name, {"convolution", "convolution_backward"});
+  return name.starts_with("_foreach_") ||
+         is_among(name, {"convolution", "convolution_backward", "_cudnn_rnn", "_cudnn_rnn_backward"});
 }
 
 bool makes_host_wait(std::string_view name, const Arguments& arguments) {

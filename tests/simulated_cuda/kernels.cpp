@@ -107,6 +107,13 @@ Arguments run_on_host(const c10::OperatorHandle& op, const Arguments& arguments)
   return stack;
 }
 
+at::Tensor view_of(const at::Tensor& base, const at::Tensor& like) {
+  auto view = at::detail::make_tensor<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(base.storage()),
+                                                       base.key_set(), like.dtype());
+  view.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides(), like.storage_offset());
+  return view;
+}
+
 // The tensors of one call, on both sides.
 class Mirrors {
  public:
@@ -144,6 +151,9 @@ class Mirrors {
     return with_tensors(value, [&](const at::Tensor& tensor) {
       for (const auto& [on_device, on_host] : tensors_) {
         if (on_host.is_same(tensor)) return on_device;
+      }
+      for (const auto& [on_device, on_host] : tensors_) {
+        if (on_host.is_alias_of(tensor)) return view_of(on_device, tensor);
       }
       for (const auto& [on_device, on_host] : storages_) {
         if (on_host.is_alias_of(tensor.storage())) return laid_out_as(tensor, on_device);
@@ -236,6 +246,9 @@ void run_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
   const Launch* launched = launch ? &*launch : nullptr;
   Arguments results = run_on_host(op, mirrored);
   mirrors.take_new_shapes(launched);
+  if (name.starts_with("_foreach_") && results.empty()) {  // these count their own writes
+    for (const at::Tensor& tensor : tensors_in(arguments[0])) tensor.unsafeGetTensorImpl()->bump_version();
+  }
   for (c10::IValue& result : results) result = mirrors.to_device(result, launched);
   if (launch && Launch::is_early()) queue(running_again(op, mirrored, arguments, results));
   stack->insert(stack->end(), results.begin(), results.end());

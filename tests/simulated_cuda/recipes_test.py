@@ -47,7 +47,7 @@ def test_a_step_waits_once_and_sends_nothing_back(recipe):
     events = events_a_step(command, "--no-val" * (recipe != "caffe"), steps=(1, 2))
     assert (events["wait"], events["download"]) == (1, 1), events
     assert 20 < events["kernel"] <= MOST_KERNELS[recipe], events
-    assert events["kernel cudnn_rnn"] == (4 if recipe == "chat" else 0)
+    assert events["kernel _cudnn_rnn"] == events["kernel _cudnn_rnn_backward"] == (2 if recipe == "chat" else 0)
 
 
 def net_with(*layers, shape=(4, 2, 5, 6, 6), **more):

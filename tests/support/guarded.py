@@ -13,7 +13,7 @@ from pathlib import Path
 from candor_cli import Outcome
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "python"))
-from candor.publish import gathered
+from candor.publish import STOPPED, gathered
 
 PRELUDE = """\
 import hashlib, math, torch
@@ -77,6 +77,7 @@ def run(script, *, guard=True, device=None, env=None, **settings):
         variables |= {"PLACES_MODELS": "1"} if device == "used" else {}
         print(json.dumps([os.getcwd(), variables | (env or {})]), file=python.stdin, flush=True)
         status = int(python.stdout.readline())
+        status = status or int(bool(device) and Path(spool, STOPPED).exists())  # as `candor run` does for a late error
         return Run(status, {"findings": gathered(Path(spool))}, Path("stderr").read_text(), Path("stdout").read_text())
 
 

@@ -75,8 +75,8 @@ void choose_defaults(Config& config, int64_t images, bool on_gpu, Findings& find
   if (is_old_command(config)) choose_old_defaults(config, findings);
   const OpenChoices open(config);
   const bool fine_tunes = config.has("pretrain-path");
-  config.choose("batch-size", int64_t{fine_tunes ? 2 : on_gpu ? 8 : 4});
-  // Small sets need more passes, to make enough updates.
+  // Small sets need small batches and more passes, to make enough updates.
+  config.choose("batch-size", int64_t{fine_tunes ? 2 : on_gpu && images >= 1000 ? 8 : 4});
   config.choose("epochs", std::clamp<int64_t>((fine_tunes ? 3000 : 10'000) / images, fine_tunes ? 12 : 36, 100));
   config.choose("optimizer", "adamw");
   const bool is_sgd = config.text("optimizer") == "sgd";

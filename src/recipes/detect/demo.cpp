@@ -67,7 +67,7 @@ Demo write_demo(const Path& folder) {
     for (const auto& [name, text] : sets) write_file(root / "ImageSets/Main" / name, text);
   }
   const auto flags = [](const Path& root) {
-    return std::vector<std::string>{"--voc", root, "--width", "8", "--scale", "96", "--epochs", "20", "--lr", "0.004"};
+    return std::vector<std::string>{"--voc", root, "--width", "8", "--scale", "96", "--epochs", "30", "--lr", "0.004"};
   };
   return {.story =
               "Each picture shows up to two balls and crates to find.\n"

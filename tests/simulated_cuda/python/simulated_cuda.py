@@ -1,7 +1,10 @@
 """Gives torch the simulated device. Import it before torch, which looks for CUDA only once."""
 
+import atexit
 import ctypes
 import os
+import threading
+import time
 from pathlib import Path
 
 ctypes.CDLL(str(Path(os.environ["CANDOR_BUILD"], "tests/simulated/libcuda.so.1")), ctypes.RTLD_GLOBAL)
@@ -12,6 +15,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only  # noqa: E402
 
 # A torch without CUDA lacks the Python side of it.
 torch.cuda._lazy_init = lambda: None
+torch.cuda.amp.common.amp_definitely_not_available = lambda: False
+torch.cuda.is_bf16_supported = lambda: True
 torch.cuda.synchronize = torch._C._accelerator_synchronizeDevice
 torch._C._cuda_beginAllocateCurrentThreadToPool = lambda device, pool: None
 torch._C._cuda_endAllocateToPool = lambda device, pool: None
@@ -39,6 +44,8 @@ class Placement(TorchFunctionMode):
     LEFT_ALONE = frozenset(["to", "copy_", "type_as", "__set__", "_pack_padded_sequence", "_pad_packed_sequence",
                             "_has_compatible_shallow_copy_type", "backward", "grad"])  # fmt: skip
 
+    IN_PLACE = frozenset(["__iadd__", "__isub__", "__imul__", "__itruediv__", "__iand__", "__ior__"])
+
     @unseen
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -46,7 +53,7 @@ class Placement(TorchFunctionMode):
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         if name in self.LEFT_ALONE or not any(tensor.is_cuda for tensor in tensors):
             return function(*args, **kwargs)
-        writes_first = name == "__setitem__" or name.startswith("__i") or (name[-1:] == "_" != name[-2:-1])
+        writes_first = name == "__setitem__" or name in self.IN_PLACE or (name[-1:] == "_" != name[-2:-1])
         stays_on_host = name in {"numpy", "__array__"} or (writes_first and not tensors[0].is_cuda)
         lengths = (
             args[1] if name in {"lstm", "gru"} and isinstance(args[1], torch.Tensor) and args[1].dim() == 1 else None
@@ -70,8 +77,24 @@ def placed_buffer(module, name, value):
     return value.cuda() if value is not None and value.is_cpu else None
 
 
+@unseen
+def placed_inputs(module, inputs):
+    """For a forward pass that is run again in the backward pass, which a mode does not reach."""
+    if torch._C._is_torch_function_mode_enabled() or next(module.parameters(recurse=False), None) is None:
+        return None
+    return tree_map_only(torch.Tensor, to_device, inputs)
+
+
 def run_on_device():
     """From here on, a program that was written for the CPU has its models on the device, and its data on the host."""
     torch.nn.modules.module.register_module_parameter_registration_hook(placed_parameter)
     torch.nn.modules.module.register_module_buffer_registration_hook(placed_buffer)
+    torch.nn.modules.module.register_module_forward_pre_hook(placed_inputs)
+    torch.serialization.register_package(0, lambda storage: None, lambda storage, place: storage)  # loads to the host
+    begin = torch.autocast.__init__
+    torch.autocast.__init__ = lambda self, device_type, *rest, **named: begin(self, "cuda", *rest, **named)
+    work = threading.Thread.run
+    threading.Thread.run = lambda self: (Placement().__enter__(), work(self))
+    # Autograd's device thread drops its copy of the mode after a pass has returned, and needs a live Python for that.
+    atexit.register(time.sleep, 0.2)
     Placement().__enter__()
