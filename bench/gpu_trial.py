@@ -68,7 +68,9 @@ class Trial:
         command = [*self.training[recipe], "--device", "cuda", "--max-steps", "40", "--save-every", "2", "--out"]
         whole, broken = (self.folder / f"{recipe}-{name}" for name in ("whole", "broken"))
         self.run(*command, whole)
-        with subprocess.Popen([*command, broken], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [*command, broken], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as process:
             while process.poll() is None and time.monotonic() < self.deadline:
                 if (broken / "checkpoints/previous.safetensors").exists():
                     break
@@ -84,7 +86,9 @@ class Trial:
         sanitizer = ["compute-sanitizer", "--error-exitcode", 9, "--target-processes", "all"]
         flags = ["--device", "cuda", "--max-steps", 1, "--no-val", "--out", "sanitized"]
         # libtorch's allocator would hide a write just past a tensor.
-        done = self.run("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", *sanitizer, *self.training["detect"], *flags, check=False)
+        done = self.run(
+            "env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", *sanitizer, *self.training["detect"], *flags, check=False
+        )
         return {"passed": done.returncode == 0, "output": done.stdout[-2000:]}
 
     def guards(self) -> Result:

@@ -44,7 +44,9 @@ def add_guard(package: Path) -> None:
 def add_metadata(folder: Path, version: str) -> None:
     folder.mkdir()
     shutil.copy(ROOT / "LICENSE", folder)
-    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: candor\nVersion: {version}\nRequires-Python: >=3.10\n")
+    (folder / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: candor\nVersion: {version}\nRequires-Python: >=3.10\n"
+    )
     (folder / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: candor\nRoot-Is-Purelib: false\nTag: {TAG}\n")
     (folder / "entry_points.txt").write_text("[console_scripts]\ncandor = candor.program:main\n")
 

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import ssl
 import sys
 from pathlib import Path
 
@@ -33,4 +34,6 @@ def main() -> int:
     if not (libraries / "libtorch_cuda.so").exists():
         return refuse(f"this torch ({variant or found}) has no CUDA", f"pip install torch=={wanted} from PyPI")
     search = os.pathsep.join(filter(None, [str(libraries), os.environ.get("LD_LIBRARY_PATH")]))
-    os.execve(TRAINER / "candor", ["candor", *sys.argv[1:]], os.environ | {"LD_LIBRARY_PATH": search})
+    # The wheel's libcurl would look for the certificates of the machine that built it.
+    certificates = {"SSL_CERT_FILE": ssl.get_default_verify_paths().cafile or ""}
+    os.execve(TRAINER / "candor", ["candor", *sys.argv[1:]], {**certificates, **os.environ, "LD_LIBRARY_PATH": search})

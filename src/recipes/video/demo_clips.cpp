@@ -8,6 +8,8 @@
 #include <cmath>
 #include <vector>
 
+#include "media/encoders.h"
+#include "media/ffmpeg/ffmpeg.h"
 #include "media/video_writer.h"
 #include "ops/rng.h"
 
@@ -27,6 +29,7 @@ struct Motion {
 constexpr auto kMotions =
     std::to_array<Motion>({{"fall", 1.5, 0}, {"grow", 0, 0.7}, {"rise", -1.5, 0}, {"shrink", 0, -0.7}});
 
+// As a video file, or as a folder of frames in a build that has no FFmpeg.
 void write_clip(const Path& path, const Motion& motion, Rng rng) {
   const double x = rng.uniform(0.35, 0.65) * kSide;
   const double y = rng.uniform(0.42, 0.58) * kSide;
@@ -49,7 +52,10 @@ void write_clip(const Path& path, const Motion& motion, Rng rng) {
       }
     }
   }
-  media::write_video(path, frames);
+  if (!media::ffmpeg_version().empty()) return media::write_video(path.string() + ".mp4", frames);
+  make_folder(path);
+  for (int number = 0; const media::Picture& frame : frames)
+    write_file(path / fmt::format("{}.png", ++number), media::encode_png(frame));
 }
 
 }  // namespace
@@ -63,7 +69,7 @@ DemoFiles write_demo_clips(const Path& folder) {
     labels.push_back(fmt::format("\"{}\"", motion.name));
     for (int index = 1; index <= kClipsPerClass; ++index) {
       const std::string id = fmt::format("{}_{:02}", motion.name, index);
-      write_clip(files.clips / motion.name / (id + ".mp4"), motion, Rng(1).fork(id));
+      write_clip(files.clips / motion.name / id, motion, Rng(1).fork(id));
       entries.push_back(fmt::format(R"(  "{}": {{"subset": "{}", "annotations": {{"label": "{}"}}}})", id,
                                     index % kValidationEvery == 0 ? "validation" : "training", motion.name));
     }
