@@ -1,4 +1,4 @@
-"""Packs the program, the libraries that it takes from this environment, and the guard into a wheel, and prints its path."""
+"""Packs the program, its libraries from this environment and the guard into a wheel, and prints its path."""
 
 import argparse
 import importlib.metadata

@@ -11,7 +11,7 @@ make_patchelf() {
 # wheel VERSION [CMAKE_OPTION...]: prints the wheel's path. conda-forge's FFmpeg would bring hundreds of megabytes.
 wheel() {
   [[ $1 == 2.* ]] || die "name a version of pip's torch, such as: ./dev wheel 2.11"
-  CANDOR_TORCH=$1 CANDOR_BUILD=${root:?}/build/wheel-$1
+  export CANDOR_TORCH=$1 CANDOR_BUILD=${root:?}/build/wheel-$1
   prepare candor -DCANDOR_TESTS=OFF -DCANDOR_FFMPEG=OFF "${@:2}"
   locked "${cache:?}/patchelf.lock" make_patchelf "$cache/patchelf" >&2 || exit
   PATH=$PATH:$cache/patchelf/bin python "$root/tools/pack_wheel.py" "$CANDOR_BUILD/bin/candor" "$root/build/dist"

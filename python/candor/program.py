@@ -36,4 +36,6 @@ def main() -> int:
     search = os.pathsep.join(filter(None, [str(libraries), os.environ.get("LD_LIBRARY_PATH")]))
     # The wheel's libcurl would look for the certificates of the machine that built it.
     certificates = {"SSL_CERT_FILE": ssl.get_default_verify_paths().cafile or ""}
-    os.execve(TRAINER / "candor", ["candor", *sys.argv[1:]], {**certificates, **os.environ, "LD_LIBRARY_PATH": search})
+    return os.execve(
+        TRAINER / "candor", ["candor", *sys.argv[1:]], {**certificates, **os.environ, "LD_LIBRARY_PATH": search}
+    )

@@ -22,7 +22,8 @@ void take_run_flags(const RunPaths& run, Invocation& invocation, Findings& findi
   if (stored_recipe(run.config()).empty()) return;
   Config& config = invocation.config;
   Config stored = read_config_file(run.config(), config.table(), findings);
-  for (const char* name : {"device", "threads", "precision"}) stored.erase(name);  // those suited the training
+  for (const char* name : {"device", "threads", "precision", "tf32", "cudnn-search"})
+    stored.erase(name);  // those suited the training
   if (names_own_inputs(invocation)) {
     for (const char* name : {"skip-bad", "encoding"}) stored.erase(name);  // and these its data
   }

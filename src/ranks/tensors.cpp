@@ -90,6 +90,15 @@ void finish(const Work& work) {
   }
 }
 
+// NCCL also calls a collective completed that has failed. The watch then finds out whose fault that is.
+bool has_succeeded(const Work& work) {
+  try {
+    return work->isCompleted() && work->exception() == nullptr;
+  } catch (const c10::Error&) {
+    return true;  // this rank's own device is broken, which its next wait will report
+  }
+}
+
 // Returns what waits for it.
 template <class Begin>
 std::function<void()> start(const at::Tensor& tensor, const Group& gloo, const Begin& begin) {
@@ -99,7 +108,7 @@ std::function<void()> start(const at::Tensor& tensor, const Group& gloo, const B
   c10d::Backend& group = group_for(tensor, gloo);
   const Work work = begin(group, tensors);
   if (&group != gloo.get()) {
-    watch().note_queued({arrival, [work] { return work->isCompleted(); }, [] { groups().nccl->abort(); }});
+    watch().note_queued({arrival, [work] { return has_succeeded(work); }, [] { groups().nccl->abort(); }});
     return [work] { finish(work); };
   }
   work->getFuture()->addCallback([](c10::ivalue::Future&) { watch().wake(); });

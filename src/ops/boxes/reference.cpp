@@ -82,7 +82,7 @@ Tensor reference_largest_cells(const Tensor& maps, const Tensor& regions, int64_
   const Tensor cells = at::zeros({regions.size(0) * rows * columns, maps.size(1)}, values.options()) - 1;
   for (int64_t index = 0; index < cells.size(0); ++index) {
     const float* region = corners[index / (rows * columns)].const_data_ptr<float>();
-    if (!(region[0] >= 0 && region[0] < static_cast<float>(maps.size(0)))) continue;
+    if (std::isnan(region[0]) || region[0] < 0 || region[0] >= static_cast<float>(maps.size(0))) continue;
     const std::array bin = {index / columns % rows, index % columns};
     Tensor part = values[static_cast<int64_t>(region[0])];
     Tensor places = numbers;
