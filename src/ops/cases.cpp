@@ -105,6 +105,7 @@ class Table final : private VerdictStore {
       add("", [&] {
         pool_regions(site_, exact({2, bins * bins * depth, side, side + 3}), boxes(count, 5), {bins, 1.0 / 16, votes});
       });
+    add("", [&] { max_pool_regions(site_, exact({2, depth, side, side + 3}), boxes(count, 5), {bins, 2}, 1.0 / 16); });
     add("", [&] { survivors(site_, boxes(5 * count, 4), 0.5, 2 * count); });
     add("", [&] { box_overlaps(site_, boxes(count, 4), boxes(depth, 4)); });
   }

@@ -90,7 +90,7 @@ def test_runs_are_compared(browser):
     assert len(set(page.each("#curves figure:first-child polyline", "getComputedStyle(e).stroke"))) == 3
 
     Path("notes.html").write_text("mine")
-    assert candor("report", MARKUP, "--out notes.html").faults() == ["write-failed"]
+    assert candor("report", MARKUP, "--out notes.html").faults() == ["run-exists"]
     assert Path("notes.html").read_text() == "mine"
     assert candor("report", MARKUP, "absent").faults() == ["file-missing"]
     assert candor("report", MARKUP[:1], "--out one.html").status == 2

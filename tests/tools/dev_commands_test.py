@@ -73,15 +73,21 @@ def test_ci_scores_the_cases_only_when_they_are_there(machine, shared):
         machine.add_program(program)
     machine.add_program("sudo", '"$@"')
     if shared:
-        (machine.folder / "shared").mkdir()
+        (machine.folder / "shared/cases/guard/healthy-negative-indices").mkdir(parents=True)
+        (machine.folder / "shared/cases/scripts").mkdir()
+        (machine.folder / "shared/cases/scripts/one.sh").touch()
     subprocess.run(["bash", ".ci/run"], cwd=machine.checkout, env=machine.variables, check=True)
     steps = [call.split()[1] for call in machine.calls("dev")]
     assert steps[0] == "build"
-    assert sorted(steps[1:]) == ["exec"] * (6 if shared else 0) + ["lint", "onnx", "sanitize", "tensorboard", "test"]
+    always = ["lint", "oldest-torch", "onnx", "sanitize", "tensorboard", "test"]
+    assert sorted(steps[1:]) == ["exec"] * (9 if shared else 0) + always
     assert machine.calls("apt-get")[-1] == "apt-get install -qq --no-install-recommends fish"
 
 
-@pytest.mark.parametrize(("action", "name"), [("lint", "lint"), ("sanitize", "sanitizers"), ("test", "tests")])
+@pytest.mark.parametrize(
+    ("action", "name"),
+    [("lint", "lint"), ("sanitize", "sanitizers"), ("oldest-torch", "the oldest torch"), ("test", "tests")],
+)
 def test_ci_fails_with_any_step_that_runs_beside_the_others(machine, action, name):
     for program in ("chromium", "ip", "zsh", "fish"):
         machine.add_program(program)
