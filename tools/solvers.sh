@@ -60,3 +60,12 @@ solve() {
   rm -rf "$scratch"
   return "$status"
 }
+
+# solve_once PREFIX NAME SPEC...: the same for a tool of that name, unless an earlier call has finished there.
+solve_once() {
+  if [[ -e $1/.complete ]]; then return; fi
+  say "installing $2 in $1, once"
+  rm -rf "$1"
+  solve "$1" "${@:3}" || die "could not install $2; the solver's message is above"
+  touch "$1/.complete"
+}

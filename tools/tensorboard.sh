@@ -3,12 +3,7 @@
 
 # TensorBoard 2.20 imports pkg_resources, which later setuptools lack.
 make_tensorboard() {
-  if [[ -e $1/.complete ]]; then return; fi
-  say "installing TensorBoard in $1, once"
-  rm -rf "$1"
-  solve "$1" tensorboard=2.20.0 python=3.12 'setuptools<81' ||
-    die "could not install TensorBoard; the solver's message is above"
-  touch "$1/.complete"
+  solve_once "$1" TensorBoard tensorboard=2.20.0 python=3.12 'setuptools<81'
 }
 
 # Prints the folder that it is in.
