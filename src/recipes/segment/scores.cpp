@@ -8,6 +8,7 @@
 #include "engine/interval.h"
 #include "engine/tallies.h"
 #include "recipes/segment/overlay.h"
+#include "recipes/segment/samples/split.h"
 
 namespace candor::segment {
 namespace {
@@ -125,7 +126,7 @@ class Scoreboard final : public Collector {
     loss_ += handed.at("loss").get<double>();
     const std::vector<double> dice = handed.at("dice");
     const double mean_dice = std::accumulate(dice.begin() + 1, dice.end(), 0.0) / (spec_.classes - 1);
-    dice_.add(sample.patient.empty() ? sample.image.digest : sample.patient, mean_dice);
+    dice_.add(group_of(sample), mean_dice);
     confusion_.add_cells(handed.at("confusion"));
     if (Json* entry = hardest_.offer(handed.at("loss"), sample.image_origin())) {
       entry->update({{"id", static_cast<int64_t>(images_) - 1}, {"answer", handed.at("answer")}, {"dice", mean_dice}});

@@ -14,11 +14,6 @@
 namespace candor::segment {
 namespace {
 
-// With no patient, copies of one image still stay together.
-std::string group_of(const Sample& sample) {
-  return sample.patient.empty() ? "image " + sample.image.digest : sample.patient;
-}
-
 void keep_named_sides(Samples& samples, const Config& config, Findings& findings) {
   note_no_effect(config, {"fold", "val-fraction"}, "the data names its own split", findings);
   std::map<std::string, const Sample*> trained;
@@ -79,6 +74,10 @@ void limit_side(Samples& samples, Side side, const char* option, const Config& c
 }
 
 }  // namespace
+
+std::string group_of(const Sample& sample) {
+  return sample.patient.empty() ? "image " + sample.image.digest : sample.patient;
+}
 
 bool names_a_split(const Samples& samples) {
   return std::ranges::find(samples, Side::Validation, &Sample::side) != samples.end();

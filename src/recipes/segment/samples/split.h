@@ -6,6 +6,9 @@
 
 namespace candor::segment {
 
+// The samples of one group are not independent: a patient's or, with no patient, the copies of one image.
+std::string group_of(const Sample& sample);
+
 // Whether folders say which samples are for validation.
 bool names_a_split(const Samples& samples);
 
