@@ -16,6 +16,8 @@
 namespace candor::media {
 namespace {
 
+constexpr size_t kPngColourType = 25;  // its place in the file
+
 // The two ways in which a file becomes 8 bits.
 enum class Reading : std::uint8_t { Viewer, OpenCv };
 
@@ -50,7 +52,8 @@ void interleave(const Planes& planes, Image& out) {
   }
 }
 
-void from_raster(Raster raster, int channels, Reading reading, Photo& photo) {
+Photo from_raster(Raster raster, int channels, Reading reading) {
+  Photo photo;
   look_up_palette(raster);
   const Alpha alpha = reading == Reading::Viewer ? alpha_use(raster) : Alpha::None;
   remove_alpha(raster, alpha == Alpha::Transparency);
@@ -67,6 +70,7 @@ void from_raster(Raster raster, int channels, Reading reading, Photo& photo) {
     for (float& value : planes.values) value = std::floor(value / 256);
   }
   interleave(with_channels(std::move(planes), channels), photo.image);
+  return photo;
 }
 
 // Most files need no more than their codec's own conversion, which is several times as fast as the way through a
@@ -77,61 +81,44 @@ bool decode_directly(std::string_view bytes, const Place& place, int channels, I
   return codec == StillCodec::Jpeg || (codec == StillCodec::Png && decode_plain_png(bytes, place, channels, out));
 }
 
-void decode_into(std::string_view bytes, const Place& place, int channels, Reading reading, Photo& photo) {
-  if (!decode_directly(bytes, place, channels, photo.image)) {
-    from_raster(decode_raster(bytes, place), channels, reading, photo);
-    return;
-  }
+Photo decode_as(Reading reading, std::string_view bytes, const Place& place, int channels) {
+  Photo photo;
+  if (!decode_directly(bytes, place, channels, photo.image))
+    return from_raster(decode_raster(bytes, place), channels, reading);
   const Orientation orientation = Orientation::of_tag(exif_orientation(bytes));
+  if (orientation.is_upright()) return photo;
   photo.was_turned = orientation.transpose;
-  photo.was_corrected = !orientation.is_upright() && still_codec_of(bytes) != StillCodec::Jpeg;
-  photo.bands_left_out = 0;
-  if (orientation.is_upright()) return;
+  photo.was_corrected = still_codec_of(bytes) != StillCodec::Jpeg;
   const Image stored = std::move(photo.image);
   photo.image = {};
   turn(stored.picture(), orientation, photo.image);
+  return photo;
 }
 
-void read_into(const Path& file, int channels, Reading reading, Photo& photo) {
+Photo read_as(Reading reading, const Path& file, int channels) {
   const InputFile input(file);
-  if (is_tiff(input.head())) {
-    from_raster(read_raster(file), channels, reading, photo);
-  } else {
-    decode_into(image_bytes(input), {file}, channels, reading, photo);
-  }
+  return is_tiff(input.head()) ? from_raster(read_raster(file), channels, reading)
+                               : decode_as(reading, image_bytes(input), {file}, channels);
 }
 
 }  // namespace
 
-Photo read_photo(const Path& file, int channels) {
-  Photo photo;
-  read_into(file, channels, Reading::Viewer, photo);
-  return photo;
-}
+Photo read_photo(const Path& file, int channels) { return read_as(Reading::Viewer, file, channels); }
 
 Photo decode_photo(std::string_view bytes, const Place& place, int channels) {
-  Photo photo;
-  decode_into(bytes, place, channels, Reading::Viewer, photo);
-  return photo;
+  return decode_as(Reading::Viewer, bytes, place, channels);
 }
 
 bool is_grey_photo(std::string_view bytes) {
-  constexpr size_t kPngColourType = 25;
   if (still_codec_of(bytes) == StillCodec::Png)
     return bytes.size() > kPngColourType && (bytes[kPngColourType] & 2) == 0;
   return is_grey_jpeg(bytes);
 }
 
-Image opencv_read(const Path& file, int channels) {
-  Photo photo;
-  read_into(file, channels, Reading::OpenCv, photo);
-  return std::move(photo.image);
-}
+Image opencv_read(const Path& file, int channels) { return read_as(Reading::OpenCv, file, channels).image; }
 
 Image opencv_decode(std::string_view bytes, const Place& place, int channels) {
-  Photo photo;
-  decode_into(bytes, place, channels, Reading::OpenCv, photo);
-  return std::move(photo.image);
+  return decode_as(Reading::OpenCv, bytes, place, channels).image;
 }
 
 Image opencv_decode_unchanged(std::string_view bytes, const Place& place) {
@@ -149,7 +136,6 @@ Image opencv_decode_unchanged(std::string_view bytes, const Place& place) {
   Planes& planes = raster.planes;
   if (planes.channels == 2) {
     // OpenCV has no grey with alpha. It ignores a grey level that stands for transparency.
-    constexpr size_t kPngColourType = 25;
     const bool keeps_alpha = bytes[kPngColourType] != 0;
     Planes repeated(keeps_alpha ? 4 : 1, planes.height, planes.width);
     for (int channel = 0; channel < repeated.channels; ++channel)
