@@ -65,8 +65,9 @@ Triple in_levels(Triple shares) {
 std::optional<TextFile> config_text(const Sourced<std::string>& name, const Path& weights, Findings& findings) {
   std::optional<TextFile> text;
   const auto read = [&](const Path& file) {
-    JsonDocument(read_settings_text(file)).root().expect(JsonKind::Object, "a config");
-    text = read_settings_text(file);
+    TextFile candidate = read_settings_text(file);
+    JsonDocument{candidate}.root().expect(JsonKind::Object, "a config");
+    text = std::move(candidate);
   };
   try {
     hub::local_config(name, weights, [](int64_t, int64_t) { throw_if_stopped(); }, read);

@@ -55,7 +55,6 @@ TextFile::TextFile(std::string name, std::string_view bytes, const std::optional
 TextFile TextFile::read(const Path& path) { return of_bytes(path.string(), read_text_bytes(path)); }
 
 TextFile TextFile::of_bytes(std::string name, std::string_view bytes, const std::optional<Encoding>& stated) {
-  const Fault is_no_text = not_text(name);
   try {
     TextFile file(std::move(name), bytes, stated);
     file.require_text();
@@ -63,7 +62,7 @@ TextFile TextFile::of_bytes(std::string name, std::string_view bytes, const std:
   } catch (const Fault& fault) {
     // No encoding would help with a picture or an archive.
     if (fault.finding().code == Code::EncodingUnknown && decode_leniently(bytes).find('\0') != std::string::npos)
-      throw Fault(is_no_text);
+      throw not_text(fault.finding().where.file);
     throw;
   }
 }

@@ -97,10 +97,10 @@ Outputs Outputs::of(const Config& config) {
 void Outputs::claim(const Samples& samples, const Config& config) const {
   OutputPolicy policy(config);
   for (const Sample& sample : samples) policy.protect(sample.image_source.file);
-  for (const Sample& sample : folder ? samples : Samples()) {
-    if (!sample.image_source.arrays)
-      OutputPolicy::refuse_beside(file_for(*folder, sample, "mask"), sample.image_source.file);
-    policy.claim(file_for(*folder, sample, "mask"));
+  for (const Sample& sample : folder ? std::span(samples) : std::span<const Sample>()) {
+    const Path mask = file_for(*folder, sample, "mask");
+    if (!sample.image_source.arrays) OutputPolicy::refuse_beside(mask, sample.image_source.file);
+    policy.claim(mask);
     if (with_overlays) policy.claim(file_for(*folder, sample, "overlay"));
   }
   if (csv) policy.claim(*csv);
