@@ -6,7 +6,17 @@ option(CANDOR_PNG "Read and write PNG images and masks, if libpng is found" ON)
 option(CANDOR_TIFF "Read TIFF images and masks, if libtiff is found" ON)
 option(CANDOR_HDF5 "Read HDF5 files, if HDF5 is found" ON)
 option(CANDOR_LMDB "Read Caffe's LMDBs, if LMDB is found" ON)
-pkg_check_modules(MEDIA_FFMPEG IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
+set(CANDOR_FFMPEG_ROOT "" CACHE PATH "A build of tools/ffmpeg.sh, to take in place of the FFmpeg that is found")
+if(CANDOR_FFMPEG_ROOT)
+  set(MEDIA_FFMPEG_FOUND ON)
+  set(libraries avformat avcodec swscale avutil)
+  list(TRANSFORM libraries REPLACE ".+" "${CANDOR_FFMPEG_ROOT}/lib/lib\\0-candor.so")
+  add_library(PkgConfig::MEDIA_FFMPEG INTERFACE IMPORTED)
+  target_link_libraries(PkgConfig::MEDIA_FFMPEG INTERFACE ${libraries})
+  target_link_options(PkgConfig::MEDIA_FFMPEG INTERFACE "LINKER:-rpath-link,${CANDOR_FFMPEG_ROOT}/lib")  # for dav1d
+else()
+  pkg_check_modules(MEDIA_FFMPEG IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
+endif()
 pkg_check_modules(MEDIA_JPEG IMPORTED_TARGET libjpeg)
 pkg_check_modules(MEDIA_PNG IMPORTED_TARGET libpng>=1.6)
 pkg_check_modules(MEDIA_TIFF IMPORTED_TARGET libtiff-4>=4.5)
@@ -22,6 +32,9 @@ if(LMDB_LIBRARY AND LMDB_HEADERS)
 endif()
 
 candor_layer(media PUBLIC candor_formats PRIVATE hwy::hwy Threads::Threads)
+if(CANDOR_FFMPEG_ROOT)  # ahead of the environment's headers, which include another FFmpeg's
+  target_include_directories(candor_media SYSTEM BEFORE PRIVATE ${CANDOR_FFMPEG_ROOT}/include)
+endif()
 # Their loops over pixels are vectorised only at -O3.
 set_source_files_properties(colours.cpp levels.cpp photo.cpp planes.cpp ffmpeg/still.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
