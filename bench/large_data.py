@@ -11,7 +11,8 @@ from pathlib import Path
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 from PIL import Image
-from workloads import photo, reference
+from sample_files import photo
+from workloads import reference
 
 SMALL_VIDEO = "--model-depth 10 --resnet-widen-factor 0.125 --sample-size 32 --sample-duration 4 --batch-size 4"
 SMALL_DETECT = "--width 2 --scale 48 --batch-size 1 --anchor-scales 1,1.5 --anchor-ratios 1 --rpn-proposals 8"

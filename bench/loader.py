@@ -14,8 +14,9 @@ from typing import Any
 
 import torch
 from PIL import Image
+from sample_files import photo
 from torch.utils.data import DataLoader, Dataset
-from workloads import photo, reference, write_photos
+from workloads import reference, write_photos
 
 transforms = reference("torchvision.transforms")
 pictures = reference("torchvision.transforms.functional")

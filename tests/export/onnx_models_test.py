@@ -12,7 +12,8 @@ from dialogues import GO, Seq2Seq, random_pairs, write_pairs
 from onnx_files import Exported, assert_close, run_example, verdict_on
 from PIL import Image
 from reference_models import as_input, reference_model, settle_statistics
-from scans import NAMES, UNet, save, scan, settled
+from reference_unet import UNet
+from scans import NAMES, save, scan, settled
 from scans import SMALL as SMALL_UNET
 
 pytestmark = pytest.mark.usefixtures("work")

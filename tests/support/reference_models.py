@@ -72,6 +72,8 @@ class Block(Units):
                 y = F.relu(y)
         if self.downsample:
             y = y + self.downsample(x)
+        elif y.shape == x.shape:
+            y = y + x
         else:
             kept = F.avg_pool3d(x, 1, self.stride)
             y = y + torch.cat([kept, kept.new_zeros(len(x), self.outputs - x.shape[1], *kept.shape[2:])], 1)

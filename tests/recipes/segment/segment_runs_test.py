@@ -11,7 +11,8 @@ import torch.nn.functional as F
 import torch7
 from candor_cli import candor, steps
 from PIL import Image
-from scans import NAMES, SMALL, UNet, csv_rows, save, scan, settled, write_hdf5, write_scans
+from reference_unet import UNet
+from scans import NAMES, SMALL, csv_rows, save, scan, settled, write_hdf5, write_scans
 
 pytestmark = pytest.mark.usefixtures("work")
 

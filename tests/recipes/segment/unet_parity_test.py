@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from candor_cli import candor, planted, steps
 from PIL import Image
-from scans import NAMES, SMALL, UNet, csv_rows, save, scan, settled, write_scans
+from reference_unet import UNet
+from scans import NAMES, SMALL, csv_rows, save, scan, settled, write_scans
 
 pytestmark = pytest.mark.usefixtures("work")
 UNAUGMENTED = "--no-val --no-hflip --no-vflip --rotation 0 --elastic 0 --schedule constant"
