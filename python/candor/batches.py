@@ -1,4 +1,4 @@
-"""The latest batches that DataLoaders gave, with the indices of their samples."""
+"""The latest batches that DataLoaders returned, with the indices of their samples."""
 
 import itertools
 from collections import deque
@@ -9,17 +9,17 @@ from typing import Any
 import torch
 
 TreePath = tuple[Any, ...]
-DEEPEST = 5
-ATOMS = (torch.Tensor, str, bytes, int, float)
+MAX_DEPTH = 5
+LEAF_TYPES = (torch.Tensor, str, bytes, int, float)
 
 
 @dataclass(slots=True)
 class Batch:
     dataset: Any
-    keys: list[Any]  # for an IterableDataset, places in its stream
-    collate: Callable[[Any], Any] | None = None  # None if the samples are simply stacked
+    keys: list[Any]  # dataset indices, or positions in the stream of an IterableDataset
+    collate: Callable[[Any], Any] | None = None  # None for default_collate
     shapes: list[torch.Size] = field(default_factory=list)  # of its tensors
-    size: int | None = None  # of a full batch
+    size: int | None = None  # the DataLoader's batch_size
     worker: int | None = None
     number: int = field(default_factory=itertools.count(1).__next__)
 
@@ -27,7 +27,7 @@ class Batch:
 recent: deque[Batch] = deque(maxlen=64)
 
 
-def numbered(number: int) -> Batch | None:
+def find_batch(number: int) -> Batch | None:
     return next((batch for batch in list(recent) if batch.number == number), None)
 
 
@@ -40,8 +40,8 @@ def is_row_of_numbers(value: Any) -> bool:
 
 
 def leaves(value: Any, path: TreePath = ()) -> Iterator[tuple[TreePath, Any]]:
-    """All that is not a container, in lists, mappings and plain objects."""
-    if isinstance(value, ATOMS) or len(path) >= DEEPEST or is_row_of_numbers(value):
+    """Flattens lists, mappings and plain objects like a pytree, and yields each leaf with its path."""
+    if isinstance(value, LEAF_TYPES) or len(path) >= MAX_DEPTH or is_row_of_numbers(value):
         yield path, value
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):

@@ -18,14 +18,14 @@ OLDEST_TORCH = (2, 10)
 FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-DFMT_HEADER_ONLY", "-w", "-shared", "-fPIC", "-fvisibility=hidden"]
 
 
-class Unavailable(RuntimeError):
+class GuardUnavailableError(RuntimeError):
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"the guard cannot be loaded: {cause}; {fix}")
         self.cause, self.fix = cause, fix
 
 
 def libtorch() -> Path:
-    """conda's Python package holds only a link to it."""
+    """Resolves the path, because conda's Python package holds only a link to libtorch."""
     return Path(torch.__file__).with_name("lib").joinpath("libtorch_cpu.so").resolve()
 
 
@@ -35,7 +35,7 @@ def source_folder() -> Path:
 
 
 def prebuilt_library() -> Path | None:
-    """The one that was built with the candor program, if that was for this very torch."""
+    """Returns the library that was built with the candor program, if it was built for this torch."""
     folder = os.environ.get("CANDOR_GUARD_PREBUILT")
     if not folder or not Path(folder, "guard.so").exists():
         return None
@@ -60,7 +60,7 @@ def compiler() -> list[str]:
         if shutil.which(command[0]):
             return command
     cause = f"CXX names {named[0]!r}, which is not there" if named else "there is no C++ compiler"
-    raise Unavailable(cause, "install g++ 11 or later, or name a compiler in CXX")
+    raise GuardUnavailableError(cause, "install g++ 11 or later, or name a compiler in CXX")
 
 
 def compile_to(library: Path) -> None:
@@ -70,7 +70,7 @@ def compile_to(library: Path) -> None:
     log = library.with_suffix(".log")
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         sources = sorted(file for layer in LAYERS for file in (source_folder() / layer).glob("*.cpp"))
-        unit = Path(scratch, "guard.cpp")  # one unit reads torch's headers once
+        unit = Path(scratch, "guard.cpp")  # A unity build parses torch's headers only once.
         unit.write_text("".join(f'#include "{file.parent.name}/{file.name}"\n' for file in sources))
         Path(scratch, "pages.inc").touch()  # `candor explain` is not part of the guard
         command += [*FLAGS, f"-I{scratch}", f"-I{source_folder()}", "-isystem", str(root / "include"), str(unit)]
@@ -78,20 +78,20 @@ def compile_to(library: Path) -> None:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if done.returncode != 0:
             log.write_bytes(shlex.join(command).encode() + b"\n" + done.stdout + done.stderr)
-            raise Unavailable(f"{command[0]} fails, as {log} shows", "name g++ 11 or later in CXX")
+            raise GuardUnavailableError(f"{command[0]} fails, as {log} shows", "name g++ 11 or later in CXX")
         Path(scratch, "guard.so").replace(library)
 
 
 def find_library() -> Path:
     if tuple(int(part) for part in torch.__version__.split(".")[:2]) < OLDEST_TORCH:
-        raise Unavailable(f"torch is {torch.__version__}", "install torch 2.10 or later")
+        raise GuardUnavailableError(f"torch is {torch.__version__}", "install torch 2.10 or later")
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise Unavailable("this Python runs without the GIL", "set PYTHON_GIL=1")
+        raise GuardUnavailableError("this Python runs without the GIL", "set PYTHON_GIL=1")
     library = prebuilt_library() or cached_library()
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
         with open(library.with_suffix(".lock"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # ranks start together
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Several ranks may start at once.
             if not library.exists():
                 compile_to(library)
     return library

@@ -1,4 +1,4 @@
-"""Which sample a part of a batch came from.
+"""Finds the sample from which a part of a batch came.
 
 A collate_fn may sort, pad, join or transpose. So once there is a finding, the batch's samples are fetched again and
 collated both together and one by one, and the results are matched.
@@ -16,12 +16,12 @@ from torch.utils.data import IterableDataset
 
 from .batches import Batch, TreePath, tensors_in
 
-WHOLE_SAMPLE, REBUILT = -1, -2  # in place of a tensor's number, as in guard/lineage.h
+WHOLE_SAMPLE, REBUILT = -1, -2  # special values of Trace::leaf in guard/sample_trace.h
 Tensors = dict[TreePath, torch.Tensor]
 
 
 @contextlib.contextmanager
-def random_numbers_kept() -> Iterator[None]:
+def preserve_rng_state() -> Iterator[None]:
     with contextlib.ExitStack() as restore:
         restore.callback(torch.set_rng_state, torch.get_rng_state())
         restore.callback(random.setstate, random.getstate())
@@ -30,13 +30,13 @@ def random_numbers_kept() -> Iterator[None]:
         yield
 
 
-def fetched_again(batch: Batch) -> list[Any]:
-    with random_numbers_kept():
+def refetch(batch: Batch) -> list[Any]:
+    with preserve_rng_state():
         fetch_all = getattr(batch.dataset, "__getitems__", None)
         return list(fetch_all(batch.keys)) if fetch_all else [batch.dataset[key] for key in batch.keys]
 
 
-def holds(padded: torch.Tensor, piece: torch.Tensor) -> bool:
+def is_padding_of(padded: torch.Tensor, piece: torch.Tensor) -> bool:
     if padded.dim() != piece.dim() or any(a < b for a, b in zip(padded.shape, piece.shape, strict=True)):
         return False
     left = tuple(slice(size) for size in piece.shape)
@@ -45,7 +45,7 @@ def holds(padded: torch.Tensor, piece: torch.Tensor) -> bool:
 
 
 def order_along(whole: torch.Tensor, pieces: list[torch.Tensor], axis: int) -> list[int] | None:
-    """The order in which `whole` joins the pieces along an axis, if it does."""
+    """Returns the order in which `whole` concatenates the pieces along an axis, or None if it does not."""
     waiting = sorted(range(len(pieces)), key=lambda i: -pieces[i].numel())  # a short piece can match a long one's start
     order: list[int] = []
     for _ in pieces:
@@ -53,7 +53,7 @@ def order_along(whole: torch.Tensor, pieces: list[torch.Tensor], axis: int) -> l
         fitting = (
             i
             for i in waiting
-            if holds(whole[(*[slice(None)] * axis, slice(start, start + pieces[i].size(axis)))], pieces[i])
+            if is_padding_of(whole[(*[slice(None)] * axis, slice(start, start + pieces[i].size(axis)))], pieces[i])
         )
         if (found := next(fitting, None)) is None:
             return None
@@ -62,13 +62,13 @@ def order_along(whole: torch.Tensor, pieces: list[torch.Tensor], axis: int) -> l
     return order
 
 
-class Layout:
-    """What one batch's collate_fn does with its samples."""
+class CollateLayout:
+    """Describes where a collate_fn puts each sample of one batch."""
 
     def __init__(self, batch: Batch) -> None:
         assert batch.collate is not None
-        samples = fetched_again(batch)
-        with random_numbers_kept():
+        samples = refetch(batch)
+        with preserve_rng_state():
             self.whole = tensors_in(batch.collate(copy.deepcopy(samples)))
             self.singles = [tensors_in(batch.collate([sample])) for sample in samples]
         self.joins = {path: self.join_of(path) for path in self.whole}
@@ -88,8 +88,8 @@ class Layout:
         orders = ((axis, order_along(self.whole[path], self.pieces(path), axis)) for axis in self.axes(path))
         return next(((axis, order) for axis, order in orders if order is not None), None)
 
-    def owner_in_list(self, path: TreePath) -> int | None:
-        """For a tensor in a list that has an item for each sample."""
+    def position_in_list(self, path: TreePath) -> int | None:
+        """Finds the sample of a tensor in a list that has one item for each sample."""
 
         def has_item(tensors: Tensors, depth: int, item: int) -> bool:
             return any(other[: depth + 1] == (*path[:depth], item) for other in tensors)
@@ -100,16 +100,16 @@ class Layout:
                 same = [
                     i
                     for i, one in enumerate(self.singles)
-                    if alone in one and holds(tensor, one[alone]) and tensor.shape == one[alone].shape
+                    if alone in one and is_padding_of(tensor, one[alone]) and tensor.shape == one[alone].shape
                 ]
                 return item if item in same else same[0] if same else None
         return None
 
-    def owners(self, leaf: int, shape: torch.Size, first: list[int], last: list[int]) -> set[int]:
+    def positions(self, leaf: int, shape: torch.Size, first: list[int], last: list[int]) -> set[int]:
         path = list(self.whole)[leaf]
-        if (owner := self.owner_in_list(path)) is not None:
-            return {owner}
-        # The largest tensor tells the order best. It also serves those whose values the collate_fn changes.
+        if (position := self.position_in_list(path)) is not None:
+            return {position}
+        # The largest tensor shows the order best. Its order is also used for tensors that the collate_fn modifies.
         joins = [
             join for other in sorted(self.whole, key=lambda p: -self.whole[p].numel()) if (join := self.joins[other])
         ]
@@ -121,19 +121,19 @@ class Layout:
         return set(rows[first[axes[0]] : last[axes[0]] + 1])
 
 
-class Owners:
-    """Gives the places in their batch of the samples that a region of one of its tensors holds."""
+class SampleLocator:
+    """Maps a region of a batch's tensor to the positions of its samples in the batch."""
 
     def __init__(self) -> None:
-        self.layouts: dict[int, Layout | None] = {}
+        self.layouts: dict[int, CollateLayout | None] = {}
         self.has_assumed_order = False
 
-    def layout_of(self, batch: Batch) -> Layout | None:
+    def layout_of(self, batch: Batch) -> CollateLayout | None:
         if batch.number not in self.layouts:
             self.layouts[batch.number] = None
             if not isinstance(batch.dataset, IterableDataset):
-                with contextlib.suppress(Exception):  # the program's own code, which may not bear a batch of one
-                    self.layouts[batch.number] = Layout(batch)
+                with contextlib.suppress(Exception):  # The program's collate_fn may fail on a batch of one.
+                    self.layouts[batch.number] = CollateLayout(batch)
         return self.layouts[batch.number]
 
     def __call__(self, batch: Batch, leaf: int, first: list[int], last: list[int]) -> set[int]:
@@ -145,7 +145,7 @@ class Owners:
         if batch.collate is not None:
             layout = self.layout_of(batch)
             if layout is not None and len(layout.whole) == len(batch.shapes):
-                return layout.owners(leaf, shape, first, last)
+                return layout.positions(leaf, shape, first, last)
             self.has_assumed_order = True
             if not shape or shape[0] != len(batch.keys):
                 return set()

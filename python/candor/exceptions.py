@@ -18,13 +18,13 @@ from torch.utils.data._utils import fetch, worker
 
 from . import batches
 from .batches import Batch, leaves
-from .native import Native, decoded, encoded
+from .dataset_wrappers import unwrapped
+from .native import Native
 from .publish import STOPPED, Report, mark, publish, report_from
-from .wrappers import unwrapped
 
-LONGEST_SUMMARY = 400
-# A launcher's word that one of its processes failed. That process has given the finding.
-SECOND_HAND = {"ChildFailedError", "ProcessRaisedException", "ProcessExitedException"}
+MAX_SUMMARY_LENGTH = 400
+# Launchers raise these when a child process fails. That process has already reported the finding.
+CHILD_ERRORS = {"ChildFailedError", "ProcessRaisedException", "ProcessExitedException"}
 TORCH_FOLDER = os.path.dirname(torch.__file__)
 
 
@@ -37,7 +37,7 @@ def chain_of(error: BaseException | None) -> list[BaseException]:
 
 
 def tensors_at(frames: list[tuple[FrameType, int]]) -> list[torch.Tensor]:
-    """Those of torch's innermost frames, and those that the first line outside torch names."""
+    """Returns the tensors in torch's innermost frames, and those that the first line outside torch names."""
     values: list[Any] = []
     for frame, line in frames:
         if not frame.f_code.co_filename.startswith(TORCH_FOLDER):
@@ -52,19 +52,19 @@ def tensors_at(frames: list[tuple[FrameType, int]]) -> list[torch.Tensor]:
     return [value for value in values if isinstance(value, torch.Tensor)]
 
 
-def form_of(sample: Any) -> str:
+def describe_shapes(sample: Any) -> str:
     def part(path: tuple[Any, ...], leaf: Any) -> str:
-        form = f"list of {len(leaf)}" if isinstance(leaf, list) else type(leaf).__name__
+        shape = f"list of {len(leaf)}" if isinstance(leaf, list) else type(leaf).__name__
         if hasattr(leaf, "shape"):
-            form = "x".join(map(str, leaf.shape)) or "scalar"
-        return f"{path[-1]}: {form}" if path and isinstance(path[-1], str) else form
+            shape = "x".join(map(str, leaf.shape)) or "scalar"
+        return f"{path[-1]}: {shape}" if path and isinstance(path[-1], str) else shape
 
     parts = [part(path, leaf) for path, leaf in leaves(sample)]
     return ", ".join(parts) if len(parts) <= 8 else f"{', '.join(parts[:3])} and {len(parts) - 3} more values"
 
 
 def failed_fetch(frames: list[tuple[FrameType, int]]) -> tuple[int, list[str]]:
-    """If a DataLoader failed: the batch that it was making, and its samples' forms if it got as far as collating."""
+    """If a DataLoader failed, returns its batch's number and, if it failed in collation, the samples' shapes."""
     outermost_first = [frame for frame, _ in reversed(frames)]
     for depth, frame in enumerate(outermost_first):
         fetcher = frame.f_locals.get("self") if frame.f_code is fetch._MapDatasetFetcher.fetch.__code__ else None
@@ -72,7 +72,7 @@ def failed_fetch(frames: list[tuple[FrameType, int]]) -> tuple[int, list[str]]:
             continue
         if "data" in frame.f_locals and fetcher.auto_collation:
             batches.recent.append(Batch(fetcher.dataset, list(frame.f_locals["possibly_batched_index"])))
-            return batches.recent[-1].number, [form_of(sample) for sample in frame.f_locals["data"]]
+            return batches.recent[-1].number, [describe_shapes(sample) for sample in frame.f_locals["data"]]
         for inner in outermost_first[depth:]:
             if inner.f_code.co_name == "__getitem__" and inner.f_code.co_argcount == 2:
                 dataset, key = (inner.f_locals.get(name) for name in inner.f_code.co_varnames[:2])
@@ -81,8 +81,8 @@ def failed_fetch(frames: list[tuple[FrameType, int]]) -> tuple[int, list[str]]:
     return 0, []
 
 
-def getter_of(batch: Batch) -> CodeType | None:
-    """The __getitem__ that made its samples, which is in no traceback of their collation."""
+def getitem_code(batch: Batch) -> CodeType | None:
+    """Finds the __getitem__ that made the samples, which a collation error's traceback does not include."""
     dataset = unwrapped(batch.dataset, batch.keys[0])[0]
     return getattr(getattr(type(dataset), "__getitem__", None), "__code__", None)
 
@@ -90,24 +90,30 @@ def getter_of(batch: Batch) -> CodeType | None:
 def diagnose(native: Native, error: BaseException) -> Report | None:
     chain = chain_of(error)
     text = "\n".join(f"{type(link).__name__}: {link}" for link in chain)
-    if not isinstance(error, Exception) or type(error).__name__ in SECOND_HAND or "candor --strict stops" in text:
+    if not isinstance(error, Exception) or type(error).__name__ in CHILD_ERRORS or "candor --strict stops" in text:
         return None
     for link in chain:
         if isinstance(report := getattr(link, "_candor_report", None), Report):
             return report
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
-    batch, forms = failed_fetch(frames)
-    words = encoded([text.splitlines()[0].removesuffix(": ")[:LONGEST_SUMMARY], text, *forms])
+    batch, shapes = failed_fetch(frames)
     places: list[tuple[Any, int]] = [(frame, max(line or 1, 1)) for frame, line in frames]
-    if forms and (getter := getter_of(batches.recent[-1])):
-        places.insert(0, (SimpleNamespace(f_code=getter), getter.co_firstlineno))
-    found: list[list[bytes]] = []
-    native.diagnose(words, [at for at, _ in places], [line for _, line in places], tensors_at(frames), batch, found)
-    return report_from(decoded(found[0])) if found else None
+    if shapes and (getitem := getitem_code(batches.recent[-1])):
+        places.insert(0, (SimpleNamespace(f_code=getitem), getitem.co_firstlineno))
+    found = native.diagnose(
+        summary=text.splitlines()[0].removesuffix(": ")[:MAX_SUMMARY_LENGTH],
+        text=text,
+        frames=[frame for frame, _ in places],
+        lines=[line for _, line in places],
+        tensors=tensors_at(frames),
+        batch=batch,
+        sample_shapes=shapes,
+    )
+    return report_from(found) if found else None
 
 
 class WorkerException(ExceptionWrapper):
-    """Takes a diagnosis from a DataLoader's worker to the program, which may yet catch the exception."""
+    """Carries a diagnosis from a DataLoader worker to the main process, which may still catch the exception."""
 
     native: Native
 
@@ -115,7 +121,7 @@ class WorkerException(ExceptionWrapper):
         super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         error = sys.exc_info()[1]
         self.report = None
-        with contextlib.suppress(Exception):  # the program then diagnoses it from its text
+        with contextlib.suppress(Exception):  # The main process then diagnoses it from its text.
             self.report = diagnose(self.native, error) if error else None
 
     def reraise(self) -> None:
@@ -126,7 +132,7 @@ class WorkerException(ExceptionWrapper):
             raise
 
 
-class Endings:
+class ExceptionReporter:
     def __init__(self, native: Native) -> None:
         self.native = native
         self.process = os.getpid()
@@ -141,19 +147,19 @@ class Endings:
     def finish(self, error: BaseException | None, *, is_own_run: bool = True) -> None:
         if is_own_run:
             try:
-                self.native.settle()
-                self.native.exit(error is not None)
+                self.native.flush()
+                self.native.exit(failed=error is not None)
             except RuntimeError as stop:
                 mark(STOPPED)
                 self.report(stop)
         self.report(error)
 
     def at_exit(self) -> None:
-        # Python notes an uncaught exception here, whatever sys.excepthook is. Test runners note caught ones.
+        # Python stores an uncaught exception here, whatever sys.excepthook is. Test runners store caught ones too.
         error = getattr(sys, "last_value", None)
         is_uncaught = error is not None and error.__traceback__ and error.__traceback__.tb_frame.f_back is None
         self.finish(error if is_uncaught else None, is_own_run=os.getpid() == self.process)
-        self.native.set_active(False)
+        self.native.set_active(active=False)
 
     def watch_threads(self) -> None:
         earlier = threading.excepthook
@@ -198,13 +204,13 @@ class Endings:
 
 
 def watch_exceptions(native: Native) -> None:
-    endings = Endings(native)
-    atexit.register(endings.at_exit)
-    endings.watch_threads()
-    endings.watch_processes()
+    reporter = ExceptionReporter(native)
+    atexit.register(reporter.at_exit)
+    reporter.watch_threads()
+    reporter.watch_processes()
     WorkerException.native = native
     worker.ExceptionWrapper = WorkerException  # type: ignore[attr-defined]
     if shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
-        shell.events.register("post_run_cell", lambda result: endings.finish(getattr(result, "error_in_exec", None)))
+        shell.events.register("post_run_cell", lambda result: reporter.finish(getattr(result, "error_in_exec", None)))
     elif hasattr(sys, "ps1"):
-        endings.watch_prompt()
+        reporter.watch_prompt()

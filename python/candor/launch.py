@@ -1,4 +1,4 @@
-"""`candor run`: starts the program, stands in for it, and gathers the findings of all its processes."""
+"""`candor run` starts the program, forwards signals to it, and gathers the findings of all its processes."""
 
 import argparse
 import ctypes
@@ -16,7 +16,7 @@ from pathlib import Path
 from . import __version__
 from .publish import REACHED, SPOOL, STOPPED, gathered, plain_report, publish
 
-PASSED_ON = {
+FORWARDED_SIGNALS = {
     signal.SIGHUP,
     signal.SIGINT,
     signal.SIGQUIT,
@@ -64,21 +64,21 @@ def parse(words: list[str]) -> argparse.Namespace:
         if flags.findings:
             if not flags.overwrite and holds_other_content(flags.findings):
                 run.error(f"'{flags.findings}' is there already; name another file, or pass --overwrite to replace it")
-            flags.findings.write_text("")  # fails now, and leaves no earlier run's findings
+            flags.findings.write_text("")  # This fails early, and removes an earlier run's findings.
     except OSError as error:
         run.error(f"--findings cannot be written: {error}")
     return flags
 
 
 def supervise(command: list[str], environment: dict[str, str]) -> int:
-    """The program's status, negative for a signal."""
-    awaited = PASSED_ON | {signal.SIGCHLD}
+    """Runs the program and returns its exit status, which is negative if a signal ended it."""
+    awaited = FORWARDED_SIGNALS | {signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     prctl = ctypes.CDLL(None).prctl
 
     def in_child() -> None:
-        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # the one signal that cannot be passed on
+        prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # SIGKILL cannot be forwarded.
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=in_child)
@@ -109,8 +109,8 @@ def run_guarded(flags: argparse.Namespace, spool: Path) -> int:
     return status or int((spool / STOPPED).exists())
 
 
-def die_by(number: int) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the program's own dump is the one that matters
+def exit_with_signal(number: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Only the program's own core dump is useful.
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
@@ -124,5 +124,5 @@ def main() -> int:
         if flags.findings:
             flags.findings.write_text(json.dumps({"findings": gathered(Path(spool))}, indent=1) + "\n")
     if status < 0:
-        die_by(-status)
+        exit_with_signal(-status)
     return status

@@ -1,8 +1,8 @@
-"""Names modules and parameters. They are looked for only once there is something to report."""
+"""Names modules and parameters. It searches the heap, so it runs only when there is something to report."""
 
 import gc
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import nn
@@ -10,13 +10,13 @@ from torch import nn
 Kind = TypeVar("Kind")
 
 
-def alive(kind: type[Kind]) -> list[Kind]:
-    return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]  # isinstance would wake lazy proxies
+def live_instances(kind: type[Kind]) -> list[Kind]:
+    return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]  # isinstance loads lazy proxies
 
 
 def named_modules() -> Iterator[tuple[str, nn.Module]]:
-    """Every module, under its path in the largest model that holds it."""
-    modules = [module for module in alive(nn.Module) if "_modules" in vars(module)]
+    """Yields every module, with its path in the largest model that holds it."""
+    modules = [module for module in live_instances(nn.Module) if "_modules" in vars(module)]
     children = {id(child) for module in modules for child in module.children()}
     models = [list(module.named_modules()) for module in modules if id(module) not in children]
     for model in sorted(models, key=len, reverse=True):
@@ -26,14 +26,14 @@ def named_modules() -> Iterator[tuple[str, nn.Module]]:
             yield name, module
 
 
-def layer_name(identity: str) -> list[str]:
-    found = (name or type(module).__name__ for name, module in named_modules() if id(module) == int(identity))
-    return [next(found, "")]
+def layer_name(identity: int) -> str:
+    found = (name or type(module).__name__ for name, module in named_modules() if id(module) == identity)
+    return next(found, "")
 
 
-def storage_of(tensor: torch.Tensor) -> str:
+def storage_of(tensor: torch.Tensor) -> int:
     is_plain = type(tensor) in (nn.Parameter, torch.Tensor) and tensor.layout == torch.strided
-    return str(tensor.untyped_storage()._cdata) if is_plain else ""
+    return int(tensor.untyped_storage()._cdata) if is_plain else 0
 
 
 def leaf_of(tensor: torch.Tensor) -> torch.Tensor:
@@ -44,22 +44,25 @@ def leaf_of(tensor: torch.Tensor) -> torch.Tensor:
     return source if isinstance(source, nn.Parameter) else tensor
 
 
-def parameter_facts(*storages: str) -> list[str]:
-    """For each: its name, whether its module is training, and whether an optimizer holds it."""
-    known: dict[str, tuple[str, bool]] = {}
+class ParameterInfo(NamedTuple):
+    name: str
+    is_training: bool
+    is_in_an_optimizer: bool
+
+
+def parameter_info(storages: list[int]) -> list[ParameterInfo]:
+    known: dict[int, tuple[str, bool]] = {}
     for path, module in named_modules():
         for name, value in (module._parameters | vars(module)).items():
             if isinstance(value, torch.Tensor) and value.requires_grad:
                 known.setdefault(storage_of(leaf_of(value)), (f"{path}.{name}".lstrip("."), module.training))
-    groups = [group for optimizer in alive(torch.optim.Optimizer) for group in getattr(optimizer, "param_groups", [])]
+    groups = [
+        group for optimizer in live_instances(torch.optim.Optimizer) for group in getattr(optimizer, "param_groups", [])
+    ]
     held = {storage_of(parameter) for group in groups for parameter in group["params"]}
-    facts = []
-    for storage in storages:
-        name, is_training = known.get(storage, ("", False))
-        facts += [name, "yes" * is_training, "yes" * (storage in held)]
-    return facts
+    return [ParameterInfo(*known.get(storage, ("", False)), storage in held) for storage in storages]
 
 
-def learning_rate(identity: str) -> list[str]:
-    optimizer = next(optimizer for optimizer in alive(torch.optim.Optimizer) if id(optimizer) == int(identity))
-    return [" and ".join(sorted({str(group.get("lr")) for group in optimizer.param_groups}))]
+def learning_rate(identity: int) -> str:
+    optimizer = next(optimizer for optimizer in live_instances(torch.optim.Optimizer) if id(optimizer) == identity)
+    return " and ".join(sorted({str(group.get("lr")) for group in optimizer.param_groups}))

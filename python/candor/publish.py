@@ -1,4 +1,4 @@
-"""Shows a finding, once among all the processes of a run, and keeps it for --findings."""
+"""Prints each finding once among all the processes of a run, and saves it for --findings."""
 
 import contextlib
 import hashlib
@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-SPOOL = "CANDOR_GUARD_SPOOL"  # names a folder with a file for each finding, and these marks:
-REACHED = "reached"  # some Python has run startup/sitecustomize.py
-STOPPED = "stopped"  # the run has failed, even if the program ends well
+SPOOL = "CANDOR_GUARD_SPOOL"  # It names a folder with a file for each finding, and these marker files.
+REACHED = "reached"  # Some Python process has run startup/sitecustomize.py.
+STOPPED = "stopped"  # The run has failed, even if the program exits with status 0.
 SEVERITIES = ["error", "warning", "note"]
 
 
@@ -22,26 +22,23 @@ class Report:
     finding: dict[str, Any]
 
 
-def filled(**fields: Any) -> dict[str, Any]:
+def non_empty(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
-def report_from(fields: list[str]) -> Report:
-    """From what `fields_of` in guard/report.cpp gives."""
-    text, code, severity, message, cause, fix, others = fields[:7]
-    places = [
-        {"where": filled(file=file, line=int(line), sample=sample, layer=layer), "note": note}
-        for file, line, sample, layer, note in (fields[start : start + 5] for start in range(7, len(fields), 5))
-    ]
-    samples = others.splitlines()
-    finding = {"code": code, "severity": severity, "where": places[0]["where"], "message": message}
-    finding |= filled(cause=cause, fix=fix, related=places[1:], count=samples and len(samples) + 1, samples=samples)
-    return Report(text, finding)
+def report_from(fields: dict[str, Any]) -> Report:
+    """Converts what `finding_dict` in guard/report.cpp returns, and leaves out the empty fields."""
+    finding = {key: fields[key] for key in ("code", "severity", "where", "message")}
+    finding["where"] = non_empty(**fields["where"])
+    related = [{"where": non_empty(**place["where"]), "note": place["note"]} for place in fields["related"]]
+    samples = fields["samples"]
+    finding |= non_empty(cause=fields["cause"], fix=fields["fix"], related=related)
+    return Report(fields["text"], finding | non_empty(count=samples and len(samples) + 1, samples=samples))
 
 
 def plain_report(code: str, severity: str, message: str, cause: str = "", fix: str = "") -> Report:
-    """For the few findings that arise where the guard's own library is not loaded."""
-    rows = filled(cause=cause, fix=fix)
+    """Builds a finding in a process that has not loaded the guard's library."""
+    rows = non_empty(cause=cause, fix=fix)
     lines = [f"{severity}[{code}]: {message}", *(f"  {label + ':':<6} {words}" for label, words in rows.items())]
     text = "".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) + "\n" for line in lines)
     return Report(text, {"code": code, "severity": severity, "where": {}, "message": message, **rows})
@@ -64,18 +61,18 @@ def publish(report: Report) -> None:
         with open(Path(os.environ[SPOOL], name), "x") as file:
             json.dump([time.time(), report.finding], file)
     except FileExistsError:
-        return  # another rank or worker has shown it
+        return  # Another rank or worker has printed it.
     except (KeyError, OSError):
-        pass  # there is no `candor run` to gather it
+        pass  # There is no `candor run` to gather it.
     if sys.stderr is not None:
         print(f"\n{report.text}", file=sys.stderr, flush=True)
 
 
 def gathered(spool: Path) -> list[dict[str, Any]]:
-    """Errors first. A warning that later ended the program counts as that error alone."""
+    """Returns the findings, errors first. A warning that later became an error is listed only as the error."""
     entries = []
     for file in spool.glob("*.json"):
-        with contextlib.suppress(ValueError):  # its process was killed in mid-write
+        with contextlib.suppress(ValueError):  # Its process may have been killed while writing.
             entries.append(json.loads(file.read_text()))
     findings: dict[str, dict[str, Any]] = {}
     for _, finding in sorted(entries, key=lambda entry: (SEVERITIES.index(entry[1]["severity"]), entry[0])):

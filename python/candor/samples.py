@@ -1,6 +1,5 @@
-"""Names samples by their index in the user's own data set."""
+"""Names samples by their index in the user's own dataset."""
 
-import json
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +9,10 @@ from torch.utils.data import IterableDataset
 
 from . import batches
 from .batches import Batch, leaves
-from .collation import REBUILT, Owners, fetched_again
-from .wrappers import innermost, unwrapped
+from .collation import REBUILT, SampleLocator, refetch
+from .dataset_wrappers import innermost, unwrapped
 
-MOST_NAMED_OF_A_WHOLE_BATCH = 3
+MAX_NAMED_OF_A_WHOLE_BATCH = 3
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,15 @@ class Sample:
     file: str = ""
 
 
+@dataclass
+class SampleNames:
+    names: list[str]
+    remark: str = ""  # The remark and the file are those of the first sample.
+    file: str = ""
+
+
 def file_of(dataset: Any, key: Any) -> str:
-    """Most data sets keep a list with a path for each sample, as ImageFolder's `samples`."""
+    """Finds a sample's file. Most datasets keep a list with a path for each sample, like ImageFolder's `samples`."""
     if not isinstance(key, int) or not hasattr(dataset, "__len__"):
         return ""
     held = list(getattr(dataset, "__dict__", {}).values())
@@ -53,43 +59,45 @@ def sample_at(batch: Batch, position: int) -> Sample:
     return Sample(str(key), remark, file_of(dataset, key))
 
 
-def as_answer(samples: list[Sample]) -> list[str]:
-    return [samples[0].remark, samples[0].file, *(sample.name for sample in samples)] if samples else []
+def names_of(samples: list[Sample]) -> SampleNames | None:
+    return SampleNames([sample.name for sample in samples], samples[0].remark, samples[0].file) if samples else None
 
 
-def blamed_samples(*elements: str) -> list[str]:
-    """Each argument lists what one faulty element was computed from. It blames a sample if that is one alone."""
-    owners_of = Owners()
+def traced_samples(elements: list[list[dict[str, Any]]]) -> SampleNames | None:
+    """Each element lists what one faulty value was computed from. A sample is named if it is the only source."""
+    locate = SampleLocator()
     found: dict[tuple[int, int], Sample] = {}
     size = 0
-    for traces in map(json.loads, elements):
-        suspects = {}
-        for number, leaf, rows, first, last in [trace for trace in traces if trace[1] != REBUILT] or traces:
+    for traces in elements:
+        sources = {}
+        for trace in [trace for trace in traces if trace["leaf"] != REBUILT] or traces:
+            number, leaf, rows, first, last = (trace[key] for key in ("batch", "leaf", "rows", "first", "last"))
             if leaf == REBUILT:
-                if (batch := batches.numbered(number)) and rows == len(batch.keys) and first[0] == last[0]:
-                    owners_of.has_assumed_order, size = True, rows
-                    suspects[number, first[0]] = sample_at(batch, first[0])
+                if (batch := batches.find_batch(number)) and rows == len(batch.keys) and first[0] == last[0]:
+                    locate.has_assumed_order, size = True, rows
+                    sources[number, first[0]] = sample_at(batch, first[0])
             elif number == 0:
-                suspects[0, leaf] = Sample(
+                sources[0, leaf] = Sample(
                     str(leaf), f"samples are the rows of the tensor of {rows} that batches are cut from"
                 )
-            elif (batch := batches.numbered(number)) and len(owners := owners_of(batch, leaf, first, last)) == 1:
+            elif (batch := batches.find_batch(number)) and len(positions := locate(batch, leaf, first, last)) == 1:
                 size = len(batch.keys)
-                suspects[number, min(owners)] = sample_at(batch, min(owners))
-        if len(suspects) == 1:
-            found |= suspects
-    if len(found) > max(MOST_NAMED_OF_A_WHOLE_BATCH, (size or len(elements)) / 2):
-        return []  # then no sample is special
-    answer = as_answer(list(found.values()))
-    if answer and owners_of.has_assumed_order:
-        answer[0] = "; ".join(filter(None, [answer[0], "this assumes that the batch keeps its samples in their order"]))
-    return answer
+                sources[number, min(positions)] = sample_at(batch, min(positions))
+        if len(sources) == 1:
+            found |= sources
+    if len(found) > max(MAX_NAMED_OF_A_WHOLE_BATCH, (size or len(elements)) / 2):
+        return None  # Most of the batch is at fault, so no sample is named.
+    names = names_of(list(found.values()))
+    if names and locate.has_assumed_order:
+        assumption = "this assumes that the batch keeps its samples in their order"
+        names.remark = "; ".join(filter(None, [names.remark, assumption]))
+    return names
 
 
-def samples_of_length(length: str) -> list[str]:
-    """Those of the last batch that the others were padded to."""
+def samples_of_length(length: int) -> SampleNames | None:
+    """Finds the samples of the last batch that have this length, to which the others were padded."""
     if not batches.recent or isinstance((batch := batches.recent[-1]).dataset, IterableDataset):
-        return []
+        return None
 
     def is_that_long(sample: Any) -> bool:
         parts = [leaf for _, leaf in leaves(sample) if hasattr(leaf, "shape")]
@@ -98,37 +106,43 @@ def samples_of_length(length: str) -> list[str]:
             *(sample.values() if hasattr(sample, "keys") else sample if isinstance(sample, tuple) else []),
         ]
         return any(
-            int(length) in (getattr(part, "shape", None) or [len(part) if isinstance(part, list) else 0])
-            for part in parts
+            length in (getattr(part, "shape", None) or [len(part) if isinstance(part, list) else 0]) for part in parts
         )
 
-    longest = [position for position, sample in enumerate(fetched_again(batch)) if is_that_long(sample)]
+    longest = [position for position, sample in enumerate(refetch(batch)) if is_that_long(sample)]
     is_special = len(longest) <= max(1, len(batch.keys) / 2)
-    return as_answer([sample_at(batch, position) for position in longest]) if is_special else []
+    return names_of([sample_at(batch, position) for position in longest]) if is_special else None
 
 
-def last_batch() -> list[str]:
-    """Why the last batch holds one sample, if it does."""
+def name_samples(elements: list[list[dict[str, Any]]], length: int) -> SampleNames:
+    try:
+        return (samples_of_length(length) if length > 0 else None) or traced_samples(elements) or SampleNames([])
+    except Exception as error:  # If the program's dataset fails, the finding is reported without its sample.
+        return SampleNames([], f"the sample could not be named: {error!r}")
+
+
+def single_sample_batch() -> str:
+    """Explains why the last batch holds one sample, or returns "" if it holds more."""
     if not batches.recent or len((batch := batches.recent[-1]).keys) != 1:
-        return []
+        return ""
     if batch.size is None or batch.size == 1:
-        return ["each batch holds one sample"]
+        return "each batch holds one sample"
     total = len(batch.dataset) if hasattr(batch.dataset, "__len__") else 0
     counts = f"{total} samples in batches of {batch.size} leave one: " if total % batch.size == 1 else ""
-    return [f"{counts}the last batch holds a single sample"]
+    return f"{counts}the last batch holds a single sample"
 
 
-def batch_size() -> list[int]:
-    return [len(batches.recent[-1].keys)] if batches.recent else []
+def batch_size() -> int:
+    return len(batches.recent[-1].keys) if batches.recent else 0
 
 
-def short_batch() -> list[str]:
+def short_batch() -> str:
     if not batches.recent or len((batch := batches.recent[-1]).keys) >= (batch.size or 0):
-        return []
-    return [f"the last batch holds {len(batch.keys)} of the usual {batch.size} samples"]
+        return ""
+    return f"the last batch holds {len(batch.keys)} of the usual {batch.size} samples"
 
 
-def data_set_storages() -> list[int]:
+def dataset_storages() -> list[int]:
     if not batches.recent:
         return []
     batch = batches.recent[-1]

@@ -7,11 +7,11 @@ import sysconfig
 
 import torch
 
-from .build import Unavailable, find_library
+from .build import GuardUnavailableError, find_library
+from .callbacks import callback
+from .dataloaders import watch_loaders
 from .exceptions import watch_exceptions
-from .host import answer
-from .loading import watch_loaders
-from .native import Native, encoded
+from .native import Native, load_native
 from .publish import REACHED, STOPPED, mark, plain_report, publish
 from .training import watch_training
 
@@ -19,14 +19,14 @@ from .training import watch_training
 @functools.cache
 def load() -> Native:
     try:
-        native = Native(find_library())
+        native = load_native(find_library())
     except OSError as error:
-        raise Unavailable(
+        raise GuardUnavailableError(
             str(error), "name a folder that can be written in CANDOR_CACHE, or a compiler in CXX"
         ) from error
     hidden = [os.path.dirname(torch.__file__), os.path.dirname(__file__), sysconfig.get_path("stdlib")]
-    folders = [os.path.join(folder, "") for folder in (os.getcwd(), *hidden)]
-    native.start(answer, encoded(folders))
+    hidden = [os.path.join(folder, "") for folder in hidden]
+    native.start(callback=callback, working_folder=os.path.join(os.getcwd(), ""), hidden_folders=hidden)
     watch_loaders(native)
     watch_training(native)
     watch_exceptions(native)
@@ -40,15 +40,17 @@ def start(strict: bool | None, verify: bool | None) -> None:
     for name, value in (("CANDOR_GUARD_STRICT", strict), ("CANDOR_GUARD_VERIFY", verify)):
         if value is not None:
             os.environ[name] = str(int(value))
-    native.configure(os.environ.get("CANDOR_GUARD_STRICT") == "1", os.environ.get("CANDOR_GUARD_VERIFY") == "1")
-    native.set_active(True)
+    native.configure(
+        strict=os.environ.get("CANDOR_GUARD_STRICT") == "1", verify=os.environ.get("CANDOR_GUARD_VERIFY") == "1"
+    )
+    native.set_active(active=True)
 
 
 def start_or_exit() -> None:
-    """A program that was to be guarded does not run unguarded."""
+    """Starts the guard or exits, so that a program under `candor run` never runs unguarded by accident."""
     try:
         start(None, None)
-    except Unavailable as error:
+    except GuardUnavailableError as error:
         message = "the guard cannot be loaded, so the program is stopped"
         publish(plain_report("guard-unavailable", "error", message, error.cause, error.fix))
         mark(STOPPED)

@@ -1,4 +1,4 @@
-"""Tells the guard of backward passes, optimizer steps and checkpoints, and of code that it cannot see into."""
+"""Hooks backward passes, optimizer steps, load_state_dict(), torch.compile and CUDA graph capture."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .models import storage_of
-from .native import Native, encoded, uncompiled
+from .native import Native, skip_dynamo
 
 is_tracing = torch.compiler.is_dynamo_compiling
 
@@ -17,31 +17,32 @@ def watch_backward(native: Native) -> None:
     run_backward = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
 
     @functools.wraps(run_backward)
-    @uncompiled
+    @skip_dynamo
     def backward(roots: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
         if not is_tracing():
-            native.backward(list(roots), bool(kwargs.get("accumulate_grad")))
+            native.backward(roots=list(roots), accumulate_grad=bool(kwargs.get("accumulate_grad")))
         return run_backward(roots, *args, **kwargs)
 
     torch.autograd._engine_run_backward = backward  # type: ignore[attr-defined, assignment]
 
 
 def watch_steps(native: Native) -> None:
-    @uncompiled
+    @skip_dynamo
     def check(optimizer: torch.optim.Optimizer) -> None:
         parameters: list[torch.Tensor] = []
         for group in optimizer.param_groups:
             parameters += group["params"]
-        native.step(optimizer, parameters, hasattr(optimizer, "found_inf"))  # set by a GradScaler, on fused ones
+        # A GradScaler sets found_inf on a fused optimizer, which then skips a step that overflowed.
+        native.step(optimizer=optimizer, parameters=parameters, may_skip=hasattr(optimizer, "found_inf"))
 
-    @uncompiled
+    @skip_dynamo
     def after_closure(optimizer: torch.optim.Optimizer, closure: Callable[[], Any]) -> Any:
-        native.set_quiet(False)
+        native.set_paused(paused=False)
         loss = closure()
         check(optimizer)
         return loss
 
-    @uncompiled
+    @skip_dynamo
     def before(optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if is_tracing():
             return None
@@ -53,21 +54,21 @@ def watch_steps(native: Native) -> None:
         check(optimizer)
         return None
 
-    @uncompiled
+    @skip_dynamo
     def after(optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not is_tracing():
-            native.set_quiet(False)
+            native.set_paused(paused=False)
 
     register_optimizer_step_pre_hook(before)
     register_optimizer_step_post_hook(after)
 
 
 def if_all_shared(own: Mapping[str, torch.Tensor], state_dict: Mapping[str, Any]) -> list[torch.Tensor]:
-    """The tensors that are to be loaded, if each is already the model's own."""
+    """Returns the tensors to be loaded if all of them share memory with the model's own, and otherwise none."""
 
     def is_shared(key: str) -> bool:
         given = state_dict[key]
-        return type(given) is torch.Tensor and storage_of(given) == storage_of(own[key]) != ""
+        return type(given) is torch.Tensor and storage_of(given) == storage_of(own[key]) != 0
 
     keys = [key for key in own if key in state_dict]
     return [own[key] for key in keys] if all(map(is_shared, keys)) else []
@@ -84,12 +85,22 @@ def watch_checkpoints(native: Native) -> None:
             result = load(self, state_dict, *args, **kwargs)
         except RuntimeError as error:
             missing, unexpected = [key for key in own if key not in state_dict], [k for k in state_dict if k not in own]
-            gist = " ".join(str(error).splitlines()[:2][-1:]).strip()[:300]
+            summary = " ".join(str(error).splitlines()[:2][-1:]).strip()[:300]
             loaded = len(state_dict) - len(unexpected)
-            native.checkpoint(encoded(missing), encoded(unexpected), loaded, [], encoded([error, gist]))
+            native.checkpoint(
+                missing_keys=missing,
+                unexpected_keys=unexpected,
+                loaded=loaded,
+                shared=[],
+                error=str(error),
+                summary=summary,
+            )
             raise
-        loaded = len(state_dict) - len(result.unexpected_keys)
-        native.checkpoint(encoded(result.missing_keys), encoded(result.unexpected_keys), loaded, shared, [])
+        missing, unexpected = list(result.missing_keys), list(result.unexpected_keys)
+        loaded = len(state_dict) - len(unexpected)
+        native.checkpoint(
+            missing_keys=missing, unexpected_keys=unexpected, loaded=loaded, shared=shared, error="", summary=""
+        )
         return result
 
     torch.nn.Module.load_state_dict = load_state_dict  # type: ignore[method-assign]
@@ -106,27 +117,28 @@ def before_method(owner: object, name: str, action: Callable[[], None]) -> None:
     setattr(owner, name, preceded)
 
 
-def watch_blind_spots(native: Native) -> None:
+def watch_compile_and_capture(native: Native) -> None:
     def compiles() -> None:
         message = "inside torch.compile's generated kernels, indices and the birth of a NaN are not seen"
-        native.limit(encoded([message, "to see them, run once with TORCH_COMPILE_DISABLE=1"]))
+        native.limitation(message=message, fix="to see them, run once with TORCH_COMPILE_DISABLE=1")
 
-    def captures() -> None:  # reading a value would break the capture
-        native.limit(encoded(["the work in a CUDA graph is not checked", "to check it, run once without the graph"]))
-        native.settle()
-        native.set_active(False)
+    def captures() -> None:  # Reading a value would break the capture.
+        message = "the work in a CUDA graph is not checked"
+        native.limitation(message=message, fix="to check it, run once without the graph")
+        native.flush()
+        native.set_active(active=False)
 
     before_method(torch._TorchCompileInductorWrapper, "__call__", compiles)
     before_method(torch.cuda.CUDAGraph, "capture_begin", captures)
-    before_method(torch.cuda.CUDAGraph, "capture_end", lambda: native.set_active(True))
-    # torch.compile warms a graph up in the graph's own pool, and refuses any tensor there that it did not ask for.
+    before_method(torch.cuda.CUDAGraph, "capture_end", lambda: native.set_active(active=True))
+    # torch.compile warms up a CUDA graph in its private memory pool, and refuses any other tensor there.
     if hasattr(torch._C, "_cuda_beginAllocateCurrentThreadToPool"):
         before_method(torch._C, "_cuda_beginAllocateCurrentThreadToPool", captures)
-        before_method(torch._C, "_cuda_endAllocateToPool", lambda: native.set_active(True))
+        before_method(torch._C, "_cuda_endAllocateToPool", lambda: native.set_active(active=True))
 
 
 def watch_training(native: Native) -> None:
     watch_backward(native)
     watch_steps(native)
     watch_checkpoints(native)
-    watch_blind_spots(native)
+    watch_compile_and_capture(native)

@@ -44,7 +44,7 @@ std::vector<Bound> loss_bounds(const Call& call) {
             bound_on(call, "target", Kind::Target, rules::kProbabilities)};
   }
   if (op.is({"binary_cross_entropy_with_logits"})) {
-    // With weights, or with no reduction, the program may be masking such targets out.
+    // With weights or with reduction="none", the program may be masking out such targets.
     if (call.tensor("weight").defined() || call["reduction"].toInt() == at::Reduction::None) return {};
     Bound bound = bound_on(call, "target", Kind::Target, {.lowest = -1e-4, .highest = 1 + 1e-4});
     bound.is_silent = true;
@@ -52,7 +52,7 @@ std::vector<Bound> loss_bounds(const Call& call) {
   }
   if (scores.dim() == 0) return {};
   if (op.is({"ctc_loss"})) {
-    // Past its length, a row of targets may hold anything.
+    // A row of targets may hold any padding after its target length.
     at::Tensor targets = call.tensor("targets");
     if (targets.dim() == 2) {
       const c10::IValue& lengths = call["target_lengths"];
@@ -106,7 +106,7 @@ std::vector<Bound> all_bounds(const Call& call) {
 std::vector<Bound> bounds_of(const Call& call) {
   if (!call.operation.is_bounded) return {};
   std::vector<Bound> bounds = all_bounds(call);
-  // Values of the wrong type are another fault, which the kernel reports.
+  // A wrong dtype is a different fault, which the kernel reports itself.
   std::erase_if(bounds, [](const Bound& bound) {
     return !bound.values.defined() || bound.values.numel() == 0 ||
            bound.values.is_floating_point() != (bound.kind >= Kind::Probability);

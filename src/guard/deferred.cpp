@@ -6,32 +6,20 @@
 
 #include <map>
 
-#include "guard/failure.h"
-#include "guard/graph.h"
+#include "guard/autograd_graph.h"
+#include "guard/exceptions.h"
 
 namespace candor::guard {
 namespace {
 
-constexpr size_t kMostOpenChecks = 512;
-constexpr size_t kMostOpenBytes = 128 << 20;
-
-struct OpenCheck {
-  at::Tensor tripped;
-  c10::Stream stream;  // on which that was written
-  std::function<void()> judge;
-};
-
-struct OpenChecks {
-  std::vector<OpenCheck> checks;
-  size_t bytes = 0;
-  bool has_forward_check = false;
-};
+constexpr size_t kMaxPendingChecks = 512;
+constexpr size_t kMaxPendingBytes = 128 << 20;
 
 c10::Stream current_stream(const at::Device& device) {
   return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
 }
 
-void put_current_stream_behind(const c10::Stream& stream) {
+void wait_for_stream(const c10::Stream& stream) {
   const c10::Stream current = current_stream(stream.device());
   if (current == stream) return;
   c10::Event event(stream.device_type());
@@ -39,7 +27,7 @@ void put_current_stream_behind(const c10::Stream& stream) {
   event.block(current);
 }
 
-// With one wait for each device.
+// Copies one-element tensors to the host, with one synchronization for each device.
 std::vector<double> read_together(const std::vector<at::Tensor>& numbers) {
   std::map<c10::DeviceIndex, std::vector<size_t>> by_device;
   for (size_t i = 0; i < numbers.size(); ++i) by_device[numbers[i].device().index()].push_back(i);
@@ -55,29 +43,30 @@ std::vector<double> read_together(const std::vector<at::Tensor>& numbers) {
 
 }  // namespace
 
-void defer(at::Tensor tripped, std::function<void()> judge) {
-  const c10::Stream stream = current_stream(tripped.device());
-  lasting<OpenChecks>().checks.push_back({std::move(tripped), stream, std::move(judge)});
+void defer(at::Tensor failed, std::function<void()> report) {
+  const c10::Stream stream = current_stream(failed.device());
+  state.deferred.checks.push_back({std::move(failed), stream, std::move(report)});
 }
 
 void defer(const Call& call, const Bound& bound, c10::IValue* arguments) {
-  if (bound.range.highest < bound.range.lowest) return;  // no value is safe in an empty axis; torch checks that first
-  auto& open = lasting<OpenChecks>();
-  if (open.checks.size() >= kMostOpenChecks || open.bytes > kMostOpenBytes) settle_deferred();
+  // An empty dimension has no valid index. torch checks that itself.
+  if (bound.range.highest < bound.range.lowest) return;
+  auto& pending = state.deferred;
+  if (pending.checks.size() >= kMaxPendingChecks || pending.bytes > kMaxPendingBytes) flush_deferred();
   const at::Tensor safe = rules::made_safe(bound.values, bound.range);
   c10::IValue& argument = arguments[bound.argument];
   Bound kept = bound;
-  kept.values = bound.values.clone();  // the program may overwrite them
+  kept.values = bound.values.clone();  // The program may overwrite them.
   const Operand seen = tape().operand(bound.item < 0 ? argument.toTensor() : bound.values);
   defer(safe.ne(bound.values).any(), [&operation = call.operation, kept, seen, site = current_site()] {
     const auto diagnosis = check_bound(operation, kept, seen, site);
     if (!diagnosis) return;
     if (kept.is_silent) return warn(*diagnosis);
     remember_failure(diagnosis->finding.message, *diagnosis);
-    throw Stop(diagnosis->finding.message);
+    throw StopProgram(diagnosis->finding.message);
   });
-  open.bytes += safe.nbytes();
-  open.has_forward_check |= !running_node();
+  pending.bytes += safe.nbytes();
+  pending.has_forward_check |= !running_node();
   if (bound.item >= 0) {
     auto list = argument.toList().copy();
     list.set(bound.item, safe);
@@ -87,24 +76,22 @@ void defer(const Call& call, const Bound& bound, c10::IValue* arguments) {
   }
 }
 
-double settle_deferred(const at::Tensor& number) {
-  const std::vector<OpenCheck> checks = std::exchange(lasting<OpenChecks>(), {}).checks;
+double flush_deferred(const at::Tensor& number) {
+  const std::vector<DeferredCheck> checks = std::exchange(state.deferred, {}).checks;
   std::vector<at::Tensor> wanted;
-  for (const OpenCheck& check : checks) {
-    put_current_stream_behind(check.stream);
-    wanted.push_back(check.tripped);
+  for (const DeferredCheck& check : checks) {
+    wait_for_stream(check.stream);
+    wanted.push_back(check.failed);
   }
   if (number.defined()) wanted.push_back(number);
   const std::vector<double> values = read_together(wanted);
   for (size_t i = 0; i < checks.size(); ++i) {
     if (values[i] == 0) continue;
-    wait_for_all_streams(checks[i].tripped.device());
-    checks[i].judge();
+    wait_for_all_streams(checks[i].failed.device());
+    checks[i].report();
   }
   return number.defined() ? values.back() : 0;
 }
-
-bool is_forward_check_open() { return lasting<OpenChecks>().has_forward_check; }
 
 void wait_for_all_streams(const at::Device& device) {
   if (!device.is_cpu()) c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());

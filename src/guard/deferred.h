@@ -1,27 +1,22 @@
 #pragma once
 
-#include <functional>
-
 #include "guard/bounds.h"
 
-// Bounds on a GPU, where a bad index would end the CUDA context and a look at each one would stall it.
-// The kernel gets values that are safe, and the originals are judged later, all with one wait.
+// Range checks on a GPU. A bad index would trigger a device-side assert, and reading each index would synchronize. So
+// the kernel gets clamped values, and the originals are checked later in one synchronization.
 namespace candor::guard {
 
-// Replaces the bounded argument among `arguments`. Does not wait for the device, unless many checks are open.
+// Replaces the bounded argument by a clamped copy. It synchronizes only if many checks are pending.
 void defer(const Call& call, const Bound& bound, c10::IValue* arguments);
 
-// Calls `judge` when the checks are next settled, if the one element of `tripped` is true by then.
-void defer(at::Tensor tripped, std::function<void()> judge);
+// Calls `report` at the next flush if the one-element tensor `failed` is true.
+void defer(at::Tensor failed, std::function<void()> report);
 
-// Judges the open checks. Throws Stop for a value that a kernel would have refused. With the same wait it reads the one
-// element of `number`, if there is one.
-double settle_deferred(const at::Tensor& number = {});
+// Runs the pending checks, and throws StopProgram for a value that a kernel would have refused. If `number` is defined,
+// its value is read in the same synchronization and returned.
+double flush_deferred(const at::Tensor& number = {});
 
-// Whether a check is open that no backward pass made. Those only use the forward pass's indices again.
-bool is_forward_check_open();
-
-// Before a look at what other streams may still be writing.
+// Call this before reading memory that another stream may still be writing.
 void wait_for_all_streams(const at::Device& device);
 
 }  // namespace candor::guard

@@ -1,130 +1,152 @@
-// The functions that python/candor/native.py describes. Each is called with the GIL held.
-#include <array>
+// The functions that Python calls, with the GIL held. python/candor/native.py documents their arguments.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "guard/deferred.h"
-#include "guard/failure.h"
+#include "guard/exceptions.h"
 #include "guard/hook.h"
-#include "guard/outside.h"
-#include "guard/settings.h"
+#include "guard/loading_checks.h"
 #include "guard/training.h"
 
 namespace candor::guard {
 namespace {
 
-using Arguments = PyObject* const*;
+// One call from Python. All its arguments are keyword arguments.
+struct PythonCall {
+  PyObject* const* values;
+  PyObject* keywords;  // a tuple, or null if there are none
+  PyRef result;
 
-bool is_true(PyObject* flag) { return PyLong_AsLong(flag) != 0; }
+  [[nodiscard]] ssize_t count() const { return keywords == nullptr ? 0 : PyTuple_Size(keywords); }
+  PyObject* operator[](const char* name) const {
+    for (ssize_t i = 0; i < count(); ++i) {
+      if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, i), name) == 0) return values[i];
+    }
+    return nullptr;
+  }
+};
 
-// Runs a check, unless the guard is off, or the program was called by the guard itself.
-template <class Work>
-void on_event(const Work& work) {
-  if (!settings.is_active || this_thread.depth > 0) return;
-  const Unwatched unwatched;
+struct Binding {
+  const char* name;
+  std::vector<const char*> parameters;
+  void (*body)(PythonCall&);
+  FastFunction definition{};
+};
+
+// Runs a check, unless the guard is off or is itself calling the program.
+void on_event(const auto& work) {
+  if (!state.is_active || this_thread.depth > 0) return;
+  const NoHookGuard no_hook;
   const Gil gil;
-  shielded(work);
+  catch_own_errors(work);
 }
 
-void enter_start(Arguments arguments) {
-  const Words folders = words_of(arguments[1]);
-  set_host(arguments[0]);
-  set_folders(folders.at(0), {folders.begin() + 1, folders.end()});
+void py_start(PythonCall& call) {
+  set_callback(call["callback"]);
+  state.sources.working_folder = string_of(call["working_folder"]);
+  state.sources.hidden_folders = vector_of(call["hidden_folders"], string_of);
   install_hook();
 }
 
-void enter_configure(Arguments arguments) {
-  settings.is_strict = is_true(arguments[0]);
-  settings.verifies = is_true(arguments[1]);
+void py_configure(PythonCall& call) {
+  state.is_strict = is_true(call["strict"]);
+  state.verifies = is_true(call["verify"]);
 }
 
-void enter_set_active(Arguments arguments) { settings.is_active = is_true(arguments[0]); }
-
-void enter_set_quiet(Arguments arguments) { this_thread.is_quiet = is_true(arguments[0]); }
-
-void enter_batch(Arguments arguments) {
-  on_event([&] { on_batch(PyLong_AsLong(arguments[0]), tensors_of(arguments[1])); });
+void py_batch(PythonCall& call) {
+  on_event([&] { on_batch(PyLong_AsLong(call["number"]), tensors_of(call["tensors"])); });
 }
 
-void enter_backward(Arguments arguments) {
-  this_thread.is_quiet = false;
-  on_event([&] { on_backward(tensors_of(arguments[0]), is_true(arguments[1])); });
+void py_backward(PythonCall& call) {
+  this_thread.is_paused = false;
+  on_event([&] { on_backward(tensors_of(call["roots"]), is_true(call["accumulate_grad"])); });
 }
 
-void enter_step(Arguments arguments) {
-  on_event([&] { on_step(reinterpret_cast<intptr_t>(arguments[0]), tensors_of(arguments[1]), is_true(arguments[2])); });
-  this_thread.is_quiet = true;
+void py_step(PythonCall& call) {
+  const auto optimizer = reinterpret_cast<intptr_t>(call["optimizer"]);
+  on_event([&] { on_step(optimizer, tensors_of(call["parameters"]), is_true(call["may_skip"])); });
+  this_thread.is_paused = true;
 }
 
-void enter_checkpoint(Arguments arguments) {
+void py_checkpoint(PythonCall& call) {
   on_event([&] {
-    const Checkpoint checkpoint{words_of(arguments[0]), words_of(arguments[1]), PyLong_AsLong(arguments[2]),
-                                tensors_of(arguments[3])};
-    const Words refusal = words_of(arguments[4]);
-    const Site site = current_site();
-    const auto found = check_checkpoint(checkpoint, site);
-    if (!refusal.empty()) {
-      remember_failure(refusal.at(0), found.value_or(refused_checkpoint(refusal.at(1), site)));
+    const CallSite site = current_site();
+    const auto found = check_checkpoint({.missing = vector_of(call["missing_keys"], string_of),
+                                         .unexpected = vector_of(call["unexpected_keys"], string_of),
+                                         .loaded = PyLong_AsLong(call["loaded"]),
+                                         .own = tensors_of(call["shared"])},
+                                        site);
+    if (const std::string error = string_of(call["error"]); !error.empty()) {
+      remember_failure(error, found.value_or(explain_load_error(string_of(call["summary"]), site)));
     } else if (found) {
       warn(*found);
     }
   });
 }
 
-void enter_limit(Arguments arguments) {
-  on_event([&] { note_limit(words_of(arguments[0]).at(0), words_of(arguments[0]).at(1)); });
+void py_limitation(PythonCall& call) {
+  on_event([&] { note_limitation(string_of(call["message"]), string_of(call["fix"])); });
 }
 
-void enter_settle(Arguments /*none*/) {
-  on_event([] { settle_deferred(); });
-}
-
-void enter_exit(Arguments arguments) {
-  on_event([&] { on_exit(is_true(arguments[0])); });
-}
-
-void enter_diagnose(Arguments arguments) {
+void py_diagnose(PythonCall& call) {
   on_event([&] {
-    const Words said = words_of(arguments[0]);
-    const Uncaught exception{said.at(0), said.at(1), site_of(arguments[1], arguments[2]), tensors_of(arguments[3])};
-    const int64_t batch = PyLong_AsLong(arguments[4]);
-    const Words forms(said.begin() + 2, said.end());
-    const auto mismatch = check_samples(forms, batch, exception.site);
+    const UncaughtException exception{.summary = string_of(call["summary"]),
+                                      .text = string_of(call["text"]),
+                                      .site = site_of(call["frames"], call["lines"]),
+                                      .tensors = tensors_of(call["tensors"])};
+    const int64_t batch = PyLong_AsLong(call["batch"]);
+    const Strings shapes = vector_of(call["sample_shapes"], string_of);
+    const auto mismatch = check_collation(shapes, batch, exception.site);
     Diagnosis diagnosis = mismatch ? *mismatch : diagnose(exception);
-    if (batch != 0 && forms.empty()) diagnosis.blame = blame_samples(batch, std::array<int64_t, 1>{0});
-    PyList_Append(arguments[5], Owned(list_of(fields_of(diagnosis, Severity::Error))).get());
+    if (batch != 0 && shapes.empty()) diagnosis.traces = trace_positions(batch, std::array<int64_t, 1>{0});
+    call.result = finding_dict(diagnosis, Severity::Error);
   });
 }
 
-template <void (*kEnter)(Arguments)>
-PyObject* from_python(PyObject* /*self*/, Arguments arguments, ssize_t /*count*/) {
+// The table is never destroyed, because Python's function objects point into it.
+std::vector<Binding>& bindings = *new std::vector<Binding>{
+    {"start", {"callback", "working_folder", "hidden_folders"}, py_start},
+    {"configure", {"strict", "verify"}, py_configure},
+    {"set_active", {"active"}, [](PythonCall& call) { state.is_active = is_true(call["active"]); }},
+    {"set_paused", {"paused"}, [](PythonCall& call) { this_thread.is_paused = is_true(call["paused"]); }},
+    {"batch", {"number", "tensors"}, py_batch},
+    {"backward", {"roots", "accumulate_grad"}, py_backward},
+    {"step", {"optimizer", "parameters", "may_skip"}, py_step},
+    {"checkpoint", {"missing_keys", "unexpected_keys", "loaded", "shared", "error", "summary"}, py_checkpoint},
+    {"limitation", {"message", "fix"}, py_limitation},
+    {"flush", {}, [](PythonCall&) { on_event([] { flush_deferred(); }); }},
+    {"exit", {"failed"}, [](PythonCall& call) { on_event([&] { on_exit(is_true(call["failed"])); }); }},
+    {"diagnose", {"summary", "text", "frames", "lines", "tensors", "batch", "sample_shapes"}, py_diagnose},
+};
+
+// `self` is an index into `bindings`.
+PyObject* call_binding(PyObject* self, PyObject* const* values, ssize_t positional_count, PyObject* keywords) {
+  const Binding& binding = bindings[PyLong_AsLong(self)];
+  PythonCall call{values, keywords};
+  if (positional_count != 0 || call.count() != std::ssize(binding.parameters) ||
+      !std::ranges::all_of(binding.parameters, [&](const char* name) { return call[name] != nullptr; })) {
+    const std::string message =
+        fmt::format("{}() takes exactly the keyword arguments ({}), but was given {} positional and {} by keyword",
+                    binding.name, fmt::join(binding.parameters, ", "), positional_count, call.count());
+    PyErr_SetString(PyExc_TypeError, message.c_str());
+    return nullptr;
+  }
   try {
-    kEnter(arguments);
+    binding.body(call);
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
     return nullptr;
   }
-  return Py_BuildValue("");
+  return call.result ? call.result.release() : Py_BuildValue("");
 }
 
 }  // namespace
 
 extern "C" __attribute__((visibility("default"))) PyObject* candor_functions() {
-  static auto definitions = std::to_array<FastFunction>({
-      {"start", from_python<enter_start>},
-      {"configure", from_python<enter_configure>},
-      {"set_active", from_python<enter_set_active>},
-      {"set_quiet", from_python<enter_set_quiet>},
-      {"batch", from_python<enter_batch>},
-      {"backward", from_python<enter_backward>},
-      {"step", from_python<enter_step>},
-      {"checkpoint", from_python<enter_checkpoint>},
-      {"limit", from_python<enter_limit>},
-      {"settle", from_python<enter_settle>},
-      {"exit", from_python<enter_exit>},
-      {"diagnose", from_python<enter_diagnose>},
-  });
   PyObject* functions = PyList_New(0);
-  for (FastFunction& definition : definitions) {
-    PyList_Append(functions, Owned(PyCFunction_NewEx(&definition, nullptr, nullptr)).get());
+  for (int64_t index = 0; Binding& binding : bindings) {
+    binding.definition = {binding.name, call_binding};
+    PyList_Append(functions, PyRef(PyCFunction_NewEx(&binding.definition, to_python(index++).get(), nullptr)).get());
   }
   return functions;
 }

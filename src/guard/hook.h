@@ -1,34 +1,42 @@
 #pragma once
 
-#include <exception>
+#include <torch/library.h>
 
-#include "guard/report.h"
+#include "guard/state.h"
 
 namespace candor::guard {
 
 inline constexpr c10::DispatchKeySet kBelowHook{c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect};
 
-// Scanning a small output costs no more than recording it. float16 overflows anywhere, so it is worth any cost.
+// Scanning a small output costs no more than recording it. float16 can overflow anywhere, so it is always scanned.
 inline bool is_cheap_to_scan(const at::Tensor& tensor) {
-  constexpr int64_t kMostElements = 16384;
-  return tensor.numel() <= kMostElements || tensor.scalar_type() == at::kHalf;
+  constexpr int64_t kMaxElements = 16384;
+  return tensor.numel() <= kMaxElements || tensor.scalar_type() == at::kHalf;
 }
 
-// Puts a kernel in front of every ATen operator that is worth watching. It is registered on BackendSelect, which is on
-// in every thread and lies between autograd and the device.
+// Registers a kernel for each ATen operator that the guard checks. It uses the BackendSelect dispatch key, which is
+// enabled in every thread and lies between autograd and the backend.
 void install_hook();
 
-// The guard's own bugs must not end the program, nor pass unseen. Takes the GIL itself.
-void note_own_failure(const std::exception& error);
+// Boxing a call costs about as much as a small kernel. So the most common operators also get an unboxed kernel, which
+// calls `boxed` only if there is something to record. Returns nothing for any other operator.
+std::optional<torch::CppFunction> unboxed_kernel_for(const c10::OperatorHandle& handle, const c10::BoxedKernel& boxed);
+
+// For each new shape, runs the kernel on random operands and compares it with the same operator in float64 on the CPU,
+// which takes another code path. The program's tensors and RNG state are not touched. It takes the GIL itself.
+void verify_once(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, const Call& call);
+
+// Reports a bug in the guard as a note, so that it neither ends the program nor goes unseen. It takes the GIL itself.
+void note_own_error(const std::exception& error);
 
 template <class Work>
-void shielded(const Work& work) {
+void catch_own_errors(const Work& work) {
   try {
     work();
-  } catch (const Stop&) {
+  } catch (const StopProgram&) {
     throw;
   } catch (const std::exception& error) {
-    note_own_failure(error);
+    note_own_error(error);
   }
 }
 

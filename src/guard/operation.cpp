@@ -12,15 +12,15 @@ std::string bare_name(std::string name) {
   return name;
 }
 
-bool is_watchable(const c10::OperatorHandle& handle, const Operation& operation) {
+bool is_hookable(const c10::OperatorHandle& handle, const Operation& operation) {
   using Key = c10::DispatchKey;
   if (handle.hasKernelForDispatchKey(Key::BackendSelect)) return false;
-  // A composite is split before it gets to us, and its parts are watched.
+  // A composite operator is decomposed before it reaches the hook, which sees its parts.
   if (handle.hasKernelForDispatchKey(Key::CompositeImplicitAutograd) && !handle.hasKernelForDispatchKey(Key::CPU)) {
     return false;
   }
-  if (operation.is_view) return operation.is({"squeeze", "lift_fresh"});  // the others follow from strides
-  // These give memory that nothing has written yet, or only change a tensor's description.
+  if (operation.is_view) return operation.is({"squeeze", "lift_fresh"});  // Strides describe the other views.
+  // These return uninitialized memory, change only metadata, or update many tensors at once.
   const auto skipped = {"empty", "resize", "foreach", "fused", "amp_", "sym_", "unsafe_view", "unsafe_split"};
   return std::ranges::none_of(skipped, [&](const char* part) { return operation.mentions(part); }) &&
          !operation.is({"set", "record_stream"}) && !handle.hasTag(at::Tag::inplace_view);
@@ -34,39 +34,17 @@ void set_traits(Operation& op) {
   op.reorders = op.is({"index", "index_put", "index_put_impl", "take", "put", "masked_select", "masked_scatter", "flip",
                        "roll", "rot90", "nonzero", "pack_padded_sequence", "embedding_bag", "unique2"});
   op.is_loss = (op.mentions("loss") || op.mentions("cross_entropy")) && !op.mentions("backward");
-  op.is_risky =
+  op.is_nan_prone =
       op.is_loss || op.mentions("softmax") || op.mentions("attention") || op.mentions("linalg") ||
       op.is({"div", "reciprocal", "log",  "log2", "log10", "log1p", "logit", "xlogy", "sqrt", "rsqrt", "pow",
              "exp", "expm1",      "acos", "asin", "acosh", "atanh", "mean",  "std",   "var",  "fmod",  "remainder"});
-  op.is_bounded = op.is({"nll_loss",
-                         "nll_loss2d",
-                         "multi_margin_loss",
-                         "multilabel_margin_loss",
-                         "ctc_loss",
-                         "one_hot",
-                         "embedding",
-                         "embedding_bag",
-                         "embedding_bag_forward_only",
-                         "embedding_renorm",
-                         "gather",
-                         "scatter",
-                         "scatter_add",
-                         "scatter_reduce",
-                         "index",
-                         "index_put",
-                         "index_put_impl",
-                         "index_select",
-                         "index_add",
-                         "index_copy",
-                         "index_fill",
-                         "index_reduce",
-                         "take",
-                         "put",
-                         "binary_cross_entropy",
-                         "binary_cross_entropy_with_logits",
-                         "multinomial",
-                         "bernoulli"});
-  op.checks_nothing = op.is({"binary_cross_entropy_with_logits", "ctc_loss"});
+  op.is_bounded =
+      op.is({"nll_loss", "nll_loss2d", "multi_margin_loss", "multilabel_margin_loss", "ctc_loss", "one_hot"}) ||
+      op.is({"embedding", "embedding_bag", "embedding_bag_forward_only", "embedding_renorm"}) ||
+      op.is({"gather", "scatter", "scatter_add", "scatter_reduce", "take", "put", "index", "index_put",
+             "index_put_impl", "index_select", "index_add", "index_copy", "index_fill", "index_reduce"}) ||
+      op.is({"binary_cross_entropy", "binary_cross_entropy_with_logits", "multinomial", "bernoulli"});
+  op.skips_validation = op.is({"binary_cross_entropy_with_logits", "ctc_loss"});
   op.is_verified = !op.is_in_place &&
                    op.is({"convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm", "mv", "addmv",
                           "softmax", "log_softmax", "softmax_backward_data", "log_softmax_backward_data",
@@ -93,7 +71,7 @@ std::optional<Operation> classify(const c10::OperatorHandle& handle) {
   });
   operation.is_pointwise = handle.hasTag(at::Tag::pointwise);
   set_traits(operation);
-  if (operation.name != "one_hot" && !is_watchable(handle, operation)) return std::nullopt;
+  if (operation.name != "one_hot" && !is_hookable(handle, operation)) return std::nullopt;
   return operation;
 }
 

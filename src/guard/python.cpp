@@ -6,70 +6,70 @@
 #include <stdexcept>
 #include <thread>
 
+#include "guard/state.h"
+
 namespace candor::guard {
-namespace {
 
-PyObject* host = nullptr;
-std::thread::id holder;  // of the outermost Gil
-
-}  // namespace
-
-// Python may hand the GIL to another thread in the midst of the guard's work. That one waits here, but not for ever:
-// the holder may have asked the program's data set for a sample, which may need this very thread.
-Gil::Gil() : state_(PyGILState_Ensure()), is_outermost_(holder != std::this_thread::get_id()) {
-  constexpr int kMostMilliseconds = 20'000;
+// Python may switch threads in the middle of the guard's work, and the other thread then waits here. The wait has a
+// limit, because the holder may be loading a sample from the program's dataset, which may need this thread.
+Gil::Gil() : state_(PyGILState_Ensure()), is_outermost_(state.gil_holder != std::this_thread::get_id()) {
+  constexpr int kMaxMilliseconds = 20'000;
   if (!is_outermost_) return;
-  for (int waited = 0; holder != std::thread::id() && waited < kMostMilliseconds; ++waited) {
+  for (int waited = 0; state.gil_holder != std::thread::id() && waited < kMaxMilliseconds; ++waited) {
     void* thread = PyEval_SaveThread();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     PyEval_RestoreThread(thread);
   }
-  holder = std::this_thread::get_id();
+  state.gil_holder = std::this_thread::get_id();
 }
 
 Gil::~Gil() {
-  if (is_outermost_) holder = {};
+  if (is_outermost_) state.gil_holder = {};
   PyGILState_Release(state_);
 }
 
-void set_host(PyObject* answer) {
-  Py_IncRef(answer);
-  host = answer;
-  pthread_atfork(nullptr, nullptr, [] { holder = {}; });
+PyRef checked(PyObject* result, const char* action) {
+  if (result != nullptr) return PyRef(result);
+  PyErr_Clear();
+  throw std::runtime_error(std::string("Python gave no answer to '") + action + "'");
 }
 
-Words ask(const std::string& question, const Words& arguments) {
-  Words words = {question};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  const Owned answer(PyObject_CallFunctionObjArgs(host, Owned(list_of(words)).get(), nullptr));
-  if (!answer) {
-    PyErr_Clear();
-    throw std::runtime_error("Python gave no answer to '" + question + "'");
-  }
-  return words_of(answer.get());
+PyRef new_reference(PyObject* borrowed) {
+  Py_IncRef(borrowed);
+  return PyRef(borrowed);
 }
 
-Words words_of(PyObject* list_of_bytes) {
-  Words words(PyList_Size(list_of_bytes));
-  for (size_t i = 0; i < words.size(); ++i) words[i] = PyBytes_AsString(PyList_GetItem(list_of_bytes, i));
-  return words;
+PyRef dict_of(std::initializer_list<std::pair<const char*, PyRef>> fields) {
+  PyRef dict = checked(PyDict_New(), "dict");
+  for (const auto& [name, value] : fields) PyDict_SetItemString(dict.get(), name, value.get());
+  return dict;
 }
 
-PyObject* list_of(const Words& words) {
-  PyObject* list = PyList_New(0);
-  for (const std::string& word : words) {
-    PyList_Append(list, Owned(PyBytes_FromStringAndSize(word.data(), word.size())).get());
-  }
-  return list;
+std::string string_of(PyObject* object) {
+  const PyRef text = checked(PyObject_Str(object), "str");
+  const PyRef bytes = checked(PyUnicode_AsEncodedString(text.get(), "utf-8", "backslashreplace"), "encode");
+  std::string result(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
+  for (size_t nul = 0; (nul = result.find('\0', nul)) != std::string::npos;) result.replace(nul, 1, "\\0");
+  return result;
+}
+
+void set_callback(PyObject* callback) {
+  state.callback = new_reference(callback);
+  pthread_atfork(nullptr, nullptr, [] { state.gil_holder = {}; });
+}
+
+PyRef call_python_with(const char* name, const PyRef& arguments) {
+  return checked(PyObject_CallFunctionObjArgs(state.callback.get(), to_python(name).get(), arguments.get(), nullptr),
+                 name);
 }
 
 std::vector<at::Tensor> tensors_of(PyObject* list) {
   static PyObject* const address_name = PyUnicode_InternFromString("_cdata");
   std::vector<at::Tensor> tensors(PyList_Size(list));
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const Owned address(PyObject_GetAttr(PyList_GetItem(list, i), address_name));
+    const PyRef address(PyObject_GetAttr(PyList_GetItem(list, i), address_name));
     if (!address) {
-      PyErr_Clear();  // no tensor, such as a GradientEdge: it stays undefined
+      PyErr_Clear();  // This is not a tensor, as with a GradientEdge, so the entry stays undefined.
       continue;
     }
     auto* tensor = static_cast<c10::TensorImpl*>(PyLong_AsVoidPtr(address.get()));

@@ -4,27 +4,21 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <set>
 
 #include "diag/catalogue.h"
 #include "diag/render.h"
-#include "guard/settings.h"
+#include "guard/state.h"
 
 namespace candor::guard {
 namespace {
-
-struct Published {
-  std::set<std::string> keys;
-  std::set<Code> warnings;
-};
 
 Origin origin_of(const Line& line) {
   return line.file == nullptr ? Origin() : Origin{.file = *line.file, .line = line.number};
 }
 
-Origin origin_of(const Site& site) {
+Origin origin_of(const CallSite& site) {
   Origin origin = origin_of(site.user.file != nullptr ? site.user : site.library);
-  if (site.module != 0) origin.layer = ask("layer", {std::to_string(site.module)}).at(0);
+  if (site.module != 0) origin.layer = ask_python("layer_name", site.module);
   return origin;
 }
 
@@ -33,35 +27,44 @@ std::string key_of(const Diagnosis& diagnosis) {
   return fmt::format("{} {}:{}", entry_of(diagnosis.finding.code).name, place.file, place.line);
 }
 
-void name_samples(const Diagnosis& diagnosis, Finding& finding) {
-  Words elements;
-  for (const std::vector<Trace>& traces : diagnosis.blame) {
-    Words parts;
-    for (const Trace& trace : traces) {
-      parts.push_back(fmt::format("[{}, {}, {}, [{}], [{}]]", trace.batch, trace.leaf, trace.rows,
-                                  fmt::join(trace.region.first, ", "), fmt::join(trace.region.last, ", ")));
-    }
-    elements.push_back(fmt::format("[{}]", fmt::join(parts, ", ")));
-  }
-  // The answer is a remark on the first sample, its file, and then all the names.
-  Words answer =
-      diagnosis.sample_length > 0 ? ask("samples_of_length", {std::to_string(diagnosis.sample_length)}) : Words();
-  if (answer.empty()) answer = ask("samples", elements);
-  if (!answer.empty() && !answer[0].empty()) finding.related.push_back({.note = answer[0]});
-  if (answer.size() < 3) return;
-  finding.where.sample = answer[2];
-  finding.others.assign(answer.begin() + 3, answer.end());
-  finding.count = static_cast<int64_t>(answer.size()) - 2;
-  if (!answer[1].empty()) finding.related.push_back({{.file = answer[1]}, "is the file of sample " + answer[2]});
+PyRef trace_dict(const Trace& trace) {
+  return dict_of({{"batch", to_python(trace.batch)},
+                  {"leaf", to_python(trace.leaf)},
+                  {"rows", to_python(trace.rows)},
+                  {"first", to_python(trace.region.first)},
+                  {"last", to_python(trace.region.last)}});
 }
 
-Finding named(const Diagnosis& diagnosis) {
+PyRef origin_dict(const Origin& where) {
+  return dict_of({{"file", to_python(where.file)},
+                  {"line", to_python(where.line)},
+                  {"sample", to_python(where.sample)},
+                  {"layer", to_python(where.layer)}});
+}
+
+PyRef related_dict(const Related& related) {
+  return dict_of({{"where", origin_dict(related.where)}, {"note", to_python(related.note)}});
+}
+
+void name_samples(const Diagnosis& diagnosis, Finding& finding) {
+  const PyRef elements = list_of(diagnosis.traces, [](const auto& traces) { return list_of(traces, trace_dict); });
+  const PyRef samples = call_python("name_samples", elements, diagnosis.sample_length);
+  const std::string remark = string_of(attribute(samples, "remark").get());
+  const std::string file = string_of(attribute(samples, "file").get());
+  const Strings names = vector_of(attribute(samples, "names").get(), string_of);
+  if (!remark.empty()) finding.related.push_back({.note = remark});
+  if (names.empty()) return;
+  finding.where.sample = names[0];
+  finding.others.assign(names.begin() + 1, names.end());
+  finding.count = std::ssize(names);
+  if (!file.empty()) finding.related.push_back({{.file = file}, "is the file of sample " + names[0]});
+}
+
+Finding with_names(const Diagnosis& diagnosis) {
   Finding finding = diagnosis.finding;
-  const std::string given_layer = finding.where.layer;
   finding.where = origin_of(diagnosis.site);
-  if (!given_layer.empty()) finding.where.layer = given_layer;
   if (diagnosis.parameter != nullptr)
-    finding.where.layer = ask("parameters", {address_text(diagnosis.parameter)}).at(0);
+    finding.where.layer = ask_python("parameter_name", reinterpret_cast<intptr_t>(diagnosis.parameter));
   name_samples(diagnosis, finding);
   if (diagnosis.site.user.file != nullptr && diagnosis.site.library.file != nullptr) {
     finding.related.push_back({origin_of(diagnosis.site.library), "is the library's line"});
@@ -70,44 +73,35 @@ Finding named(const Diagnosis& diagnosis) {
   return finding;
 }
 
-bool publish_once(const std::string& key, const Diagnosis& diagnosis, Severity severity) {
-  if (!lasting<Published>().keys.insert(key).second) return false;
-  ask("publish", fields_of(diagnosis, severity));
-  return true;
+void publish_once(const std::string& key, const Diagnosis& diagnosis, Severity severity) {
+  if (state.published_keys.insert(key).second) call_python("publish", finding_dict(diagnosis, severity));
 }
 
 }  // namespace
 
-Words fields_of(const Diagnosis& diagnosis, Severity severity) {
-  Finding finding = named(diagnosis);
+PyRef finding_dict(const Diagnosis& diagnosis, Severity severity) {
+  Finding finding = with_names(diagnosis);
   finding.severity = severity;
-  const RenderStyle style{.colour = !ask("colour").empty(), .line_of = [](const std::string& file, int line) {
-                            return ask("line", {file, std::to_string(line)}).at(0);
-                          }};
-  Words fields = {render(finding, style),
-                  std::string(entry_of(finding.code).name),
-                  std::string(name_of(severity)),
-                  finding.message,
-                  finding.cause,
-                  finding.fix,
-                  fmt::format("{}", fmt::join(finding.others, "\n"))};
-  const auto add = [&](const Origin& where, const std::string& note) {
-    fields.insert(fields.end(), {where.file, std::to_string(where.line), where.sample, where.layer, note});
-  };
-  add(finding.where, "");
-  for (const Related& related : finding.related) add(related.where, related.note);
-  return fields;
+  const auto line_of = [](const std::string& file, int line) { return ask_python("source_line", file, line); };
+  const RenderStyle style{.colour = is_true(call_python("wants_colour").get()), .line_of = line_of};
+  return dict_of({{"text", to_python(render(finding, style))},
+                  {"code", to_python(entry_of(finding.code).name)},
+                  {"severity", to_python(name_of(severity))},
+                  {"where", origin_dict(finding.where)},
+                  {"message", to_python(finding.message)},
+                  {"cause", to_python(finding.cause)},
+                  {"fix", to_python(finding.fix)},
+                  {"related", list_of(finding.related, related_dict)},
+                  {"samples", to_python(finding.others)}});
 }
-
-bool has_warned(Code code) { return lasting<Published>().warnings.contains(code); }
 
 void warn(const Diagnosis& diagnosis) {
-  lasting<Published>().warnings.insert(diagnosis.finding.code);
-  publish_once(key_of(diagnosis), diagnosis, settings.is_strict ? Severity::Error : Severity::Warning);
-  if (settings.is_strict) throw Stop("candor --strict stops the program: " + diagnosis.finding.message);
+  state.warned_codes.insert(diagnosis.finding.code);
+  publish_once(key_of(diagnosis), diagnosis, state.is_strict ? Severity::Error : Severity::Warning);
+  if (state.is_strict) throw StopProgram("candor --strict stops the program: " + diagnosis.finding.message);
 }
 
-void note_limit(const std::string& message, const std::string& fix) {
+void note_limitation(const std::string& message, const std::string& fix) {
   publish_once(message, {.finding = {.code = Code::GuardLimited, .message = message, .fix = fix}}, Severity::Note);
 }
 
@@ -123,7 +117,5 @@ std::string number_text(double value) {
 std::string position_text(c10::IntArrayRef sizes, int64_t element) {
   return sizes.empty() ? "" : fmt::format(" at [{}]", fmt::join(coordinates(sizes, element), ", "));
 }
-
-std::string address_text(const void* address) { return std::to_string(reinterpret_cast<intptr_t>(address)); }
 
 }  // namespace candor::guard

@@ -1,46 +1,41 @@
 #pragma once
 
 #include <stdexcept>
-#include <string>
-#include <vector>
 
 #include "diag/finding.h"
-#include "guard/lineage.h"
-#include "guard/site.h"
+#include "guard/sample_trace.h"
 
 namespace candor::guard {
 
 struct SiteNote {
-  Site site;
+  CallSite site;
   std::string note;
 };
 
-// A finding whose modules and samples have no names yet. Those cost time, and most diagnoses are never reported.
+// A finding whose modules and samples are not named yet. Naming them is slow, and most diagnoses are never reported.
 struct Diagnosis {
   Finding finding;
-  Site site;
-  Blame blame;
+  CallSite site;
+  SampleTraces traces;
   std::vector<SiteNote> notes;
-  int64_t sample_length = 0;                    // blames the samples of the last batch that are this long
-  const c10::StorageImpl* parameter = nullptr;  // names the layer, in place of the site's module
+  int64_t sample_length = 0;                    // The last batch's samples of this length are at fault.
+  const c10::StorageImpl* parameter = nullptr;  // The finding names this parameter instead of the module.
 };
 
 // Ends the program at a fault. It reaches Python as a RuntimeError.
-struct Stop : std::runtime_error {
+struct StopProgram : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The fields that candor/publish.py turns into text and JSON.
-Words fields_of(const Diagnosis& diagnosis, Severity severity);
+// Returns the dict that `report_from` in candor/publish.py reads.
+PyRef finding_dict(const Diagnosis& diagnosis, Severity severity);
 
-// Each publishes once for a code and a line. Under --strict, `warn` gives an error and throws Stop.
+// A finding is published once for each code and line. Under --strict, warn() gives an error and throws StopProgram.
 void warn(const Diagnosis& diagnosis);
-void note_limit(const std::string& message, const std::string& fix);
-bool has_warned(Code code);
+void note_limitation(const std::string& message, const std::string& fix);
 
 std::string number_text(double value);
-// " at [3, 0]", and nothing for a scalar.
+// Returns text such as " at [3, 0]", or an empty string for a scalar.
 std::string position_text(c10::IntArrayRef sizes, int64_t element);
-std::string address_text(const void* address);
 
 }  // namespace candor::guard

@@ -7,15 +7,15 @@
 #include <unordered_set>
 
 #include "diag/phrases.h"
-#include "guard/settings.h"
+#include "guard/state.h"
 
 namespace candor::guard {
 namespace {
 
-constexpr size_t kMostRecords = 16384;
-constexpr size_t kLeastRecords = 32;
-constexpr size_t kSelectorsKept = 32;
-constexpr size_t kMostSelectorBytes = 1 << 20;
+constexpr size_t kMaxRecords = 16384;
+constexpr size_t kMinRecords = 32;
+constexpr size_t kIndicesKept = 32;
+constexpr size_t kMaxIndexBytes = 1 << 20;
 
 std::optional<int64_t> first_dim(const c10::IValue& dim, int64_t rank) {
   if (dim.isInt()) return dim.toInt();
@@ -27,7 +27,7 @@ std::optional<int64_t> first_dim(const c10::IValue& dim, int64_t rank) {
 
 }  // namespace
 
-std::string type_text(at::ScalarType type) {
+std::string dtype_text(at::ScalarType type) {
   static const std::unordered_map<at::ScalarType, const char*> names = {
       {at::kFloat, "float32"}, {at::kDouble, "float64"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"},
       {at::kLong, "int64"},    {at::kInt, "int32"},      {at::kShort, "int16"},  {at::kChar, "int8"},
@@ -35,26 +35,26 @@ std::string type_text(at::ScalarType type) {
   return names.contains(type) ? names.at(type) : c10::toString(type);
 }
 
-std::string Operand::text() const { return shape_text(sizes) + " (" + type_text(type) + ")"; }
+std::string Operand::text() const { return shape_text(sizes) + " (" + dtype_text(dtype) + ")"; }
 
-at::Tensor Operand::revive() const {
+at::Tensor Operand::live_tensor() const {
   const c10::Storage memory(storage.lock());
   if (!memory) return {};
   int64_t end = offset + 1;
   for (int64_t axis = 0; axis < rank(); ++axis) end += (sizes[axis] - 1) * strides[axis];
-  if (numel() > 0 && end * c10::elementSize(type) > memory.nbytes()) return {};
-  return at::empty({0}, at::TensorOptions(type).device(memory.device())).set_(memory, offset, sizes, strides);
+  if (numel() > 0 && end * c10::elementSize(dtype) > memory.nbytes()) return {};
+  return at::empty({0}, at::TensorOptions(dtype).device(memory.device())).set_(memory, offset, sizes, strides);
 }
 
 bool Record::is_in_graph() const { return has_grad_mode && std::ranges::any_of(inputs, &Operand::requires_grad); }
 
 Operand Tape::operand(const at::Tensor& tensor) const {
   Operand seen{.storage = tensor.storage().getWeakStorageImpl(),
-               .writer = writer_of(tensor.storage().unsafeGetStorageImpl()),
+               .writer = writer_of(storage_of(tensor)),
                .sizes = c10::DimVector(tensor.sizes()),
                .strides = c10::DimVector(tensor.strides()),
                .offset = tensor.storage_offset(),
-               .type = tensor.scalar_type(),
+               .dtype = tensor.scalar_type(),
                .requires_grad = tensor.requires_grad(),
                .device = tensor.device()};
   if (last_batch_ == 0 && !seen.requires_grad && tensor.is_view()) {
@@ -99,7 +99,7 @@ void Tape::fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> res
 }
 
 Record& Tape::next() {
-  if (latest_.size() >= kMostRecords) drop_oldest();
+  if (latest_.size() >= kMaxRecords) drop_oldest();
   if (spare_.empty()) spare_.push_back(std::make_unique<Record>());
   Record& record = *latest_.emplace_back(std::move(spare_.back()));
   spare_.pop_back();
@@ -127,7 +127,7 @@ void Tape::drop_oldest() {
   };
   std::unique_ptr<Record> oldest = std::move(latest_.front());
   latest_.pop_front();
-  if (older_.size() >= kMostRecords || !is_needed(*oldest)) {
+  if (older_.size() >= kMaxRecords || !is_needed(*oldest)) {
     recycle(std::move(oldest));
   } else {
     const RecordId id = oldest->id;
@@ -142,29 +142,29 @@ void Tape::drop_oldest() {
 }
 
 void Tape::end_step() {
-  while (latest_.size() > kLeastRecords && latest_.front()->id <= step_starts_.front()) drop_oldest();
+  while (latest_.size() > kMinRecords && latest_.front()->id <= step_starts_.front()) drop_oldest();
   std::shift_left(step_starts_.begin(), step_starts_.end(), 1);
   step_starts_.back() = last_;
 }
 
-// The record's weak reference keeps any other storage from taking the same address.
+// The record's weak reference keeps another storage from reusing the address.
 void Tape::note_writes(const Record& record) {
   for (const Operand& output : record.outputs) writers_[output.key()] = record.id;
 }
 
 Record& Tape::add(const Call& call, c10::ArrayRef<c10::IValue> results) {
-  const Site site = current_site();
+  const CallSite site = current_site();
   Record& record = next();
   record.site = site;
   fill(record, call, results);
-  if (call.operation.is_view) record.inputs.clear();  // lift_fresh: these values come from Python or NumPy
+  if (call.operation.is_view) record.inputs.clear();  // This is lift_fresh, whose values come from Python or NumPy.
   note_writes(record);
   if (call.operation.is_bounded && record.is({"index", "index_select"}) && record.inputs.size() == 2) {
     c10::Storage selector(record.inputs[1].storage.lock());
-    if (selector.nbytes() <= kMostSelectorBytes) selectors_.push_back(std::move(selector));
-    if (selectors_.size() > kSelectorsKept) {
-      selector = std::move(selectors_.front());
-      selectors_.pop_front();
+    if (selector.nbytes() <= kMaxIndexBytes) indices_.push_back(std::move(selector));
+    if (indices_.size() > kIndicesKept) {
+      selector = std::move(indices_.front());
+      indices_.pop_front();
     }
   }
   return record;
@@ -194,14 +194,19 @@ RecordId Tape::writer_of(const c10::StorageImpl* storage) const {
   return entry == writers_.end() ? 0 : entry->second;
 }
 
+bool Tape::is_parameter(const Operand& operand) const {
+  const Record* writer = find(operand.writer);
+  return operand.requires_grad && (writer == nullptr || !writer->is_in_graph());
+}
+
 const Record* Tape::find_latest(const std::function<bool(const Record&)>& matches) const {
   RecordId id = last_;
   while (find(id) != nullptr && !matches(*find(id))) --id;
   return find(id);
 }
 
-// A node is made just before its operation runs. Later operations that make none see the same counter.
-const Record* Tape::maker_of_node(uint64_t sequence) const {
+// Autograd creates a node just before its operator runs. Later operators that create none see the same sequence number.
+const Record* Tape::record_of_node(uint64_t sequence) const {
   return find_latest([&](const Record& record) {
     const Record* before = find(record.id - 1);
     return record.sequence == sequence && record.is_in_graph() &&

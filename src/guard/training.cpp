@@ -2,83 +2,67 @@
 
 #include <ATen/SequenceNumber.h>
 
-#include <map>
-#include <set>
-
-#include "guard/births.h"
 #include "guard/deferred.h"
-#include "guard/graph.h"
-#include "guard/learning.h"
-#include "guard/optimizer_log.h"
-#include "guard/retention.h"
-#include "guard/review.h"
-#include "guard/settings.h"
+#include "guard/nan_origin.h"
+#include "guard/training_checks.h"
 
 namespace candor::guard {
 namespace {
 
-// The graph of a loss rarely changes, so it is read in the first passes of each optimizer, when it has a size that it
-// never had, and else now and again.
-constexpr int64_t kFirstPassesReviewed = 12;
-constexpr int64_t kPassesReviewedAfterChange = 3;
-constexpr size_t kMostGraphSizes = 32;
-constexpr int64_t kPassesBetweenReviews = 101;  // a prime, so that losses which take turns are all seen
-constexpr int64_t kStepsBeforeVerdict = 200;
-constexpr int64_t kPassesBeforeVerdict = 2000;
+// A loss's graph rarely changes. So it is checked only in each optimizer's first passes, after its size changes to a
+// new value, and at long intervals.
 
-struct Training {
-  BackwardPass pass;
-  int64_t passes = 0;
-  int64_t reviews_left = kFirstPassesReviewed;
-  uint64_t nodes_made = 0;
-  std::set<uint64_t> graph_sizes;
-  std::map<int64_t, OptimizerLog> optimizers;
-};
+constexpr int64_t kPassesCheckedAfterChange = 3;
+constexpr size_t kMaxGraphSizes = 32;
+constexpr int64_t kPassesBetweenChecks = 101;  // It is a prime, so that alternating losses are all seen.
+constexpr int64_t kStepsBeforeReport = 200;
+constexpr int64_t kPassesBeforeReport = 2000;
 
-void note_graph_size(Training& training) {
-  if (training.graph_sizes.size() >= kMostGraphSizes) return;
+void note_graph_size() {
+  auto& training = state.training;
+  if (training.graph_sizes.size() >= kMaxGraphSizes) return;
   const uint64_t before = std::exchange(training.nodes_made, at::sequence_number::peek());
   if (!training.graph_sizes.insert(training.nodes_made - before).second) return;
-  training.reviews_left = std::max(training.reviews_left, kPassesReviewedAfterChange);
+  training.checks_left = std::max(training.checks_left, kPassesCheckedAfterChange);
 }
 
 bool is_loss(const at::Tensor& root) { return is_plain(root) && root.numel() == 1 && root.is_floating_point(); }
 
-// A device is waited for once, and the open checks are settled with that.
+// Reads the losses and flushes the deferred checks in the same synchronization.
 std::vector<double> read_losses(const std::vector<at::Tensor>& roots) {
   std::vector<double> values;
   for (const at::Tensor& root : roots) {
-    if (is_loss(root) && is_remote(root)) {
-      values.push_back(settle_deferred(root));
+    if (is_loss(root) && is_on_gpu(root)) {
+      values.push_back(flush_deferred(root));
     } else {
       values.push_back(!is_loss(root)                     ? 0
                        : root.scalar_type() == at::kFloat ? *root.const_data_ptr<float>()
                                                           : root.item<double>());
     }
   }
-  settle_deferred();
+  flush_deferred();
   return values;
 }
 
-void give_verdict() {
-  auto& optimizers = lasting<Training>().optimizers;
+void report_parameters() {
+  auto& optimizers = state.training.optimizers;
   std::optional<Diagnosis> stalled;
-  for (const auto& [id, log] : optimizers) {
-    if (!stalled) stalled = log.stalled();
+  for (const auto& [id, monitor] : optimizers) {
+    if (!stalled) stalled = monitor.stalled();
   }
-  judge_learning(stalled, !optimizers.empty());
+  report_untrained(stalled, !optimizers.empty());
 }
 
 }  // namespace
 
 void on_batch(int64_t batch, const std::vector<at::Tensor>& tensors) {
-  report_read_term();
+  report_read_loss();
   if (!at::GradMode::is_enabled()) tape().end_step();
   for (size_t leaf = 0; leaf < tensors.size(); ++leaf) {
     if (!is_plain(tensors[leaf])) continue;
     const Record& record = tape().add_loaded(tensors[leaf], batch, static_cast<int64_t>(leaf));
-    const Flaw flaw = tensors[leaf].is_cpu() ? flaw_in(tensors[leaf]) : Flaw::None;
-    if (flaw != Flaw::None) note_flaw(record, 0, flaw, Flaw::None);
+    const NonFinite kind = tensors[leaf].is_cpu() ? non_finite_in(tensors[leaf]) : NonFinite::None;
+    if (kind != NonFinite::None) track_non_finite(record, 0, kind, NonFinite::None);
   }
   begin_iteration();
 }
@@ -86,61 +70,59 @@ void on_batch(int64_t batch, const std::vector<at::Tensor>& tensors) {
 void on_backward(const std::vector<at::Tensor>& roots, bool fills_gradients) {
   if (running_node() || roots.empty() || !is_plain(roots[0])) return;
   const std::vector<double> losses = read_losses(roots);
-  auto& training = lasting<Training>();
-  note_graph_size(training);
+  auto& training = state.training;
+  note_graph_size();
   BackwardPass& pass = training.pass;
-  const bool is_reviewed = training.reviews_left > 0 || (training.passes + 1) % kPassesBetweenReviews == 0;
-  pass = {tape().operand(roots[0]), tape().last(), pass.start, is_reviewed ? current_site() : Site(), pass.site};
+  const bool is_checked = training.checks_left > 0 || (training.passes + 1) % kPassesBetweenChecks == 0;
+  pass = {tape().operand(roots[0]), tape().last(), pass.start, is_checked ? current_site() : CallSite(), pass.site};
   for (size_t i = 0; i < roots.size(); ++i) {
     if (is_loss(roots[i])) check_loss(roots[i], losses[i], pass.previous_start);
   }
-  check_retention(roots[0], fills_gradients);
+  check_graph_leak(roots[0], fills_gradients);
   if (!fills_gradients) return;
-  for (auto& [id, log] : training.optimizers) log.before_backward();
+  for (auto& [id, monitor] : training.optimizers) monitor.before_backward();
   ++training.passes;
-  if (is_reviewed) {
-    --training.reviews_left;
-    if (roots[0].numel() == 1) review_loss(pass.root, pass.previous_start);
-    study_backward(roots[0], pass);
+  if (is_checked) {
+    --training.checks_left;
+    if (roots[0].numel() == 1) check_loss_graph(pass.root, pass.previous_start);
+    track_backward(roots[0], pass);
   }
-  if (training.passes == kPassesBeforeVerdict && training.optimizers.empty()) give_verdict();
+  if (training.passes == kPassesBeforeReport && training.optimizers.empty()) report_parameters();
 }
 
 void on_step(int64_t optimizer, const std::vector<at::Tensor>& parameters, bool may_skip) {
-  if (is_forward_check_open()) settle_deferred();
+  if (state.deferred.has_forward_check) flush_deferred();
   if (parameters.empty()) return;
   if (!std::ranges::all_of(parameters, is_plain)) {
-    note_limit("the parameters are sharded, wrapped or on another device, so their gradients are not checked",
-               "to check them, run once on the CPU or on one CUDA device");
+    note_limitation("the parameters are sharded, wrapped or on another device, so their gradients are not checked",
+                    "to check them, run once on the CPU or on one CUDA device");
     return;
   }
-  auto& training = lasting<Training>();
+  auto& training = state.training;
   if (!training.optimizers[optimizer].is_for(parameters)) {
     std::erase_if(training.optimizers, [](const auto& entry) { return entry.second.is_gone(); });
-    training.optimizers[optimizer] = OptimizerLog(parameters);
-    training.reviews_left = kFirstPassesReviewed;
+    training.optimizers[optimizer] = OptimizerMonitor(parameters);
+    training.checks_left = kFirstPassesChecked;
   }
-  OptimizerLog& log = training.optimizers[optimizer];
-  const Site site = log.steps() < kStepsBeforeVerdict ? current_site() : log.site();
+  OptimizerMonitor& monitor = training.optimizers[optimizer];
+  const CallSite site = monitor.steps() < kStepsBeforeReport ? current_site() : monitor.site();
   if (!may_skip) check_gradients(parameters, training.pass.start);
-  log.before_step(parameters, site, optimizer, may_skip);
-  if (log.steps() <= kStepsBeforeVerdict) study_step(parameters, site, log.steps());
-  if (log.steps() == kStepsBeforeVerdict) give_verdict();
+  monitor.before_step(parameters, site, optimizer, may_skip);
+  if (monitor.steps() <= kStepsBeforeReport) track_step(parameters, site, monitor.steps());
+  if (monitor.steps() == kStepsBeforeReport) report_parameters();
   if (tape().last_batch() == 0) begin_iteration();
   tape().end_step();
 }
 
 void on_exit(bool has_failed) {
-  report_read_term();
-  report_retention();
-  if (!has_failed) give_verdict();
+  report_read_loss();
+  report_graph_leak();
+  if (!has_failed) report_parameters();
 }
 
-const BackwardPass& backward_pass() { return lasting<Training>().pass; }
-
-std::optional<Site> step_that_changed(int64_t elements, int64_t version) {
-  for (const auto& [id, log] : lasting<Training>().optimizers) {
-    if (log.has_parameter(elements, version)) return log.site();
+std::optional<CallSite> step_that_changed(int64_t elements, int64_t version) {
+  for (const auto& [id, monitor] : state.training.optimizers) {
+    if (monitor.has_parameter(elements, version)) return monitor.site();
   }
   return std::nullopt;
 }

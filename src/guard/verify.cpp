@@ -1,5 +1,4 @@
-#include "guard/verify.h"
-
+// Implements --verify.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
@@ -7,22 +6,17 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <set>
+
 #include <sstream>
 
 #include "diag/phrases.h"
-#include "guard/graph.h"
-#include "guard/report.h"
-#include "guard/settings.h"
+#include "guard/autograd_graph.h"
+#include "guard/hook.h"
 
 namespace candor::guard {
 namespace {
 
 using Stack = std::vector<c10::IValue>;
-
-struct Verified {
-  std::set<std::string> signatures;
-};
 
 bool is_tensor(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
 
@@ -33,14 +27,15 @@ std::string signature_of(const Call& call) {
     if (is_tensor(argument)) {
       const at::Tensor& tensor = argument.toTensor();
       text << ' ' << tensor.scalar_type() << tensor.device() << tensor.sizes() << tensor.strides();
-    } else if (!argument.isTensor() && !argument.isDouble()) {  // a momentum may change at every step
+      // A float, such as a momentum, may change at every step.
+    } else if (!argument.isTensor() && !argument.isDouble()) {
       text << ' ' << argument;
     }
   }
   return text.str();
 }
 
-// With the same type, device and strides, since kernels are chosen by them.
+// The random tensors keep the dtype, device and strides, because those select the kernel.
 Stack random_arguments(const Call& call) {
   at::Generator generator = at::detail::createCPUGenerator(0);
   Stack arguments(call.arguments.begin(), call.arguments.end());
@@ -65,7 +60,7 @@ Stack in_double(Stack arguments) {
   return arguments;
 }
 
-// The plain convolution unfolds its whole input, so it gets one sample at a time.
+// The float64 convolution runs im2col on its whole input, so it gets one sample at a time to save memory.
 Stack convolve_by_sample(const c10::OperatorHandle& handle, const Stack& arguments, size_t batched_arguments) {
   std::vector<at::Tensor> rows;
   Stack results;
@@ -99,7 +94,8 @@ Stack reference_results(const c10::OperatorHandle& handle, const Call& call, Sta
 }
 
 double relative_error(const Operation& operation, const at::Tensor& result, const at::Tensor& expected) {
-  // Sums of terms near 1 may cancel, and then rounding is large beside them. A softmax's outputs are truly small.
+  // Terms near 1 may cancel in a sum, and rounding errors are then large relative to it. So the scale has a floor,
+  // except for softmax, whose outputs really are small.
   const double least_scale = operation.is({"softmax"}) ? 0 : 0.1 * std::sqrt(expected.numel());
   return result.cpu().to(at::kDouble).sub(expected).norm().item<double>() /
          std::max(expected.norm().item<double>(), least_scale);
@@ -107,7 +103,7 @@ double relative_error(const Operation& operation, const at::Tensor& result, cons
 
 std::optional<Finding> compare(const Call& call, const Stack& results, const Stack& expected) {
   const at::ScalarType type = call.arguments[0].toTensor().scalar_type();
-  // Some ulps of bfloat16; and for float32, of the TF32 that GPUs use for it.
+  // The tolerance is a few ulps of bfloat16 or, for float32, of the TF32 that GPUs use.
   const double tolerance = c10::elementSize(type) == 2 ? 0.04 : 0.005;
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!is_tensor(results[i]) || !is_tensor(expected[i])) continue;
@@ -115,7 +111,7 @@ std::optional<Finding> compare(const Call& call, const Stack& results, const Sta
     if (result.numel() == 0 || result.sizes() != expected[i].toTensor().sizes()) continue;
     const double error = relative_error(call.operation, result, expected[i].toTensor());
     if (error <= tolerance) continue;
-    Words shapes;
+    Strings shapes;
     for_each_tensor(call.arguments, [&](const at::Tensor& operand) { shapes.push_back(shape_text(operand.sizes())); });
     const bool is_gradient = call.operation.mentions("backward");
     const char* part = !is_gradient ? "output"
@@ -125,7 +121,7 @@ std::optional<Finding> compare(const Call& call, const Stack& results, const Sta
     return Finding{
         .code = Code::KernelWrong,
         .message = fmt::format("{} computes a wrong {} in {} for operands of {}", call.operation.name, part,
-                               type_text(type), fmt::join(shapes, ", ")),
+                               dtype_text(type), fmt::join(shapes, ", ")),
         .cause = fmt::format("on random operands it is {}, against the same operator in float64",
                              std::isfinite(error) ? fmt::format("off by {:.0f}%", 100 * error) : "not finite"),
         .fix = "run this layer in another precision or at another size, or change the version of torch"};
@@ -141,7 +137,7 @@ void verify_once(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, co
   if (!first.is_floating_point() || first.numel() == 0 || writes_out || call.position("out_dtype") >= 0) return;
   if (first.scalar_type() == at::kDouble && first.is_cpu()) return;  // it would be its own reference
   const std::string signature = signature_of(call);
-  if (const Gil gil; !lasting<Verified>().signatures.insert(signature).second) return;
+  if (const Gil gil; !state.verified_signatures.insert(signature).second) return;
   Stack results = random_arguments(call);
   const Stack expected = reference_results(handle, call, in_double(results));
   handle.redispatchBoxed(keys, &results);
@@ -149,7 +145,7 @@ void verify_once(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, co
   if (!finding) return;
   const Gil gil;
   const auto node = running_node();
-  const Record* forward = node ? tape().maker_of_node(*node + 1) : nullptr;
+  const Record* forward = node ? tape().record_of_node(*node + 1) : nullptr;
   warn({.finding = std::move(*finding), .site = forward != nullptr ? forward->site : current_site()});
 }
 

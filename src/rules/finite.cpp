@@ -7,7 +7,7 @@ namespace candor::rules {
 std::optional<NonFinite> find_non_finite(const at::Tensor& tensor) {
   if (!tensor.is_floating_point() || tensor.numel() == 0) return std::nullopt;
   const at::Tensor values = tensor.detach();
-  if (std::isfinite(values.sum().item<double>())) return std::nullopt;  // the usual case, in one pass
+  if (std::isfinite(values.sum().item<double>())) return std::nullopt;  // This is the usual case, and takes one pass.
   const at::Tensor is_bad = values.isfinite().logical_not().reshape({values.dim() == 0 ? 1 : values.size(0), -1});
   const at::Tensor rows = is_bad.any(1).nonzero().flatten().cpu().contiguous();
   if (rows.numel() == 0) return std::nullopt;

@@ -10,10 +10,10 @@ namespace candor::rules {
 
 struct NonFinite {
   const char* kind = "NaN";   // or "Inf", if there is no NaN
-  std::vector<int64_t> rows;  // the positions on the first axis that hold one
+  std::vector<int64_t> rows;  // the indices along dimension 0 that hold one
 };
 
-// Waits for the tensor's device.
+// This synchronizes with the tensor's device.
 std::optional<NonFinite> find_non_finite(const at::Tensor& tensor);
 
 }  // namespace candor::rules

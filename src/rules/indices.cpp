@@ -28,7 +28,7 @@ std::optional<Outliers> find_outliers(const at::Tensor& values, const Range& ran
 
 at::Tensor made_safe(const at::Tensor& values, const Range& range) {
   if (values.is_floating_point()) return values.nan_to_num(1, 1, 0).clamp_(range.lowest, range.highest);
-  // Bounds and the ignored label need not fit a narrower type.
+  // The bounds and the ignored label may not fit a narrower dtype.
   const at::Tensor wide = values.to(at::kLong);
   at::Tensor safe = wide.clamp(static_cast<int64_t>(range.lowest), static_cast<int64_t>(range.highest));
   if (range.ignored) safe = wide.where(wide.eq(*range.ignored), safe);

@@ -6,14 +6,14 @@
 #include <optional>
 #include <vector>
 
-// Labels, indices and probabilities against their bounds.
+// Range checks for labels, indices and probabilities.
 namespace candor::rules {
 
-// Both ends are inside. NaN is outside every range.
+// Both ends are inclusive. NaN is outside every range.
 struct Range {
   double lowest = 0;
   double highest = 0;
-  std::optional<int64_t> ignored;  // allowed as well
+  std::optional<int64_t> ignored;  // This value is allowed too, like a loss's ignore_index.
 };
 
 Range label_range(int64_t classes, std::optional<int64_t> ignored = std::nullopt);
@@ -21,19 +21,19 @@ Range index_range(int64_t size, bool counts_from_end);
 inline constexpr Range kProbabilities{.lowest = 0, .highest = 1};
 
 struct Outliers {
-  double worst = 0;               // the farthest from the range; NaN if there is one
-  int64_t count = 0;              // of all outliers
-  std::vector<int64_t> elements;  // some of them, in the flattened tensor; the first is the worst
+  double worst = 0;               // the value farthest from the range, or NaN if there is one
+  int64_t count = 0;              // the number of values out of range
+  std::vector<int64_t> elements;  // some of their indices in the flattened tensor, the worst first
 };
 
-// Waits for the tensor's device.
+// This synchronizes with the tensor's device.
 std::optional<Outliers> find_outliers(const at::Tensor& values, const Range& range);
 
-// A copy in which each outlier is replaced by a value inside the range, so that no kernel can trip on it.
-// Does not wait for the device. The range must not be empty.
+// Returns a copy that is clamped to the range, so that it cannot trigger a device-side assert. It does not synchronize
+// with the device. The range must not be empty.
 at::Tensor made_safe(const at::Tensor& values, const Range& range);
 
-// Up to `most` of the elements that are true, from the first to the last at even steps.
+// Returns the flat indices of up to `most` true elements, evenly spaced from the first to the last.
 std::vector<int64_t> spread_of(const at::Tensor& mask, int64_t most = 32);
 
 }  // namespace candor::rules

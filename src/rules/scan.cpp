@@ -18,11 +18,11 @@ struct Exponents {
   uint64_t lowest;
 };
 
-// NaN and Inf have an exponent of all ones, so only there does adding one carry into the sign bit.
-// Plain C++ in place of Highway, since the guard is built on machines that have only a compiler.
+// Only NaN and Inf have an exponent of all ones, so only for them does adding one carry into the sign bit. This is
+// plain C++ and not Highway, because the guard is built on machines that have only a compiler.
 CANDOR_WIDE_VECTORS_TOO bool has_full_exponent(const char* bytes, size_t size, Exponents exponents) {
   constexpr size_t kWord = sizeof(uint64_t);
-  constexpr size_t kBlock = 32 * kWord;  // -O2 vectorises only loops of a fixed length
+  constexpr size_t kBlock = 32 * kWord;  // -O2 vectorises only loops of a fixed length.
   uint64_t carries = 0;
   const auto add = [&](const char* place, size_t count) {
     uint64_t word = 0;

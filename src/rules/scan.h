@@ -4,8 +4,8 @@
 
 namespace candor::rules {
 
-// Whether there is no NaN and no Inf. A dense tensor on the CPU is read in place, with no allocation or dispatch.
-// Waits for any other device.
+// Returns whether there is no NaN or Inf. A dense CPU tensor is read in place, with no allocation or dispatch. For any
+// other device, this synchronizes.
 bool all_finite(const at::Tensor& tensor);
 
 }  // namespace candor::rules

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "guard/python.h"
+
+namespace candor::guard {
+
+struct Line {
+  const std::string* file = nullptr;
+  int number = 0;
+  bool operator==(const Line&) const = default;
+};
+
+// A place in the running program.
+struct CallSite {
+  Line user;           // the innermost line of the user's own code
+  Line library;        // the innermost line of a library, other than torch, that the user's line called
+  int64_t module = 0;  // id() of the innermost nn.Module that is being called
+};
+
+CallSite current_site();
+// Both lists run from the innermost frame outwards. Any object with an `f_code` may stand in for a frame.
+CallSite site_of(PyObject* frames, PyObject* line_numbers);
+
+}  // namespace candor::guard
