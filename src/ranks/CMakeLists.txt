@@ -1,6 +1,8 @@
 candor_layer(ranks PUBLIC candor_formats candor_torch PRIVATE Threads::Threads)
-target_include_directories(candor_ranks SYSTEM PRIVATE stubs)
-target_compile_definitions(candor_ranks PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
+target_compile_definitions(candor_ranks PRIVATE USE_DISTRIBUTED)
+# stubs/ redeclares Gloo's classes, so only this source may see it.
+set_source_files_properties(gloo_backend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS USE_C10D_GLOO
+                            COMPILE_OPTIONS "-isystem${CMAKE_CURRENT_SOURCE_DIR}/stubs")
 
 # The nccl.h beside pip's torch comes first: the layout of libtorch's classes depends on its version.
 get_target_property(torch_libraries candor_torch INTERFACE_LINK_LIBRARIES)

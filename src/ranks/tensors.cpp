@@ -6,12 +6,13 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
-#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "formats/files.h"
+#include "ranks/gloo_backend.h"
 #include "ranks/membership.h"
 #include "ranks/nccl/group.h"
 
@@ -63,14 +64,9 @@ c10::intrusive_ptr<c10d::Store> network_store(const Placement& placement, const 
 }
 
 Group gloo_group(const std::string& name, const Placement& placement, const Roster& roster) {
-  const std::string interface = environment_variable("GLOO_SOCKET_IFNAME");
-  auto options = c10d::ProcessGroupGloo::Options::create(kNever);
-  options->devices.push_back(
-      interface.empty() || placement.store_descriptor >= 0
-          ? c10d::ProcessGroupGloo::createDeviceForHostname(roster.address)
-          : c10d::ProcessGroupGloo::createDeviceForInterface(interface.substr(0, interface.find(','))));
-  return c10::make_intrusive<c10d::ProcessGroupGloo>(c10::make_intrusive<c10d::PrefixStore>(name, groups().store),
-                                                     placement.rank, placement.count, options);
+  const std::string interfaces = placement.store_descriptor >= 0 ? "" : environment_variable("GLOO_SOCKET_IFNAME");
+  return make_gloo_backend(c10::make_intrusive<c10d::PrefixStore>(name, groups().store), placement.rank,
+                           placement.count, interfaces.substr(0, interfaces.find(',')), roster.address, kNever);
 }
 
 // All of a GPU's work takes one group, since two of NCCL's can block each other.
