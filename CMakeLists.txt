@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(candor VERSION 0.1.0 LANGUAGES C CXX)
+project(candor VERSION 0.2.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -37,8 +37,8 @@ foreach(file IN LISTS layer_files)
   add_subdirectory("${layer}")
 endforeach()
 set_target_properties(candor_diag candor_rules PROPERTIES POSITION_INDEPENDENT_CODE ON)  # the guard links them
-foreach(layer diag config hub report nn engine video segment chat caffe_definition caffe_layers caffe_net caffe
-              detect_samples detect doctor cli)
+foreach(layer diag config hub report device data nn engine commands task_classify video classify segment chat
+              caffe_definition caffe_layers caffe_net caffe detect doctor cli)
   candor_cold(candor_${layer})
 endforeach()
 if(CANDOR_TESTS)

@@ -3,8 +3,12 @@ include(CMakePackageConfigHelpers)
 
 # What a recipe of another project may include. Each is a promise, and docs/extending.md lists them.
 set(public_headers
-    cli/program.h diag/phrases.h engine/audit.h engine/classes.h engine/foreign_weights.h engine/holdout.h
-    engine/interval.h engine/options.h engine/recipe.h engine/state_dict.h formats/csv.h formats/digest.h media/photo.h nn/layers.h)
+    cli/program.h commands/commands.h
+    data/audit.h data/classes.h data/duplicates.h data/split.h diag/phrases.h
+    engine/eval/interval.h engine/options.h engine/recipe.h
+    engine/pretrained/foreign_weights.h engine/pretrained/state_dict.h
+    formats/csv.h formats/digest.h formats/numbers.h media/decoded_image.h
+    models/models.h nn/export.h nn/layers.h)
 
 # Both load the very libraries that they were built with, wherever they are put. They get that search path at once:
 # to change it later, CMake would pad it with an empty entry, which makes the loader search the working folder.

@@ -19,11 +19,13 @@ function(candor_keep_vector_sources_apart)
   endforeach()
 endfunction()
 
-# candor_layer(NAME [EXCLUDE file...] [PUBLIC lib...] [PRIVATE lib...])
-# Builds the sources of the current folder as candor_NAME, and those of its twin under tests/ as NAME_test.
+# candor_layer(NAME [EXCLUDE file...] [FOLDERS folder...] [PUBLIC lib...] [PRIVATE lib...])
+# Builds the sources of the current folder and of its subfolders FOLDERS as candor_NAME. The same folder under tests/
+# becomes NAME_test.
 function(candor_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "EXCLUDE;PUBLIC;PRIVATE")
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "EXCLUDE;FOLDERS;PUBLIC;PRIVATE")
+  list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp ${ARG_FOLDERS})
   if(ARG_EXCLUDE)
     list(REMOVE_ITEM sources ${ARG_EXCLUDE})
   endif()

@@ -5,15 +5,24 @@ import pytest
 from clips import write_annotations, write_clips
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "oracle":
+            item.add_marker("oracle")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not os.environ.get("CANDOR_SLOW"):
         pytest.skip("it takes minutes, and CANDOR_SLOW is not set")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_cache(tmp_path_factory, worker_id):
+    """The workers of one run share it, so that each kernel is verified once."""
+    base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CANDOR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CANDOR_CACHE", str((base if worker_id == "master" else base.parent) / "cache"))
         yield
 
 

@@ -1,13 +1,13 @@
 #include "rows.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "diag/phrases.h"
 #include "formats/csv.h"
+#include "formats/digest.h"
+#include "formats/numbers.h"
 
 namespace table {
 namespace {
@@ -29,62 +29,58 @@ Fault bad_cell(const Sourced<std::string>& cell, std::string message, std::strin
       {.code = Code::SampleUnreadable, .where = cell.origin, .message = std::move(message), .fix = std::move(fix)});
 }
 
-float number_in(const Sourced<std::string>& cell, const std::string& column) {
-  float value = 0;
-  const char* end = cell.value.data() + cell.value.size();
-  const auto [stop, error] = std::from_chars(cell.value.data(), end, value);
-  if (error == std::errc() && stop == end && std::isfinite(value)) return value;
-  throw bad_cell(cell, fmt::format("'{}' in the column '{}' is not a finite number", cell.value, column),
-                 "write a number such as 1.5");
-}
-
-// `places` are the positions of the values in `header`, and then that of the label if there is one.
-Row read_row(const CsvRow& cells, const CsvRow& header, std::span<const size_t> places, size_t value_count) {
+Row read_row(const CsvRow& cells, const CsvRow& header, std::span<const size_t> columns, std::optional<size_t> label) {
   if (cells.size() != header.size()) {
     throw bad_cell(
         cells.back(),
         fmt::format("the row has {}, and the first line {}", counted(std::ssize(cells), "cell"), header.size()),
         "give it one for each column");
   }
-  Row row{.origin = cells.front().origin.with_sample(fmt::format("line {}", cells.front().origin.line))};
-  for (const size_t place : places.first(value_count))
-    row.values.push_back(number_in(cells[place], header[place].value));
-  if (places.size() == value_count) return row;
-  row.label = cells[places.back()];
-  if (row.label.value.empty()) throw bad_cell(row.label, "the row has no class", "fill it in");
+  const std::string name = fmt::format("line {}", cells.front().origin.line);
+  Row row{{.name = name, .origin = cells.front().origin.with_sample(name)}};
+  for (const size_t i : columns) {
+    if (std::isfinite(row.values.emplace_back(number_from<float>(cells[i].value).value_or(NAN)))) continue;
+    throw bad_cell(cells[i],
+                   fmt::format("'{}' in the column '{}' is not a finite number", cells[i].value, header[i].value),
+                   "write a number such as 1.5");
+  }
+  row.digest = Digest().add(fmt::format("{}", row.values)).hex();
+  if (label) row.label = cells[*label];
+  if (label && row.label.value.empty()) throw bad_cell(row.label, "the row has no class", "fill it in");
   return row;
 }
 
 }  // namespace
 
-Table read_table(const Path& path, const Reading& reading, Findings& findings) {
+std::vector<Row> read_rows(const Path& path, const std::string& label_column, std::vector<std::string>& columns,
+                           bool skip_bad, Findings& findings) {
   const TextFile file = TextFile::read(path);
   CsvReader reader(file);
   const CsvRow header = reader.next().value_or(CsvRow());
   std::optional<CsvRow> cells = reader.next();
-  Table table{.columns = reading.columns};
-  for (const Sourced<std::string>& name : header) {
-    if (reading.columns.empty() && name.value != reading.label_column) table.columns.push_back(name.value);
+  if (columns.empty()) {
+    for (const Sourced<std::string>& name : header) columns.push_back(name.value);
+    std::erase(columns, label_column);
   }
-  if (!cells || table.columns.empty()) {
+  if (!cells || columns.empty()) {
     throw Fault({.code = Code::NoSamples,
                  .where = {.file = file.name()},
                  .message = "the file has no rows of numbers",
                  .fix = "name the columns in the first line, and put a row on each further one"});
   }
 
-  std::vector<size_t> places;
-  places.reserve(table.columns.size() + 1);
-  for (const std::string& column : table.columns) places.push_back(position_of(column, header));
-  if (!reading.label_column.empty()) places.push_back(position_of(reading.label_column, header));
+  std::vector<size_t> positions(columns.size());
+  std::ranges::transform(columns, positions.begin(), [&](const auto& column) { return position_of(column, header); });
+  const auto label = label_column.empty() ? std::nullopt : std::optional(position_of(label_column, header));
+  std::vector<Row> rows;
   for (; cells; cells = reader.next()) {
     try {
-      table.rows.push_back(read_row(*cells, header, places, table.columns.size()));
-    } catch (const Fault& fault) {  // carries on, so that one run shows every fault
-      findings.add(skippable(fault.finding(), reading.skip_bad));
+      rows.push_back(read_row(*cells, header, positions, label));
+    } catch (const Fault& fault) {  // it carries on, so that one run shows every fault
+      findings.add(skippable(fault.finding(), skip_bad));
     }
   }
-  return table;
+  return rows;
 }
 
 }  // namespace table

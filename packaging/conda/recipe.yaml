@@ -1,6 +1,6 @@
 # The conda package, for rattler-build. `./dev package` builds it; docs/install.md has the details.
 context:
-  version: 0.1.0
+  version: 0.2.0
   git_url: ${{ env.get("CANDOR_GIT_URL", default="") }}
 
 package:

@@ -1,6 +1,6 @@
 """The guard: it names the line, the layer and the sample behind a fault in any PyTorch program."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def guard(*, strict: bool | None = None, verify: bool | None = None) -> None:

@@ -119,7 +119,7 @@ def before_method(owner: object, name: str, action: Callable[[], None]) -> None:
 
 def watch_compile_and_capture(native: Native) -> None:
     def compiles() -> None:
-        message = "inside torch.compile's generated kernels, indices and the birth of a NaN are not seen"
+        message = "inside torch.compile's generated kernels, indices and the origin of a NaN are not seen"
         native.limitation(message=message, fix="to see them, run once with TORCH_COMPILE_DISABLE=1")
 
     def captures() -> None:  # Reading a value would break the capture.

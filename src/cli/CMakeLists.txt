@@ -1,4 +1,4 @@
-candor_layer(cli EXCLUDE main.cpp PUBLIC candor_engine candor_report candor_video candor_segment candor_chat
+candor_layer(cli EXCLUDE main.cpp PUBLIC candor_commands candor_report candor_classify candor_video candor_segment candor_chat
                                          candor_caffe candor_detect candor_doctor)
 file(GLOB scripts CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/packaging/completions/*")
 candor_embed(candor_cli completions.inc ${scripts})

@@ -1,47 +1,37 @@
-// `eval` and `predict`: the commands that run a trained model.
 #include <fmt/format.h>
 
 #include <iostream>
+#include <iterator>
 
-#include "cli/conversation.h"
+#include "cli/commands.h"
 #include "cli/describe.h"
-#include "cli/model_flags.h"
 #include "cli/ranks.h"
-#include "config/flags.h"
-#include "engine/agreement.h"
-#include "engine/checkpoint.h"
-#include "engine/evaluate.h"
-#include "engine/learner.h"
-#include "engine/output_policy.h"
-#include "engine/run_folder.h"
-#include "engine/trained_samples.h"
-#include "formats/spelling.h"
+#include "cli/recipes.h"
+#include "config/config_file.h"
+#include "engine/eval/evaluate.h"
+#include "engine/run/checkpoint.h"
+#include "formats/encoding.h"
+#include "formats/paths.h"
 #include "formats/text_file.h"
 #include "formats/unicode.h"
-#include "ranks/ranks.h"
 
 namespace candor::cli {
 namespace {
 
-// Sets the machine up, reads the weights, and calls `use` with the model if nothing is at fault.
-template <class Use>
-void with_model(Invocation& invocation, Console& console, const Use& use) {
-  // So that scores, predictions and the ONNX export agree.
-  if (invocation.config.text("precision") == "auto")
-    invocation.config.set("precision", {std::string("fp32"), invocation.config.origin("precision"), false});
-  const Machine machine = set_up_machine(invocation.config, console.findings);
-  const Request request{invocation.config, machine, console.findings, console.result};
-  std::optional<Trained> trained = invocation.recipe.import_weights(request, "weights");
-  if (!trained) return;
-  const auto model = load_model(invocation.recipe, *trained, machine.device);
-  trained->weights.clear();
-  VerifiedKernels kernels(machine, console.findings);
-  use(request, trained->spec, *model, kernels.context());
-}
-
-void write_results(const Files& files, const Path& folder, const Config& config, Console& console) {
-  OutputPolicy(config).write_files(folder, files);
-  for (const auto& [name, text] : files) console.print(fmt::format("results: {}\n", (folder / name).string()));
+// The first word is a run folder, or a recipe if the flags have --weights.
+std::optional<Invocation> read_model_words(Words words, Console& console) {
+  if (words.empty() || words.front().starts_with('-'))
+    throw usage_fault("the command needs a run folder, before its flags", "name one, or a recipe and --weights FILE");
+  const RunPaths run{words.front()};
+  const Recipe* recipe = find_recipe(words.front());
+  const bool is_run = recipe == nullptr || std::filesystem::exists(run.checkpoints());
+  if (recipe == nullptr) {
+    const Path model = run.model();
+    const std::string name = stored_recipe(run.config());
+    recipe = &recipe_named(name.empty() ? view_checkpoint(model).header.recipe : name);
+  }
+  return commands::read_model_flags(*recipe, is_run ? std::optional(run) : std::nullopt, words.subspan(1),
+                                    console.findings);
 }
 
 // "-" stands for the lines of standard input.
@@ -61,86 +51,59 @@ std::vector<std::string> expand_inputs(const std::vector<std::string>& arguments
   return inputs;
 }
 
-void hold_conversation(Invocation& invocation, Console& console) {
-  const Recipe& recipe = invocation.recipe;
-  with_model(invocation, console,
-             [&](const Request& request, const Json& spec, const Model& model, nn::StepContext context) {
-               const Rng rng = Rng(request.config.integer("seed")).fork("replies");
-               request.result["predictions"] = Json::array();
-               converse(invocation.arguments, recipe.predict_style().prompt, console, [&](const std::string& line) {
-                 Json& answers = request.result["predictions"];
-                 context.rng = rng.fork(answers.size());
-                 const Predictions answer = recipe.predict(request, spec, model, context, {&line, 1});
-                 answers.push_back(answer.json.at(0));
-                 console.print(answer.text);
-               });
-             });
-}
-
 }  // namespace
 
 void score_weights(Invocation& invocation, Console& console) {
-  const Recipe& recipe = invocation.recipe;
-  with_model(
-      invocation, console,
-      [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
-        const std::optional<Scoring> scoring = recipe.prepare_scoring(request, spec);
-        if (!scoring) return;
-        require_same_scoring(*scoring, model);
-        report_trained_samples({request.config.text("weights")}, scoring->contents, request.findings);
-        const auto rebuilt = scoring->spec.is_null() ? nullptr
-                                                     : load_model(recipe, {scoring->spec, model.parameters.values()},
-                                                                  request.machine.device);
-        const Evaluation evaluation = evaluate(rebuilt ? *rebuilt : model, *scoring->samples, request.machine, context);
-        pool_findings(request.findings);
-        if (!ranks::is_first()) return;
-        for (const Finding& finding : evaluation.findings) request.findings.add(finding);
-        if (!evaluation.metrics.empty()) {
-          request.result.update(
-              {{"metrics", evaluation.metrics}, {"baseline", scoring->baseline}, {"by_class", evaluation.by_class}});
-          if (!evaluation.interval.empty()) request.result["interval"] = evaluation.interval;
-          compare_with_baseline(recipe.metric(), evaluation, scoring->baseline, "scored", request.findings);
-          console.print(fmt::format(
-              "{}\n{}{}{}\n{}", describe_classes(request.result), describe_check(request.result),
-              scoring->baseline.empty() ? "" : fmt::format("with no model, {}\n", metrics_text(scoring->baseline)),
-              recipe.explain_metrics(evaluation.metrics), describe_interval(request.result)));
-        } else {
-          request.result["predictions"] = evaluation.predictions;
-          console.print(
-              "the samples have no labels, so there is no score; --out DIR or --json gives the predictions\n");
-        }
-        if (const auto folder = request.config.path("out"))
-          write_results(evaluation.files, folder->value, request.config, console);
-      });
+  const std::vector<Path> files = commands::evaluate(invocation, console);
+  const Json& result = console.result;
+  if (result.contains("metrics")) {
+    const Json& baseline = result.at("baseline");
+    console.print(fmt::format("{}\n{}{}{}\n{}", describe_classes(result), describe_check(result),
+                              baseline.empty() ? "" : fmt::format("with no model, {}\n", metrics_text(baseline)),
+                              describe_metrics(invocation.recipe, result.at("metrics")), describe_interval(result)));
+  } else if (result.contains("predictions")) {
+    console.print("the samples have no labels, so there is no score; --out DIR or --json gives the predictions\n");
+  }
+  for (const Path& file : files) console.print(fmt::format("results: {}\n", file.string()));
 }
 
 void run_eval(Words words, Console& console) {
-  auto invocation = read_model_flags(words, console);
+  auto invocation = read_model_words(words, console);
   if (!invocation) return;
-  refuse_extra_arguments(*invocation, 0);
+  commands::refuse_extra_arguments(*invocation, 0);
   join_ranks("eval", words, invocation->config, console);
   score_weights(*invocation, console);
 }
 
 void run_predict(Words words, Console& console) {
-  auto invocation = read_model_flags(words, console);
+  auto invocation = read_model_words(words, console);
   if (!invocation) return;
-  invocation->config.forget({"skip-bad"});
-  if (invocation->arguments.empty() && !invocation->recipe.predict_style().flags_may_name_inputs)
+  const PredictStyle& style = invocation->recipe.predict_style;
+  if (invocation->arguments.empty() && !style.flags_may_name_inputs)
     throw usage_fault("there is nothing to predict on", "name the inputs, or - to read them from standard input");
-  if (invocation->config.typed("out") && !invocation->recipe.predict_style().writes_files)
-    console.findings.add(no_effect(invocation->config, "out", "predictions go to standard output"));
-  if (!invocation->recipe.predict_style().prompt.empty()) {
-    hold_conversation(*invocation, console);
+  const auto predictor = commands::Predictor::load(*invocation, console);
+  if (!predictor) return;
+  if (style.prompt.empty()) {
+    const Predictions predictions = predictor->predict(expand_inputs(invocation->arguments));
+    console.result["predictions"] = predictions.json;
+    if (!console.as_json()) console.print(predictions.text);
     return;
   }
-  const std::vector<std::string> inputs = expand_inputs(invocation->arguments);
-  with_model(*invocation, console,
-             [&](const Request& request, const Json& spec, const Model& model, const nn::StepContext& context) {
-               const Predictions predictions = invocation->recipe.predict(request, spec, model, context, inputs);
-               request.result["predictions"] = predictions.json;
-               if (!console.as_json()) console.print(predictions.text);
-             });
+  console.result["predictions"] = Json::array();
+  converse(invocation->arguments, style.prompt, console, [&](const std::string& line) {
+    const Predictions answer = predictor->predict({&line, 1});
+    console.result["predictions"].push_back(answer.json.at(0));
+    console.print(answer.text);
+  });
+}
+
+void run_export(Words words, Console& console) {
+  auto invocation = read_model_words(words, console);
+  if (!invocation) return;
+  commands::export_model(*invocation, console);
+  const Json& result = console.result;
+  if (result.contains("file"))
+    console.print(fmt::format("wrote {}\n{}", result.at("file").get<std::string>(), describe_ports(result)));
 }
 
 }  // namespace candor::cli

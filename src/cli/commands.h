@@ -2,13 +2,17 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "cli/console.h"
+#include "commands/commands.h"
 
-// Each takes the words after its name. It ends early by adding an error, or by throwing.
+// The commands. Each takes the arguments after its name, and ends early by adding an error or by throwing.
 namespace candor::cli {
 
-using Words = std::span<const std::string>;
+using commands::Invocation;
+using commands::usage_fault;
+using commands::Words;
 
 void run_check(Words words, Console& console);
 void run_time(Words words, Console& console);
@@ -21,7 +25,7 @@ void run_doctor(Words words, Console& console);
 void run_explain(Words words, Console& console);
 void run_demo(Words words, Console& console);
 void run_completion(Words words, Console& console);
-// Replaces this process, unless it throws.
+// Implements `candor run`. It replaces this process, unless it throws.
 void run_guarded(Words words, Console& console);
 
 // The whole of --help for a command that takes a recipe.
@@ -36,8 +40,13 @@ struct Command {
   std::string (*more_help)(Words) = recipe_help;
 };
 
-std::span<const Command> commands();
+std::span<const Command> all_commands();
 
-Fault usage_fault(std::string message, std::string fix);
+// Runs `eval` on the weights that --weights names.
+void score_weights(Invocation& invocation, Console& console);
+
+// Returns the command's arguments. If train, check or time is given only a data path, the path is replaced by the
+// detected recipe and its flags, and a note says which. Throws Fault: layout-unknown or file-missing.
+std::vector<std::string> with_layout_spelt_out(Words command, Console& console);
 
 }  // namespace candor::cli

@@ -1,4 +1,4 @@
-// `completion`. The scripts in packaging/completions only show what `candor completion -- WORD...` offers.
+// The `completion` command. The scripts in packaging/completions only show what `candor completion -- WORD...` prints.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -24,7 +24,8 @@ constexpr auto kShellScripts = std::to_array<ShellScript>({
 #include "completions.inc"
 });
 
-// Writes a line for each candidate: the word, a tab and what it means. The line ":paths" asks the shell for files too.
+// Collects the candidates, one on each line: the word, a tab and its help. The line ":paths" asks the shell for files
+// too.
 class Offers {
  public:
   explicit Offers(std::string_view begun) : begun_(begun) {}
@@ -46,11 +47,11 @@ bool takes_recipe(const Command& command) { return command.more_help == recipe_h
 
 // The flags of `run` and `report` are parsed elsewhere. A test compares these with their help.
 const OptionTable& flags_of(const Command& command, Words typed) {
-  using enum Option::Type;
   static const OptionTable none;
-  static const OptionTable report = {.options = {{.name = "out", .type = File, .help = "the file for a comparison"}}};
+  static const OptionTable report = {
+      .options = {{.name = "out", .type = OptionType::File, .help = "the file for a comparison"}}};
   static const OptionTable guard = {
-      .options = {{.name = "findings", .type = File, .help = "save the findings there, as JSON"},
+      .options = {{.name = "findings", .type = OptionType::File, .help = "save the findings there, as JSON"},
                   {.name = "strict", .help = "stop the program at a silent fault too"},
                   {.name = "verify", .help = "compare each new shape of a kernel with a reference"}}};
   if (command.run == run_doctor) return doctor::options();
@@ -58,27 +59,27 @@ const OptionTable& flags_of(const Command& command, Words typed) {
   if (command.run == run_guarded) return guard;
   if (!takes_recipe(command)) return none;
   const Recipe* recipe = typed.empty() ? nullptr : recipe_meant_by(typed.front());
-  return recipe != nullptr ? recipe->options() : engine_options();
+  return recipe != nullptr ? recipe->options : engine_options();
 }
 
-// Null unless `word` is a flag that a value must follow.
-const Option* option_awaiting_value(const OptionTable& table, std::string_view word) {
+// Returns the option if `word` is a flag that takes a value, and otherwise null.
+const OptionInfo* option_awaiting_value(const OptionTable& table, std::string_view word) {
   if (!word.starts_with('-')) return nullptr;
   const Meaning meaning = meaning_of(table, word.substr(word.starts_with("--") ? 2 : 1));
   const bool awaits =
-      meaning.option != nullptr && meaning.option->type != Option::Type::Switch && meaning.implied_value.empty();
+      meaning.option != nullptr && meaning.option->type != OptionType::Switch && meaning.implied_value.empty();
   return awaits ? meaning.option : nullptr;
 }
 
-void offer_values(const Option& option, std::string_view before, Offers& offers) {
-  for (const std::string_view choice : option.choices) offers.add(fmt::format("{}{}", before, choice));
-  const bool is_text = option.type == Option::Type::Text && option.choices.empty();
-  if (option.type == Option::Type::File || is_text) offers.add_paths();
+void offer_values(const OptionInfo& option, std::string_view before, Offers& offers) {
+  for (const std::string& choice : option.choice_list()) offers.add(fmt::format("{}{}", before, choice));
+  const bool is_text = option.type == OptionType::Text && option.choices.empty();
+  if (option.type == OptionType::File || is_text) offers.add_paths();
 }
 
 void offer_flags(const OptionTable& table, Offers& offers) {
-  for (const Option& option : table.options) {
-    if (option.role != Option::Role::NoEffect) offers.add(fmt::format("--{}", option.name), option.help);
+  for (const OptionInfo& option : table.options) {
+    if (option.role != OptionRole::NoEffect) offers.add(fmt::format("--{}", option.name), option.help);
   }
   offers.add("--help", "list the flags");
 }
@@ -92,24 +93,24 @@ void offer_arguments(const Command& command, Words typed, Offers& offers) {
     for (const ShellScript& script : kShellScripts) offers.add(script.shell);
   } else if (command.run != run_doctor) {
     if (takes_recipe(command) && typed.empty()) {
-      for (const Recipe* recipe : recipes()) offers.add(recipe->name(), recipe->summary());
+      for (const Recipe* recipe : recipes()) offers.add(recipe->name, recipe->summary);
     }
     if (command.run != run_demo) offers.add_paths();
   }
 }
 
-// `typed` are the whole words after the command's name.
+// `typed` holds the complete words after the command's name.
 void offer_within(const Command& command, Words typed, Offers& offers) {
   const OptionTable& table = flags_of(command, typed);
   const std::string_view begun = offers.begun();
   if (std::ranges::count(typed, "--") > 0) {
     offers.add_paths();
   } else if (const size_t equals = begun.find('='); begun.starts_with('-') && equals != std::string_view::npos) {
-    if (const Option* option = option_awaiting_value(table, begun.substr(0, equals)))
+    if (const OptionInfo* option = option_awaiting_value(table, begun.substr(0, equals)))
       offer_values(*option, begun.substr(0, equals + 1), offers);
   } else if (begun.starts_with('-')) {
     offer_flags(table, offers);
-  } else if (const Option* option = typed.empty() ? nullptr : option_awaiting_value(table, typed.back())) {
+  } else if (const OptionInfo* option = typed.empty() ? nullptr : option_awaiting_value(table, typed.back())) {
     offer_values(*option, "", offers);
   } else {
     offer_arguments(command, typed, offers);
@@ -121,7 +122,7 @@ std::string offers_for(Words words) {
   Offers offers(words.back());
   Words typed = words.first(words.size() - 1);
   if (!typed.empty() && typed.front() == "help") typed = typed.subspan(1);
-  for (const Command& command : commands()) {
+  for (const Command& command : all_commands()) {
     if (typed.empty()) offers.add(command.name, command.summary);
     if (!typed.empty() && typed.front() == command.name) offer_within(command, typed.subspan(1), offers);
   }

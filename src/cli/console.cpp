@@ -12,18 +12,18 @@
 #include "diag/phrases.h"
 #include "diag/progress.h"
 #include "diag/render.h"
-#include "engine/stop_signal.h"
 #include "formats/finding_json.h"
 #include "formats/limits.h"
 #include "formats/text_file.h"
 #include "ranks/ranks.h"
+#include "ranks/stop_signal.h"
 
 namespace candor::cli {
 namespace {
 
 constexpr int64_t kMostShownOfACode = 10;
 
-// A line that is at fault for its encoding is still shown.
+// Decodes leniently if it must, so that a line with an encoding error can still be shown.
 TextFile excerpt_source(const std::string& file) {
   const std::string bytes = read_text_bytes(file);
   try {
@@ -42,7 +42,7 @@ RenderStyle terminal_style() {
               if (!files->contains(file)) files->emplace(file, excerpt_source(file));
               return std::string(files->at(file).line(line));
             } catch (const Fault&) {
-              return "";  // the finding stands without its excerpt
+              return "";  // the finding is shown without an excerpt
             }
           }};
 }
@@ -89,12 +89,12 @@ int Console::close() {
     object.update(result);
     std::puts(json_text(object).c_str());
   }
-  // Results that never arrived are no success, unless the reader chose to stop reading.
+  // A failure to write the results is an error, unless the reader closed the pipe.
   const bool is_lost = (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE;
   if (is_lost) say("error[write-failed]: standard output cannot be written");
   if (findings.has(Code::Usage)) return 2;
   if (findings.has(Code::Interrupted))
-    return 128 + (stop_signal() != 0 ? stop_signal() : SIGTERM);  // or another rank got it
+    return 128 + (stop_signal() != 0 ? stop_signal() : SIGTERM);  // 0 if another rank got it
   return findings.has_errors() || is_lost ? 1 : 0;
 }
 

@@ -1,5 +1,3 @@
-#include "cli/conversation.h"
-
 #include <poll.h>
 #include <unistd.h>
 
@@ -8,18 +6,20 @@
 #include <csignal>
 #include <cstdio>
 
-#include "engine/stop_signal.h"
+#include "cli/console.h"
 #include "formats/text_file.h"
+#include "ranks/stop_signal.h"
 
 namespace candor::cli {
 namespace {
 
-// A signal may go to another thread, and then does not end the wait.
+// poll() needs a timeout, because a signal that goes to another thread does not interrupt it.
 constexpr int kMillisecondsBetweenLooks = 100;
 
 class StandardInput {
  public:
-  // With its line end. Nothing at the end of input. Throws Fault: interrupted or file-unreadable.
+  // Returns the next line with its newline, or nullopt at the end of input. Throws Fault: interrupted or
+  // file-unreadable.
   std::optional<std::string> next_line() {
     while (!has_ended_ && pending_.find('\n') == std::string::npos) read_more();
     if (pending_.empty()) return std::nullopt;
@@ -56,61 +56,52 @@ bool names_file(const std::string& argument) {
          (argument.ends_with(".txt") && argument.find(' ') == std::string::npos);
 }
 
-class Conversation {
- public:
-  Conversation(Console& console, const std::function<void(const std::string&)>& answer)
-      : console_(console), answer_(answer) {}
+using Answer = std::function<void(const std::string& line)>;
 
-  // `lines_before` were read of the same source.
-  void answer_lines(const std::string& source, std::string_view bytes, int lines_before = 0) {
-    std::string text;
-    try {
-      text = TextFile::of_bytes(source, bytes).text();
-    } catch (const Fault& fault) {
-      Finding finding = fault.finding();
-      if (finding.where.line > 0) finding.where.line += lines_before;
-      throw Fault(finding);
-    }
-    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-      end = std::min(text.find('\n', start), text.size());
-      answer_(text.substr(start, end - start));
-    }
+// `lines_before` is the number of lines already read from this source.
+void answer_lines(const std::string& source, std::string_view bytes, int lines_before, const Answer& answer) {
+  std::string text;
+  try {
+    text = TextFile::of_bytes(source, bytes).text();
+  } catch (const Fault& fault) {
+    Finding finding = fault.finding();
+    if (finding.where.line > 0) finding.where.line += lines_before;
+    throw Fault(finding);
   }
-
-  void answer_standard_input(const std::string& prompt) {
-    const bool is_terminal = ::isatty(STDIN_FILENO) != 0;
-    StandardInput input;
-    try {
-      for (int lines = 0; std::ferror(stdout) == 0; ++lines) {
-        console_.show_findings();
-        if (is_terminal) std::fputs(prompt.c_str(), stderr);
-        auto line = input.next_line();
-        if (!line) break;
-        // UTF-16 can't be parted at a byte.
-        if (line->find('\0') != std::string::npos || line->starts_with("\xFF\xFE")) *line += input.rest();
-        answer_lines("-", *line, lines);
-      }
-    } catch (const Fault& fault) {
-      if (!is_terminal || fault.finding().code != Code::Interrupted || stop_signal() != SIGINT) throw;
-    }
-    if (is_terminal) std::fputs("\n", stderr);
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    answer(text.substr(start, end - start));
   }
+}
 
- private:
-  Console& console_;
-  const std::function<void(const std::string&)>& answer_;
-};
+void answer_standard_input(const std::string& prompt, Console& console, const Answer& answer) {
+  const bool is_terminal = ::isatty(STDIN_FILENO) != 0;
+  StandardInput input;
+  try {
+    for (int lines = 0; std::ferror(stdout) == 0; ++lines) {
+      console.show_findings();
+      if (is_terminal) std::fputs(prompt.c_str(), stderr);
+      auto line = input.next_line();
+      if (!line) break;
+      // UTF-16 can't be split at a newline byte, so it is read whole.
+      if (line->find('\0') != std::string::npos || line->starts_with("\xFF\xFE")) *line += input.rest();
+      answer_lines("-", *line, lines, answer);
+    }
+  } catch (const Fault& fault) {
+    if (!is_terminal || fault.finding().code != Code::Interrupted || stop_signal() != SIGINT) throw;
+  }
+  if (is_terminal) std::fputs("\n", stderr);
+}
 
 }  // namespace
 
 void converse(std::span<const std::string> arguments, const std::string& prompt, Console& console,
-              const std::function<void(const std::string& line)>& answer) {
-  Conversation conversation(console, answer);
+              const Answer& answer) {
   for (const std::string& argument : arguments) {
     if (argument == "-") {
-      conversation.answer_standard_input(prompt);
+      answer_standard_input(prompt, console, answer);
     } else if (names_file(argument)) {
-      conversation.answer_lines(argument, read_file(argument));
+      answer_lines(argument, read_file(argument), 0, answer);
     } else {
       answer(argument);
     }

@@ -10,7 +10,6 @@
 
 #include "diag/activity.h"
 #include "diag/render.h"
-#include "diag/signal_stack.h"
 #include "engine/failure.h"
 #include "formats/finding_json.h"
 #include "formats/json.h"
@@ -20,16 +19,16 @@ namespace {
 
 constexpr std::string_view kGap = "@CAUSE@";
 
-// A handler may not allocate, so the texts are made beforehand, with a gap for the cause.
-struct LastWords {
+// A signal handler must not allocate, so the messages are formatted in advance, with a placeholder for the cause.
+struct CrashMessage {
   std::string for_terminal;
   std::string as_json;
 };
-LastWords of_crash;
-LastWords of_exhaustion;
+CrashMessage of_crash;
+CrashMessage of_exhaustion;
 std::atomic_flag crashed;
 
-LastWords last_words(const Finding& finding, bool as_json) {
+CrashMessage report_fatal(const Finding& finding, bool as_json) {
   return {"\n" + render(finding, {}),
           as_json ? json_text({{"findings", Json::array({finding_json(finding)})}}) + "\n" : ""};
 }
@@ -55,9 +54,9 @@ void put_filled(int descriptor, std::string_view text, std::string_view what) {
 
 [[noreturn]] void report(std::string_view what) {
   while (crashed.test_and_set()) ::pause();  // another thread is reporting, and will end the process
-  // Libraries that are refused memory often abort or crash, in place of throwing.
+  // When an allocation fails, libraries often abort or crash instead of throwing.
   const bool is_exhausted = is_memory_exhausted();
-  const LastWords& words = is_exhausted ? of_exhaustion : of_crash;
+  const CrashMessage& words = is_exhausted ? of_exhaustion : of_crash;
   if (is_exhausted) what = "the system refused more memory";
   put_filled(STDERR_FILENO, words.for_terminal, what);
   put_filled(STDOUT_FILENO, words.as_json, what);
@@ -73,8 +72,8 @@ void on_signal(int number) {
 }  // namespace
 
 void report_crashes(bool as_json) {
-  of_crash = last_words(internal_error(std::string(kGap)), as_json);
-  of_exhaustion = last_words(out_of_memory(std::string(kGap)), as_json);
+  of_crash = report_fatal(internal_error(std::string(kGap)), as_json);
+  of_exhaustion = report_fatal(out_of_memory(std::string(kGap)), as_json);
 
   static const SignalStack signal_stack;
   struct sigaction action{};
@@ -82,7 +81,7 @@ void report_crashes(bool as_json) {
   action.sa_flags = SA_ONSTACK;
   for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) ::sigaction(number, &action, nullptr);
   std::set_terminate([] { report("an exception was not caught"); });
-  // These two become errors of the write that met them.
+  // Ignoring these two signals makes the write return an error instead.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 }

@@ -7,6 +7,7 @@
 
 #include "diag/phrases.h"
 #include "diag/render.h"
+#include "engine/eval/evaluate.h"
 #include "formats/json.h"
 
 namespace candor::cli {
@@ -14,7 +15,7 @@ namespace {
 
 std::string row(std::string_view label, std::string_view text) { return fmt::format("{:<8} {}\n", label, text); }
 
-// The outer layers, where they change the shape. --json has them all.
+// Lists the top-level layers that change the shape. --json has all the layers.
 std::string shape_rows(const Json& shapes) {
   std::string text;
   Json shown;
@@ -142,6 +143,26 @@ std::string describe_interval(const Json& result) {
   for (const auto& [name, ends] : result.at("interval").items())
     parts.push_back(fmt::format("{} {:.3g} to {:.3g}", printable(name), ends[0].get<double>(), ends[1].get<double>()));
   return fmt::format("95% interval: {}\n", fmt::join(parts, ", "));
+}
+
+std::string describe_metrics(const Recipe& recipe, const Json& metrics) {
+  return recipe.explain_metrics != nullptr ? recipe.explain_metrics(metrics) : metrics_text(metrics);
+}
+
+std::string describe_ports(const Json& result) {
+  std::string text;
+  for (const std::string side : {"input", "output"}) {
+    for (const Json& port : result.value(side + "s", Json::array())) {
+      std::vector<std::string> axes;
+      for (const Json& axis : port.at("shape"))
+        axes.push_back(axis.is_string() ? axis.get<std::string>() : axis.dump());
+      text += printable(fmt::format("  {:<6}  {}  {} [{}]: {}", side, port.at("name").get<std::string>(),
+                                    port.at("type").get<std::string>(), fmt::join(axes, ", "),
+                                    port.at("meaning").get<std::string>()));
+      text += '\n';
+    }
+  }
+  return text;
 }
 
 }  // namespace candor::cli

@@ -1,5 +1,4 @@
-#include "cli/layout.h"
-
+// Recognises the recipe and its flags from the path of some data.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,17 +6,20 @@
 #include <cctype>
 #include <map>
 
+#include "cli/commands.h"
 #include "cli/recipes.h"
 #include "config/config_file.h"
 #include "config/flags.h"
 #include "diag/phrases.h"
-#include "engine/run_folder.h"
-#include "formats/glance.h"
+#include "engine/options.h"
+#include "engine/run/run_folder.h"
+#include "formats/paths.h"
+#include "formats/sniff.h"
 
 namespace candor::cli {
 namespace {
 
-// An archive unpacks into a folder of its own, and a project keeps its data in one.
+// Data is often nested: an archive unpacks into a folder of its own, and a project keeps its data in a subfolder.
 constexpr int kLevelsSearched = 2;
 constexpr size_t kMostFoldersSearched = 64;
 constexpr size_t kMostCommandsOffered = 6;
@@ -28,12 +30,12 @@ Candidates candidates_for(const Recipe* typed) {
   return typed != nullptr ? Candidates{typed} : Candidates(recipes().begin(), recipes().end());
 }
 
-// What one recipe makes of one place.
-struct Sighting {
+// The layout that one recipe detects at one path.
+struct Match {
   const Recipe* recipe = nullptr;
   Path path;
   std::optional<Layout> layout;
-  Finding doubt;  // if there is no layout
+  Finding doubt;  // why there is no layout
 };
 
 std::string for_a_shell(const std::string& word) {
@@ -48,43 +50,49 @@ std::string for_a_shell(const std::string& word) {
 }
 
 std::string command_text(std::string_view command, const Recipe& recipe, Words words) {
-  std::string text = fmt::format("`candor {} {}", command, recipe.name());
+  std::string text = fmt::format("`candor {} {}", command, recipe.name);
   for (const std::string& word : words) text += " " + for_a_shell(word);
   return text + "`";
 }
 
-// Those that are nearest to `path`.
-std::vector<Sighting> sightings_at(const Path& path, const Candidates& candidates) {
-  std::vector<Sighting> sightings;
+// Searches breadth-first from `path`, and returns the matches at the shallowest level that has any.
+std::vector<Match> matches_at(const Path& path, const Candidates& candidates) {
+  std::vector<Match> matches;
+  std::vector<Match> fallbacks;
+  int fallback_level = 0;
   std::vector<Path> places = {path};
-  for (int level = 0; level <= kLevelsSearched && sightings.empty(); ++level) {
+  for (int level = 0; level <= kLevelsSearched && matches.empty(); ++level) {
     std::vector<Path> below;
     for (const Path& place : places) {
       for (const Recipe* recipe : candidates) {
         try {
-          if (auto layout = recipe->recognise(place)) sightings.push_back({recipe, place, std::move(layout)});
+          std::optional<Layout> layout = recipe->recognise != nullptr ? recipe->recognise(place) : std::nullopt;
+          if (layout && (level == fallback_level || !layout->is_fallback || fallbacks.empty())) {
+            if (layout->is_fallback) fallback_level = level;
+            (layout->is_fallback ? fallbacks : matches).push_back({recipe, place, std::move(layout)});
+          }
         } catch (const Fault& fault) {
-          sightings.push_back({.recipe = recipe, .path = place, .doubt = fault.finding()});
+          matches.push_back({.recipe = recipe, .path = place, .doubt = fault.finding()});
         }
       }
-      if (sightings.empty()) std::ranges::copy(glance_at(place).folders, std::back_inserter(below));
+      if (matches.empty()) std::ranges::copy(sniff(place).folders, std::back_inserter(below));
     }
     if (below.size() > kMostFoldersSearched) break;
     places = std::move(below);
   }
-  return sightings;
+  return matches.empty() ? fallbacks : matches;
 }
 
-// "2 folders ('a' and 'b'), 5 .tif files and 1 .txt file".
+// Returns text such as "2 folders ('a' and 'b'), 5 .tif files and 1 .txt file".
 std::string contents_text(const Path& folder) {
-  const Glance glance = glance_at(folder);
+  const FolderSample contents = sniff(folder);
   std::vector<std::string> parts;
   std::vector<std::string> names;
-  names.reserve(glance.folders.size());
-  for (const Path& inner : glance.folders) names.push_back(inner.filename());
+  names.reserve(contents.folders.size());
+  for (const Path& inner : contents.folders) names.push_back(inner.filename());
   if (!names.empty()) parts.push_back(fmt::format("{} ({})", counted(std::ssize(names), "folder"), quoted_list(names)));
   std::map<std::string, int64_t> counts;
-  for (const Path& file : glance.files) ++counts[folded_extension(file)];
+  for (const Path& file : contents.files) ++counts[folded_extension(file)];
   std::vector<std::pair<std::string, int64_t>> kinds(counts.begin(), counts.end());
   std::ranges::stable_sort(kinds, std::greater(), [](const auto& kind) { return kind.second; });
   kinds.resize(std::min<size_t>(kinds.size(), 4));
@@ -94,17 +102,16 @@ std::string contents_text(const Path& folder) {
 }
 
 // A recipe's table starts with the flag that names its data.
-const Option& data_option_of(const Recipe& recipe) { return recipe.options().options.front(); }
+const OptionInfo& data_option_of(const Recipe& recipe) { return recipe.options.options.front(); }
 
 Fault nothing_recognised(std::string_view command, const Path& path) {
-  std::error_code error;
-  const bool is_folder = std::filesystem::is_directory(path, error);
-  if (is_folder && (std::filesystem::directory_iterator(path, error), error)) throw_unreadable(path, error.value());
+  if (std::error_code error; is_folder(path) && (std::filesystem::directory_iterator(path, error), error))
+    throw_unreadable(path, error.value());
   Finding finding{
       .code = Code::LayoutUnknown,
       .where = {.file = path.string()},
       .message = fmt::format("'{}' is in no layout that candor knows", path.string()),
-      .cause = is_folder ? "it holds " + contents_text(path) : "",
+      .cause = is_folder(path) ? "it holds " + contents_text(path) : "",
       .fix = fmt::format("arrange it as one of these; `candor {} RECIPE {}` says what it lacks for that one", command,
                          for_a_shell(path))};
   if (const Recipe* own = find_recipe(stored_recipe(RunPaths{path}.config()))) {
@@ -115,48 +122,49 @@ Fault nothing_recognised(std::string_view command, const Path& path) {
   }
   for (const Recipe* recipe : recipes()) {
     const std::string_view help = data_option_of(*recipe).help;
-    finding.related.push_back({{}, fmt::format("{} takes {}", recipe->name(), help.substr(0, help.find(';')))});
+    finding.related.push_back({{}, fmt::format("{} takes {}", recipe->name, help.substr(0, help.find(';')))});
   }
   return Fault(std::move(finding));
 }
 
-Fault several_recognised(std::string_view command, const Path& path, std::span<const Sighting> sightings) {
-  std::vector<std::string> commands;
+Fault several_recognised(std::string_view command, const Path& path, std::span<const Match> matches) {
+  std::vector<std::string> lines;
   Finding finding{.code = Code::LayoutUnknown,
                   .where = {.file = path.string()},
-                  .message = fmt::format("'{}' can be read in {} ways", path.string(), sightings.size())};
-  for (const Sighting& seen : sightings.first(std::min(sightings.size(), kMostCommandsOffered))) {
-    commands.push_back(command_text(command, *seen.recipe, std::vector<std::string>{seen.path}));
+                  .message = fmt::format("'{}' can be read in {} ways", path.string(), matches.size())};
+  for (const Match& seen : matches.first(std::min(matches.size(), kMostCommandsOffered))) {
+    lines.push_back(command_text(command, *seen.recipe, std::vector<std::string>{seen.path}));
     finding.related.push_back({{}, seen.layout ? seen.layout->reason : seen.doubt.message});
   }
-  finding.fix = fmt::format("type one{}: {}", commands.size() < sightings.size() ? ", such as" : " of these",
-                            fmt::join(commands, ", "));
+  finding.fix =
+      fmt::format("type one{}: {}", lines.size() < matches.size() ? ", such as" : " of these", fmt::join(lines, ", "));
   return Fault(std::move(finding));
 }
 
-// It has a layout.
-Sighting only_sighting(std::string_view command, const Path& path, const Recipe* typed) {
-  const std::vector<Sighting> sightings = sightings_at(path, candidates_for(typed));
-  if (sightings.empty() && typed == nullptr) throw nothing_recognised(command, path);
-  if (sightings.empty()) {  // the recipe's own check will say what it lacks
+// Returns the single match, which always has a layout, or throws.
+Match only_match(std::string_view command, const Path& path, const Recipe* typed) {
+  const std::vector<Match> matches = matches_at(path, candidates_for(typed));
+  if (matches.empty() && typed == nullptr) throw nothing_recognised(command, path);
+  if (matches.empty()) {  // the recipe's own check will say what it lacks
     return {typed, path,
             Layout{.flags = {fmt::format("--{}", data_option_of(*typed).name), path},
                    .reason = fmt::format("'{}' is in none of the usual layouts", path.string())}};
   }
-  if (sightings.size() > 1) throw several_recognised(command, path, sightings);
-  if (!sightings.front().layout) throw Fault(sightings.front().doubt);
-  return sightings.front();
+  if (matches.size() > 1) throw several_recognised(command, path, matches);
+  if (!matches.front().layout) throw Fault(matches.front().doubt);
+  return matches.front();
 }
 
 std::optional<std::vector<std::string>> loose_words(Words words, const Recipe& recipe, bool& names_data) {
-  Config config(recipe.options());
+  Config config(recipe.options);
   Findings misuses;
   std::vector<std::string> loose = read_flags(words, config, misuses);
-  names_data = config.has(data_option_of(recipe).name) || config.has("config");
+  names_data = config.has(data_option_of(recipe)) || config.has(opt::kConfig);
   return misuses.has_errors() ? std::nullopt : std::optional(loose);
 }
 
-// The first word, if it is no flag; else the one word that belongs to none, unless a flag names the data already.
+// Finds the data path among the arguments. It is the first one, if that is not a flag. Otherwise it is the only
+// positional argument, unless a flag already names the data.
 std::optional<size_t> place_of_data(Words words, const Candidates& candidates) {
   if (words.empty()) return std::nullopt;
   if (!words.front().starts_with('-')) return 0;
@@ -188,16 +196,16 @@ std::vector<std::string> with_layout_spelt_out(Words command, Console& console) 
     throw_unreadable(path, error ? error.value() : ENOENT);
   }
 
-  const Sighting seen = only_sighting(name, path, typed);
-  const auto& [flags, reason] = seen.layout.value();
+  const Match seen = only_match(name, path, typed);
+  const auto& [flags, reason, is_fallback] = seen.layout.value();
   console.findings.add({.code = Code::DefaultsChosen,
                         .message = "this is taken as " + command_text(name, *seen.recipe, flags),
                         .cause = reason});
   console.show_findings();
-  console.result["recipe"] = seen.recipe->name();
+  console.result["recipe"] = seen.recipe->name;
 
-  // Flags that were typed come last, and so win.
-  words = {seen.recipe->name()};
+  // The user's flags come last, so they win.
+  words = {seen.recipe->name};
   std::ranges::copy(flags, std::back_inserter(words));
   std::ranges::copy(rest.first(*place), std::back_inserter(words));
   std::ranges::copy(rest.subspan(*place + 1), std::back_inserter(words));

@@ -1,11 +1,12 @@
-// `explain` and `report`.
+// The `explain` and `report` commands.
 #include <fmt/format.h>
 
 #include "cli/commands.h"
 #include "diag/catalogue.h"
 #include "diag/phrases.h"
 #include "engine/options.h"
-#include "engine/output_policy.h"
+#include "engine/run/output_policy.h"
+#include "formats/paths.h"
 #include "report/report.h"
 
 namespace candor::cli {
@@ -63,13 +64,12 @@ void run_report(Words words, Console& console) {
   if (out && (out->empty() || runs.size() == 1))
     throw usage_fault("--out names the file for a comparison of several runs", "one run's page is RUN/report.html");
   Path page = out.value_or("comparison.html");
-  if (std::error_code ignored; !page.has_filename() || std::filesystem::is_directory(page, ignored))
-    page /= "comparison.html";
+  if (!page.has_filename() || is_folder(page)) page /= "comparison.html";
   if (runs.size() == 1) {
     page = report::write_report(runs.front());
   } else {
     Config config(engine_options());
-    config.choose("overwrite", overwrites);
+    config.choose(opt::kOverwrite, overwrites);
     if (!report::is_comparison(page)) OutputPolicy(config).claim(page);
     report::write_comparison(page, runs);
   }

@@ -7,14 +7,14 @@
 
 #include "cli/commands.h"
 #include "cli/crash.h"
-#include "cli/layout.h"
 #include "cli/ranks.h"
+#include "cli/recipes.h"
 #include "diag/phrases.h"
+#include "engine/check/side_process.h"
 #include "engine/failure.h"
 #include "engine/machine.h"
-#include "engine/side_process.h"
-#include "engine/stop_signal.h"
 #include "ranks/ranks.h"
+#include "ranks/stop_signal.h"
 
 namespace candor::cli {
 namespace {
@@ -51,7 +51,7 @@ std::string general_help() {
          recipe_help({});
 }
 
-// The words that follow are another program's, or a line that is still being typed.
+// Whether the remaining arguments belong to another program, or to a command line that is being completed.
 bool has_foreign_words(Words words) {
   return !words.empty() && (words[0] == "run" || (words[0] == "completion" && words.size() > 1 && words[1] == "--"));
 }
@@ -88,15 +88,12 @@ void dispatch(Words words, Console& console) {
 
 }  // namespace
 
-std::span<const Command> commands() { return kCommands; }
+std::span<const Command> all_commands() { return kCommands; }
 
-Fault usage_fault(std::string message, std::string fix) {
-  return Fault({.code = Code::Usage, .message = std::move(message), .fix = std::move(fix)});
-}
-
-int run_program(int argc, char** argv) {
+int run_program(int argc, char** argv, const std::vector<const Recipe*>& own_recipes) {
+  for (const Recipe* recipe : own_recipes) add_recipe(*recipe);
   std::vector<std::string> words(argv + 1, argv + argc);
-  // `run` hands its words, its signals and its process to another program.
+  // `run` hands its arguments, its signals and its process to another program.
   const bool is_own_work = !has_foreign_words(words);
   const bool as_json = is_own_work && std::erase(words, "--json") > 0;
   if (is_own_work) {

@@ -9,13 +9,12 @@
 #include "config/flags.h"
 #include "diag/progress.h"
 #include "diag/render.h"
-#include "engine/agreement.h"
-#include "engine/failure.h"
 #include "engine/options.h"
-#include "engine/stop_signal.h"
+#include "engine/train/agreement.h"
 #include "formats/finding_json.h"
 #include "ranks/children.h"
 #include "ranks/ranks.h"
+#include "ranks/stop_signal.h"
 
 namespace candor::cli {
 namespace {
@@ -29,30 +28,30 @@ void put_all(int descriptor, std::string_view text) {
     written = ::write(descriptor, text.data(), text.size());
 }
 
-// For when rank 0, or its main thread, can't speak.
-void say_last_words(const Finding& finding, bool as_json) {
+// Prints an error directly, for when rank 0 or its main thread can't.
+void print_fatal(const Finding& finding, bool as_json) {
   put_all(STDERR_FILENO, "\n" + render(finding, {}) + "\n");
   if (as_json) put_all(real_output, json_text({{"findings", Json::array({finding_json(finding)})}}) + "\n");
 }
 
 std::optional<ranks::Placement> launchers_placement(const Config& config) {
-  return ranks::placement_from_environment(config.has("rendezvous") ? config.text("rendezvous") : "");
+  return ranks::placement_from_environment(config.get(opt::kRendezvous).value_or(""));
 }
 
 void join_at(const ranks::Placement& placement, const Config& config, bool as_json) {
-  const auto last_words = [as_json](const Finding& finding) { say_last_words(finding, as_json); };
-  ranks::join(placement, {build_name(), config.number("rank-timeout"), throw_if_stopped, last_words});
+  const auto report_fatal = [as_json](const Finding& finding) { print_fatal(finding, as_json); };
+  ranks::join(placement, {build_name(), config.value(opt::kRankTimeout), throw_if_stopped, report_fatal});
 }
 
 int own_rank_count(const Config& config) {
   const auto listed = static_cast<int>(listed_gpus(config).size());
-  const int count = config.has("nproc") ? static_cast<int>(config.integer("nproc")) : std::max(listed, 1);
+  const auto count = static_cast<int>(config.get(opt::kNproc).value_or(std::max(listed, 1)));
   if (listed > 0 && count > listed)
-    throw usage_fault(
-        fmt::format("{} asks for more ranks than {} has GPUs", config.as_typed("nproc"), config.as_typed("gpus")),
-        "leave out --nproc");
-  if (count > 1 && listed == 0 && config.text("device").starts_with("cuda:"))
-    throw usage_fault(fmt::format("{} would put all ranks on one GPU", config.as_typed("device")),
+    throw usage_fault(fmt::format("{} asks for more ranks than {} has GPUs", config.as_written(opt::kNproc),
+                                  config.as_written(opt::kGpus)),
+                      "leave out --nproc");
+  if (count > 1 && listed == 0 && config.value(opt::kDevice).starts_with("cuda:"))
+    throw usage_fault(fmt::format("{} would put all ranks on one GPU", config.as_written(opt::kDevice)),
                       "list them, as in --gpus 0,1");
   return count;
 }
@@ -73,7 +72,7 @@ void be_quiet_unless_first() {
 void join_ranks(std::string_view command, Words words, const Config& config, const Console& console) {
   if (ranks::count() > 1) return;
   std::optional<ranks::Placement> placement = launchers_placement(config);
-  if (placement && placement->store_descriptor < 0 && config.has("nproc"))
+  if (placement && placement->store_descriptor < 0 && config.has(opt::kNproc))
     throw usage_fault(fmt::format("--nproc starts ranks, but a launcher has started {} already", placement->count),
                       "leave it out");
   if (const int count = own_rank_count(config); !placement && count > 1) {
@@ -85,7 +84,7 @@ void join_ranks(std::string_view command, Words words, const Config& config, con
   if (!placement) return;
   has_tried_to_join = true;
   join_at(*placement, config, console.as_json());
-  require_same_flags(config, FlagsCompared::Typed);
+  require_same_flags(config, FlagsCompared::Explicit);
 }
 
 void leave_ranks(Words words, const Console& console) {
@@ -93,7 +92,8 @@ void leave_ranks(Words words, const Console& console) {
   auto fault = std::ranges::find_if(findings, [](const Finding& finding) {
     return severity_of(finding) == Severity::Error || finding.code == Code::Interrupted;
   });
-  // A rank whose flags are at fault still joins: or all would print the same, or the others would wait for it.
+  // A rank with bad flags still joins. Otherwise every rank would print the same error, or the others would wait for
+  // it.
   if (!has_tried_to_join && fault != findings.end()) {
     try {
       Config config(engine_options());
@@ -104,8 +104,8 @@ void leave_ranks(Words words, const Console& console) {
     }
   }
   if (!is_follower) return;
-  if (ranks::count() > 1) ranks::resign(fault == findings.end() ? std::nullopt : std::optional(*fault));
-  if (fault != findings.end()) say_last_words(*fault, console.as_json());
+  if (ranks::count() > 1) ranks::report_and_exit(fault == findings.end() ? std::nullopt : std::optional(*fault));
+  if (fault != findings.end()) print_fatal(*fault, console.as_json());
   std::_Exit(fault == findings.end() ? 0 : fault->code == Code::Usage ? 2 : 1);
 }
 

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "cli/invocation.h"
+#include "cli/commands.h"
 
-// How a command becomes one of several ranks. Only rank 0 prints.
+// Starts and ends the ranks of a distributed command. Only rank 0 prints.
 namespace candor::cli {
 
-// Before a command that ranks can share prints anything.
+// Silences every rank but rank 0. Call it before a distributed command prints anything.
 void be_quiet_unless_first();
 
-// Starts the ranks that the flags ask for, with this command and its words, or joins those of a launcher. It does
-// nothing the second time. Throws Fault: usage, rank-lost or rank-mismatch.
+// Starts the ranks that the flags ask for, each with this command line, or joins those of a launcher. A second call
+// does nothing. Throws Fault: usage, rank-lost or rank-mismatch.
 void join_ranks(std::string_view command, Words words, const Config& config, const Console& console);
 
-// After the command. Only rank 0 returns: the others hand it their fault, and end with it.
+// Call this after the command. Only rank 0 returns: the others send it their error, if any, and exit with it.
 void leave_ranks(Words words, const Console& console);
 
 }  // namespace candor::cli

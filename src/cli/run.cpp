@@ -1,4 +1,4 @@
-// `run`. The launcher is python/candor/launch.py, which also serves those who have only the Python package.
+// The `run` command. The launcher is python/candor/launch.py, which also works with only the Python package installed.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -22,7 +22,7 @@ void run_guarded(Words words, Console& /*console*/) {
   }
   ::setenv("CANDOR_GUARD_PREBUILT", (prefix / "lib/candor").c_str(), /*replace=*/0);
 
-  // The program's own Python is sure to be new enough for torch, and so for the launcher.
+  // Prefer the command's own Python, which is new enough for torch and so for the launcher.
   std::vector<std::string> pythons = {"python3", "python"};
   const auto dashes = std::ranges::find(words, "--");
   if (words.end() - dashes > 1 && fs::path(dashes[1]).filename().string().starts_with("python")) {

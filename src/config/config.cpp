@@ -6,22 +6,28 @@
 
 namespace candor {
 
-const Option& Config::option(std::string_view name) const {
-  const Option* found = table_.find(name);
-  if (found == nullptr) throw std::logic_error(fmt::format("there is no option '{}'", name));
-  return *found;
+const OptionInfo& Config::row_of(const OptionInfo& option) const {
+  const OptionInfo* row = table_.find(option.name);
+  if (row == nullptr) throw std::logic_error(fmt::format("there is no option '{}'", option.name));
+  return *row;
 }
 
-void Config::set(std::string_view name, Entry entry) { entries_[std::string(option(name).name)] = std::move(entry); }
+void Config::set(const OptionInfo& option, Entry entry) {
+  entries_[std::string(row_of(option).name)] = std::move(entry);
+}
 
-void Config::forget(std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    if (!typed(name)) erase(name);
+void Config::forget(const OptionInfo& option) {
+  if (!is_explicit(option)) erase(option);
+}
+
+void Config::forget_data() {
+  for (const OptionInfo& option : table_.options) {
+    if (option.describes_data) forget(option);
   }
 }
 
-void Config::choose(std::string_view name, OptionValue value) {
-  if (!entries_.contains(name)) set(name, {.value = std::move(value), .origin = origin(name), .typed = false});
+void Config::choose_any(const OptionInfo& option, OptionValue value) {
+  if (!entries_.contains(option.name)) set(option, {std::move(value), origin(option), /*is_explicit=*/false});
 }
 
 void Config::fill_from(const Config& base) {
@@ -30,32 +36,38 @@ void Config::fill_from(const Config& base) {
   }
 }
 
-bool Config::typed(std::string_view name) const {
-  const auto found = entries_.find(option(name).name);
-  return found != entries_.end() && found->second.typed;
+bool Config::is_explicit(const OptionInfo& option) const {
+  const auto found = entries_.find(row_of(option).name);
+  return found != entries_.end() && found->second.is_explicit;
 }
 
-bool Config::has(std::string_view name) const { return !option(name).fallback.empty() || entries_.contains(name); }
-
-Origin Config::origin(std::string_view name) const {
-  const auto found = entries_.find(name);
-  return found != entries_.end() ? found->second.origin : Origin{.flag = fmt::format("--{}", name)};
+bool Config::has(const OptionInfo& option) const {
+  return !row_of(option).fallback.empty() || entries_.contains(option.name);
 }
 
-std::string Config::as_typed(std::string_view name) const {
-  if (option(name).type == Option::Type::Switch) return origin(name).flag;
-  return fmt::format("{} {}", origin(name).flag, value_text(value(name)));
+Origin Config::origin(const OptionInfo& option) const {
+  const auto found = entries_.find(option.name);
+  return found != entries_.end() ? found->second.origin : Origin{.flag = fmt::format("--{}", option.name)};
 }
 
-OptionValue Config::value(std::string_view name) const {
-  if (const auto found = entries_.find(name); found != entries_.end()) return found->second.value;
-  if (!has(name)) throw std::logic_error(fmt::format("option '{}' has no value", name));
-  return parse_value(option(name), option(name).fallback, origin(name));
+std::string Config::as_written(const OptionInfo& option) const {
+  if (option.type == OptionType::Switch) return origin(option).flag;
+  return fmt::format("{} {}", origin(option).flag, value_text(any_value(option)));
 }
 
-std::optional<Sourced<Path>> Config::path(std::string_view name) const {
-  if (!has(name)) return std::nullopt;
-  return Sourced<Path>{text(name), origin(name)};
+OptionValue Config::any_value(const OptionInfo& option) const {
+  if (const auto found = entries_.find(option.name); found != entries_.end()) return found->second.value;
+  if (!has(option)) throw std::logic_error(fmt::format("option '{}' has no value", option.name));
+  return parse_value(row_of(option), row_of(option).fallback, origin(option));
+}
+
+std::optional<Sourced<Path>> Config::path(const FileOption& option) const {
+  if (!has(option)) return std::nullopt;
+  return Sourced<Path>{value(option), origin(option)};
+}
+
+Origin Config::file_origin(const FileOption& option) const {
+  return {.file = value(option), .flag = origin(option).flag};
 }
 
 }  // namespace candor

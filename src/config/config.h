@@ -10,14 +10,14 @@
 
 namespace candor {
 
-// The options of one command. A value was typed (as a flag or a TOML key), or chosen by candor to suit the data,
-// or else is the table's fallback. Asking for a name that the table lacks is a bug, and throws std::logic_error.
+// The options of one command. A value is explicit (the user gave it, as a flag or a TOML key), chosen by candor to suit
+// the data, or the option's default. Using an option that is not in the table throws std::logic_error.
 class Config {
  public:
   struct Entry {
     OptionValue value;
-    Origin origin;  // `flag` is spelt as it was typed
-    bool typed = true;
+    Origin origin;  // `flag` is spelt as the user spelt it
+    bool is_explicit = true;
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
@@ -26,40 +26,57 @@ class Config {
   [[nodiscard]] const OptionTable& table() const { return table_; }
   [[nodiscard]] const Entries& entries() const { return entries_; }
 
-  void set(std::string_view name, Entry entry);
-  void erase(std::string_view name) { entries_.erase(std::string(name)); }
-  // Erases those that were not typed, such as what a run stored about its own data.
-  void forget(std::initializer_list<std::string_view> names);
-  // Takes effect only if nothing was typed or chosen yet.
-  void choose(std::string_view name, OptionValue value);
-  // Takes from `base` what this lacks and has a row for.
+  void set(const OptionInfo& option, Entry entry);
+  void erase(const OptionInfo& option) { entries_.erase(std::string(option.name)); }
+  // Erases the value unless it is explicit.
+  void forget(const OptionInfo& option);
+  // Calls forget() on every option that describes the data. It is used when a command gives a stored run other data.
+  void forget_data();
+  // Sets a default that suits the data. It does nothing if a value was given or chosen already.
+  template <class T>
+  void choose(const Option<T>& option, std::type_identity_t<T> value) {
+    choose_any(option, std::move(value));
+  }
+  void choose_any(const OptionInfo& option, OptionValue value);
+  // Copies from `base` each value that this config lacks.
   void fill_from(const Config& base);
 
-  [[nodiscard]] bool typed(std::string_view name) const;
+  [[nodiscard]] bool is_explicit(const OptionInfo& option) const;
   // Whether there is a value from any source.
-  [[nodiscard]] bool has(std::string_view name) const;
-  [[nodiscard]] Origin origin(std::string_view name) const;
-  // "--n_classes 51", for messages.
-  [[nodiscard]] std::string as_typed(std::string_view name) const;
+  [[nodiscard]] bool has(const OptionInfo& option) const;
+  [[nodiscard]] Origin origin(const OptionInfo& option) const;
+  // The flag and its value as the user wrote them, such as "--n_classes 51", for messages.
+  [[nodiscard]] std::string as_written(const OptionInfo& option) const;
 
-  [[nodiscard]] OptionValue value(std::string_view name) const;
-  [[nodiscard]] bool is_on(std::string_view name) const { return has(name) && std::get<bool>(value(name)); }
-  [[nodiscard]] int64_t integer(std::string_view name) const { return std::get<int64_t>(value(name)); }
-  [[nodiscard]] double number(std::string_view name) const { return std::get<double>(value(name)); }
-  [[nodiscard]] std::string text(std::string_view name) const { return std::get<std::string>(value(name)); }
-  [[nodiscard]] std::vector<int64_t> integers(std::string_view name) const {
-    return std::get<std::vector<int64_t>>(value(name));
+  // These two throw std::logic_error if the option has no value.
+  template <class T>
+  [[nodiscard]] T value(const Option<T>& option) const {
+    return std::get<T>(any_value(option));
   }
-  [[nodiscard]] std::optional<Sourced<Path>> path(std::string_view name) const;
+  [[nodiscard]] OptionValue any_value(const OptionInfo& option) const;
+
+  template <class T>
+  [[nodiscard]] std::optional<T> get(const Option<T>& option) const {
+    return has(option) ? std::optional(value(option)) : std::nullopt;
+  }
+  template <class T>
+  [[nodiscard]] std::optional<Sourced<T>> sourced(const Option<T>& option) const {
+    return has(option) ? std::optional(Sourced<T>{value(option), origin(option)}) : std::nullopt;
+  }
+  [[nodiscard]] bool is_on(const Option<bool>& option) const { return has(option) && value(option); }
+  [[nodiscard]] std::optional<Sourced<Path>> path(const FileOption& option) const;
+  // The origin of a file option: the file that it names, and its flag.
+  [[nodiscard]] Origin file_origin(const FileOption& option) const;
 
  private:
-  [[nodiscard]] const Option& option(std::string_view name) const;
+  // A recipe may replace a shared option's row, to give it another default.
+  [[nodiscard]] const OptionInfo& row_of(const OptionInfo& option) const;
 
   OptionTable table_;
   Entries entries_;
 };
 
-// "hf:OWNER/NAME" stands where a path may, but is none.
+// Whether `text` names a model on the hub ("hf:OWNER/NAME") instead of a path.
 inline bool is_hub_name(std::string_view text) { return text.starts_with("hf:"); }
 
 }  // namespace candor

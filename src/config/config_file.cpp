@@ -5,11 +5,12 @@
 #include <toml++/toml.h>
 
 #include <fstream>
+#include <ranges>
 #include <sstream>
 
 #include "config/flags.h"
 #include "formats/limits.h"
-#include "formats/spelling.h"
+#include "formats/paths.h"
 #include "formats/unicode.h"
 
 namespace candor {
@@ -45,7 +46,7 @@ toml::table parse(const Path& path) {
   return document;
 }
 
-// As it would be typed after a flag.
+// Formats a TOML value as it would be written on the command line.
 std::string text_of(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
@@ -72,47 +73,34 @@ void read_table(const toml::table& table, const Path& path, bool typed, Config& 
   }
 }
 
-bool is_path(const Config& config, std::string_view name) {
-  return config.table().find(name)->type == Option::Type::File && !is_hub_name(config.text(name));
+bool is_path(const Config& config, const OptionInfo& option) {
+  return option.type == OptionType::File && !is_hub_name(config.value(FileOption(option)));
 }
 
-OptionValue stored_value(const Config& config, std::string_view name) {
-  if (!is_path(config, name)) return config.value(name);
-  Path path = std::filesystem::absolute(config.text(name));
-  // The last name stays: a link's own name may say what kind of file it is.
+OptionValue stored_value(const Config& config, const OptionInfo& option) {
+  if (!is_path(config, option)) return config.any_value(option);
+  Path path = std::filesystem::absolute(config.value(FileOption(option)));
+  // The last component is not resolved, because a symlink's own name may tell the file's format.
   if (!path.has_filename()) path = path.parent_path();
   std::error_code error;
   const Path folder = std::filesystem::weakly_canonical(path.parent_path(), error);
   return with_bytes_escaped((error ? path : (folder / path.filename()).lexically_normal()).string());
 }
 
-void insert(toml::table& table, const std::string& name, const OptionValue& value) {
-  std::visit(
-      [&]<class T>(const T& held) {
-        if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
-          toml::array list;
-          for (const int64_t item : held) list.push_back(item);
-          table.insert(name, list);
-        } else {
-          table.insert(name, held);
-        }
-      },
-      value);
+std::string toml_text(const toml::node& node) {
+  std::ostringstream text;
+  text << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
+  return text.str();
 }
 
-// toml++ prints 0.1 with seventeen digits.
-std::string lines_of(const toml::table& table) {
-  std::ostringstream text;
-  for (const auto& [key, node] : table) {
-    text << key.str() << " = ";
-    if (node.is_floating_point()) {
-      text << text_of(node);
-    } else {
-      text << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
-    }
-    text << '\n';
-  }
-  return text.str();
+// Numbers are not left to toml++, because it prints 0.1 with seventeen digits.
+std::string setting_text(const OptionValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return toml_text(toml::value<std::string>(*text));
+  const auto* items = std::get_if<std::vector<int64_t>>(&value);
+  if (items == nullptr) return value_text(value);
+  toml::array list;
+  for (const int64_t item : *items) list.push_back(item);
+  return toml_text(list);
 }
 
 }  // namespace
@@ -123,23 +111,24 @@ Config read_config_file(const Path& path, const OptionTable& table, Findings& fi
   if (const toml::table* chosen = document["chosen"].as_table()) read_table(*chosen, path, false, config, findings);
   read_table(document, path, true, config, findings);
   for (auto [name, entry] : Config::Entries(config.entries())) {
-    if (!is_path(config, name)) continue;
-    entry.value = as_on_disk(path.parent_path() / config.text(name)).string();
-    config.set(name, entry);
+    const OptionInfo& option = *table.find(name);
+    if (!is_path(config, option)) continue;
+    entry.value = as_on_disk(path.parent_path() / std::get<std::string>(entry.value)).string();
+    config.set(option, entry);
   }
   return config;
 }
 
 std::string config_file_text(const Config& config, std::string_view recipe) {
-  toml::table typed;
-  toml::table chosen;
-  for (const Option& option : config.table().options) {
-    if (option.role == Option::Role::Command || option.role == Option::Role::NoEffect) continue;
-    if (!config.has(option.name)) continue;
-    insert(config.typed(option.name) ? typed : chosen, std::string(option.name), stored_value(config, option.name));
+  std::map<std::string_view, std::string> typed;  // the lines, by key
+  std::map<std::string_view, std::string> chosen;
+  for (const OptionInfo& option : config.table().options) {
+    if (option.role == OptionRole::Command || option.role == OptionRole::NoEffect || !config.has(option)) continue;
+    (config.is_explicit(option) ? typed : chosen)[option.name] =
+        fmt::format("{} = {}\n", option.name, setting_text(stored_value(config, option)));
   }
-  return fmt::format("{}\nformat = {}\nrecipe = \"{}\"\n{}\n[chosen]\n{}", kFirstLine, kFormat, recipe, lines_of(typed),
-                     lines_of(chosen));
+  return fmt::format("{}\nformat = {}\nrecipe = \"{}\"\n{}\n[chosen]\n{}", kFirstLine, kFormat, recipe,
+                     fmt::join(std::views::values(typed), ""), fmt::join(std::views::values(chosen), ""));
 }
 
 std::string stored_recipe(const Path& path) {

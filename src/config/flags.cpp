@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "diag/phrases.h"
 
@@ -19,20 +20,20 @@ std::string hyphenated(std::string_view key) {
   return name;
 }
 
-// The flag that `name` misspells, or else those of which it is a part, as "batch" is of "batch-size".
+// Suggests flags for an unknown `name`: the closest spelling, or else those that contain it ("batch" in "batch-size").
 std::vector<std::string> flags_like(const OptionTable& table, const std::string& name) {
   constexpr size_t kShortestPart = 3;
   constexpr size_t kMostOffered = 3;
   std::vector<std::string> known = {"help"};
   std::vector<std::string> beginning;
   std::vector<std::string> containing;
-  for (const Option& option : table.options) {
+  for (const OptionInfo& option : table.options) {
     known.emplace_back(option.name);
-    if (name.size() < kShortestPart || option.role == Option::Role::NoEffect) continue;
+    if (name.size() < kShortestPart || option.role == OptionRole::NoEffect) continue;
     if (option.name.starts_with(name)) beginning.emplace_back(option.name);
     if (known.back().find("-" + name) != std::string::npos) containing.emplace_back(option.name);
   }
-  // An old spelling comes second, since it would bring the old tool's defaults.
+  // Old spellings are tried second, because using one also selects the old tool's defaults.
   std::vector<std::string> old;
   old.reserve(table.aliases.size());
   for (const Alias& alias : table.aliases) old.emplace_back(alias.spelling);
@@ -43,29 +44,24 @@ std::vector<std::string> flags_like(const OptionTable& table, const std::string&
   return parts.size() <= kMostOffered ? parts : std::vector<std::string>();
 }
 
-// What other trainers call the flags that every recipe has.
+// Maps the names that other trainers use for common flags to candor's.
 std::optional<std::string> usual_synonym(const OptionTable& table, std::string_view name) {
-  static const std::map<std::string_view, std::string_view> synonyms = {{"learning-rate", "lr"},
-                                                                        {"num-epochs", "epochs"},
-                                                                        {"n-epochs", "epochs"},
-                                                                        {"max-epochs", "epochs"},
-                                                                        {"steps", "max-steps"},
-                                                                        {"output", "out"},
-                                                                        {"output-dir", "out"},
-                                                                        {"out-dir", "out"},
-                                                                        {"o", "out"},
-                                                                        {"gpu", "gpus"},
-                                                                        {"cuda", "device"},
-                                                                        {"cpu", "device"},
-                                                                        {"num-workers", "workers"},
-                                                                        {"bs", "batch-size"},
-                                                                        {"batch", "batch-size"},
-                                                                        {"pretrained", "pretrain-path"},
-                                                                        {"num-classes", "n-classes"},
-                                                                        {"force", "overwrite"}};
-  const auto found = synonyms.find(name);
-  if (found == synonyms.end() || table.find(found->second) == nullptr) return std::nullopt;
-  return std::string(found->second);
+  static const std::map<std::string, std::set<std::string_view>> synonyms = {
+      {"batch-size", {"bs", "batch"}},
+      {"device", {"cuda", "cpu"}},
+      {"epochs", {"num-epochs", "n-epochs", "max-epochs"}},
+      {"gpus", {"gpu"}},
+      {"lr", {"learning-rate"}},
+      {"max-steps", {"steps"}},
+      {"n-classes", {"num-classes"}},
+      {"out", {"output", "output-dir", "out-dir", "o"}},
+      {"overwrite", {"force"}},
+      {"pretrain-path", {"pretrained"}},
+      {"workers", {"num-workers"}}};
+  for (const auto& [flag, others] : synonyms) {
+    if (others.contains(name) && table.find(flag) != nullptr) return flag;
+  }
+  return std::nullopt;
 }
 
 Finding unknown_flag(const OptionTable& table, std::string_view key, const Origin& origin) {
@@ -85,8 +81,8 @@ bool is_flag(std::string_view word) {
 }
 
 // Takes the words after a flag that make up its value.
-std::string take_value(const Option& option, std::span<const std::string>& rest, const Origin& origin) {
-  if (option.type == Option::Type::Switch) return "true";
+std::string take_value(const OptionInfo& option, std::span<const std::string>& rest, const Origin& origin) {
+  if (option.type == OptionType::Switch) return "true";
   const auto has_more = [&] { return !rest.empty() && !is_flag(rest.front()); };
   if (!has_more()) {
     throw Fault({.code = Code::Usage,
@@ -95,8 +91,8 @@ std::string take_value(const Option& option, std::span<const std::string>& rest,
                  .fix = fmt::format("give it one: {}", option.help)});
   }
   std::vector<std::string> parts;
-  // A text with a `least` of two or more is a list of so many words.
-  const bool is_list = option.type == Option::Type::Integers || (option.type == Option::Type::Text && option.least > 1);
+  // A text option whose `least` is two or more takes a list of that many words.
+  const bool is_list = option.type == OptionType::Integers || (option.type == OptionType::Text && option.least > 1);
   while (has_more() && (parts.empty() || is_list)) {
     parts.push_back(rest.front());
     rest = rest.subspan(1);
@@ -112,16 +108,16 @@ void read_flag(std::string_view word, std::span<const std::string>& rest, Config
   if (equals != std::string_view::npos) {
     set_by_key(config, key, word.substr(equals + 1), origin);
   } else if (meaning.option == nullptr) {
-    if (!rest.empty() && !is_flag(rest.front())) rest = rest.subspan(1);  // or its value would be a second fault
+    if (!rest.empty() && !is_flag(rest.front())) rest = rest.subspan(1);  // skip its value, to avoid a second error
     throw Fault(unknown_flag(config.table(), key, origin));
   } else {
     set_by_key(config, key, meaning.implied_value.empty() ? take_value(*meaning.option, rest, origin) : "true", origin);
   }
 }
 
-std::string placeholder(const Option& option) {
+std::string placeholder(const OptionInfo& option) {
   constexpr std::array<std::string_view, 7> kByType = {"", " N", " X", " SIZE", " NAME", " PATH", " N..."};
-  if (!option.choices.empty()) return fmt::format(" {}", fmt::join(option.choices, "|"));
+  if (!option.choices.empty()) return fmt::format(" {}", option.choices);
   return std::string(kByType.at(static_cast<size_t>(option.type)));
 }
 
@@ -130,30 +126,30 @@ std::string placeholder(const Option& option) {
 Meaning meaning_of(const OptionTable& table, std::string_view key) {
   const std::string name = hyphenated(key);
   for (const Alias& alias : table.aliases) {
-    if (hyphenated(alias.spelling) == name) return {table.find(alias.name), alias.implied_value};
+    if (hyphenated(alias.spelling) == name) return {table.find(alias.option.name), alias.implied_value};
   }
   return {table.find(name)};
 }
 
-void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool typed) {
+void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool is_explicit) {
   const Meaning meaning = meaning_of(config.table(), key);
   if (meaning.option == nullptr) throw Fault(unknown_flag(config.table(), key, origin));
   if (!meaning.implied_value.empty()) {
-    if (!std::get<bool>(parse_value({.type = Option::Type::Switch}, text, origin))) return;
+    if (!std::get<bool>(parse_value({.type = OptionType::Switch}, text, origin))) return;
     text = meaning.implied_value;
   }
-  if (meaning.option->type == Option::Type::File && text.empty()) {  // the old tools' way to say "none"
-    config.erase(meaning.option->name);
+  if (meaning.option->type == OptionType::File && text.empty()) {  // the old tools' way to say "none"
+    config.erase(*meaning.option);
     return;
   }
   // "--X auto" stands for the switch --auto-X, where there is one.
-  if (const Option* automatic = config.table().find(fmt::format("auto-{}", meaning.option->name));
+  if (const OptionInfo* automatic = config.table().find(fmt::format("auto-{}", meaning.option->name));
       automatic != nullptr && text == "auto") {
-    config.erase(meaning.option->name);
-    config.set(automatic->name, {true, origin, typed});
+    config.erase(*meaning.option);
+    config.set(*automatic, {true, origin, is_explicit});
     return;
   }
-  config.set(meaning.option->name, {parse_value(*meaning.option, text, origin), origin, typed});
+  config.set(*meaning.option, {parse_value(*meaning.option, text, origin), origin, is_explicit});
 }
 
 std::vector<std::string> read_flags(std::span<const std::string> words, Config& config, Findings& findings) {
@@ -178,33 +174,38 @@ std::vector<std::string> read_flags(std::span<const std::string> words, Config& 
   return positional;
 }
 
-Finding no_effect(const Config& config, std::string_view name, std::string cause) {
+Finding no_effect(const Config& config, const OptionInfo& option, std::string cause) {
   return {.code = Code::FlagNoEffect,
-          .where = config.origin(name),
-          .message = fmt::format("{} has no effect", config.origin(name).flag),
+          .where = config.origin(option),
+          .message = fmt::format("{} has no effect", config.origin(option).flag),
           .cause = std::move(cause),
           .fix = "leave it out"};
 }
 
-void note_no_effect(const Config& config, std::initializer_list<std::string_view> names, const std::string& cause,
+void note_no_effect(const Config& config, std::initializer_list<OptionInfo> options, const std::string& cause,
                     Findings& findings) {
-  for (const std::string_view name : names) {
-    if (config.typed(name)) findings.add(no_effect(config, name, cause));
+  for (const OptionInfo& option : options) {
+    if (config.is_explicit(option)) findings.add(no_effect(config, option, cause));
   }
 }
 
 void note_idle_flags(const Config& config, Findings& findings) {
-  for (const Option& option : config.table().options) {
-    if (option.role != Option::Role::NoEffect || !config.typed(option.name)) continue;
-    findings.add(no_effect(config, option.name, std::string(option.help)));
+  for (const OptionInfo& option : config.table().options) {
+    if (option.role == OptionRole::NoEffect) note_no_effect(config, {option}, std::string(option.help), findings);
+  }
+}
+
+void note_predict_flags(const Config& config, Findings& findings) {
+  for (const OptionInfo& option : config.table().options) {
+    if (option.is_for_predict) note_no_effect(config, {option}, "it is for `candor predict`", findings);
   }
 }
 
 std::string flags_help(const OptionTable& table) {
   constexpr size_t kFlagColumns = 30;
   std::string help;
-  for (const Option& option : table.options) {
-    if (option.role == Option::Role::NoEffect) continue;
+  for (const OptionInfo& option : table.options) {
+    if (option.role == OptionRole::NoEffect) continue;
     std::string flag = fmt::format("--{}{}", option.name, placeholder(option));
     if (flag.size() > kFlagColumns) flag += "\n" + std::string(kFlagColumns + 2, ' ');
     help += fmt::format("  {:<{}} {}", flag, kFlagColumns, option.help);

@@ -14,27 +14,31 @@ namespace candor {
 std::vector<std::string> read_flags(std::span<const std::string> words, Config& config, Findings& findings);
 
 struct Meaning {
-  const Option* option = nullptr;  // null if the table has none of that spelling
+  const OptionInfo* option = nullptr;  // null if no option is spelt that way
   std::string_view implied_value;
 };
-// `key` is a flag without its dashes.
+// Looks up the option that `key` names. `key` is a flag without its dashes.
 Meaning meaning_of(const OptionTable& table, std::string_view key);
 
-// Sets the option that `key` spells, with underscores or by an alias. `text` is ignored by an alias that implies a
-// value. Throws Fault: usage.
-void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin, bool typed = true);
+// Sets the option that `key` names; underscores and aliases are accepted. An alias that implies a value acts as a
+// switch. Throws Fault: usage.
+void set_by_key(Config& config, std::string_view key, std::string_view text, const Origin& origin,
+                bool is_explicit = true);
 
-// The note for a typed option that does nothing.
-Finding no_effect(const Config& config, std::string_view name, std::string cause);
+// Returns the note that an explicit option has no effect.
+Finding no_effect(const Config& config, const OptionInfo& option, std::string cause);
 
-// That note for each of `names` that is typed.
-void note_no_effect(const Config& config, std::initializer_list<std::string_view> names, const std::string& cause,
+// Adds that note for each of `options` that is explicit.
+void note_no_effect(const Config& config, std::initializer_list<OptionInfo> options, const std::string& cause,
                     Findings& findings);
 
-// One note for each typed option whose role is NoEffect.
+// Adds that note for each explicit option whose role is NoEffect.
 void note_idle_flags(const Config& config, Findings& findings);
 
-// The table's rows, for --help.
+// Adds that note for each explicit option that only `predict` uses.
+void note_predict_flags(const Config& config, Findings& findings);
+
+// Formats the table for --help.
 std::string flags_help(const OptionTable& table);
 
 }  // namespace candor

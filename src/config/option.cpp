@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <sstream>
 
 #include "diag/finding.h"
@@ -17,7 +18,7 @@ namespace candor {
 namespace {
 
 struct Reading {
-  const Option& option;
+  const OptionInfo& option;
   std::string_view text;
   const Origin& origin;
 
@@ -62,7 +63,7 @@ struct Reading {
 
   [[nodiscard]] std::string choice() const {
     if (option.choices.empty()) return std::string(text);
-    const std::vector<std::string> choices(option.choices.begin(), option.choices.end());
+    const std::vector<std::string> choices = option.choice_list();
     const auto found = std::ranges::find(choices, folded(text), folded);
     if (found != choices.end()) return *found;
     const auto similar = closest(text, choices);
@@ -73,35 +74,41 @@ struct Reading {
 
 }  // namespace
 
-const Option* OptionTable::find(std::string_view name) const {
-  const auto found = std::ranges::find(options, name, &Option::name);
+std::vector<std::string> OptionInfo::choice_list() const {
+  std::vector<std::string> list;
+  for (const auto choice : std::views::split(choices, '|')) list.emplace_back(choice.begin(), choice.end());
+  return list;
+}
+
+const OptionInfo* OptionTable::find(std::string_view name) const {
+  const auto found = std::ranges::find(options, name, &OptionInfo::name);
   return found == options.end() ? nullptr : &*found;
 }
 
 OptionTable OptionTable::with(const OptionTable& other) const {
   OptionTable joined = other;
   std::ranges::copy_if(options, std::back_inserter(joined.options),
-                       [&](const Option& option) { return other.find(option.name) == nullptr; });
+                       [&](const OptionInfo& option) { return other.find(option.name) == nullptr; });
   joined.aliases.insert(joined.aliases.end(), aliases.begin(), aliases.end());
   return joined;
 }
 
-OptionValue parse_value(const Option& option, std::string_view text, const Origin& origin) {
+OptionValue parse_value(const OptionInfo& option, std::string_view text, const Origin& origin) {
   const Reading reading{option, text, origin};
   switch (option.type) {
-    case Option::Type::Switch:
+    case OptionType::Switch:
       if (text != "true" && text != "false") reading.refuse("true or false");
       return text == "true";
-    case Option::Type::Integer:
+    case OptionType::Integer:
       return reading.number<int64_t>(text, "a whole number");
-    case Option::Type::Number:
+    case OptionType::Number:
       return reading.number<double>(text, "a number");
-    case Option::Type::Size:
+    case OptionType::Size:
       return reading.size();
-    case Option::Type::Integers:
+    case OptionType::Integers:
       return reading.integers();
-    case Option::Type::Text:
-    case Option::Type::File:
+    case OptionType::Text:
+    case OptionType::File:
       break;
   }
   return reading.choice();

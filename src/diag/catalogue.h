@@ -11,7 +11,7 @@ namespace candor {
 struct CatalogueEntry {
   Code code;
   std::string_view name;  // public: scripts match on it
-  Severity severity;      // unless a finding says otherwise
+  Severity severity;      // the default, which a finding may override
 };
 
 std::span<const CatalogueEntry> catalogue();
@@ -19,7 +19,7 @@ const CatalogueEntry& entry_of(Code code);
 std::optional<Code> code_named(std::string_view name);
 std::string_view name_of(Severity severity);
 
-// The Markdown of docs/findings/CODE.md.
+// Returns the Markdown of docs/findings/CODE.md.
 std::string_view page_of(Code code);
 
 }  // namespace candor

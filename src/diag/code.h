@@ -75,7 +75,7 @@ enum class Code : std::uint8_t {
   WeightsAdapted,
   PixelScaleMismatch,
   ExportUnsupported,
-  // The model on this machine
+  // The model, the device and the libraries
   InputTooSmall,
   BatchTooSmall,
   OutOfMemory,
@@ -97,10 +97,10 @@ enum class Code : std::uint8_t {
   ResumeInexact,
   CheckpointDamaged,
   LayerDead,
-  // Several processes
+  // Distributed training
   RankMismatch,
   RankLost,
-  // Nets and solvers
+  // Caffe's nets and solvers
   FieldUnknown,
   FieldInvalid,
   FieldIgnored,

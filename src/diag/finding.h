@@ -13,7 +13,7 @@
 
 namespace candor {
 
-// The other place, when two places disagree.
+// A second location that a finding refers to, such as the other side of a conflict.
 struct Related {
   Origin where;
   std::string note;
@@ -26,23 +26,23 @@ struct Finding {
   std::string cause;    // why, and only if that was established
   std::string fix;      // an edit or a flag
   std::vector<Related> related;
-  std::optional<Severity> severity;  // replaces the catalogue's
-  int64_t count = 1;                 // samples that this one cause touches
-  std::string python;                // lines that reproduce it
-  std::vector<std::string> others;   // the first few of them after `where.sample`
+  std::optional<Severity> severity;  // overrides the catalogue's default
+  int64_t count = 1;                 // the number of samples that this cause affects
+  std::string python;                // Python code that reproduces the fault
+  std::vector<std::string> others;   // the next few affected samples after `where.sample`
 };
 
 Severity severity_of(const Finding& finding);
 
-// Under --skip-bad a sample's error becomes a warning which says that the sample is left out.
-// Without it, the fix offers the flag.
+// With --skip-bad, turns a sample's error into a warning that the sample is left out.
+// Otherwise, adds the flag to the finding's fix.
 Finding skippable(Finding finding, bool skip_bad);
 
 // The findings of one command, in the order found. Not thread-safe.
 class Findings {
  public:
   void add(Finding finding);
-  // One cause, one finding: a later finding with the same code and `cause_key` only adds its sample to the first.
+  // Merges findings that have the same code and `cause_key`: a later one only adds its sample to the first.
   void add_grouped(const std::string& cause_key, Finding finding);
 
   [[nodiscard]] bool has_errors() const { return error_count() > 0; }
@@ -55,7 +55,7 @@ class Findings {
   std::map<std::pair<Code, std::string>, size_t> groups_;
 };
 
-// Thrown by work that cannot go on. Whoever can carry on catches it and adds it to the Findings.
+// An exception that carries a Finding. A caller that can continue catches it and adds it to its Findings.
 class Fault : public std::exception {
  public:
   explicit Fault(Finding finding) : finding_(std::move(finding)) {}

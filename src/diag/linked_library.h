@@ -5,8 +5,8 @@
 
 namespace candor {
 
-// Declared at namespace scope beside the code that uses a shared library, so that `doctor` can compare the version
-// whose headers were compiled against with the one that was loaded.
+// Registers a shared library, so that `doctor` can compare its compile-time version with the one that was loaded.
+// Declare it at namespace scope, beside the code that uses the library.
 struct LinkedLibrary {
   LinkedLibrary(const char* library_name, std::string compiled_version, std::string (*found_version)());
 
@@ -14,10 +14,10 @@ struct LinkedLibrary {
 
   std::string name;
   std::string compiled;
-  std::string (*found)();  // any text whose first dotted number is the version
+  std::string (*found)();  // returns text whose first dotted number is the loaded version
 };
 
-// "1.2.3" from 10203, in base 100.
+// Formats a packed version number: 10203 in base 100 gives "1.2.3".
 std::string dotted_version(unsigned number, unsigned base);
 
 }  // namespace candor

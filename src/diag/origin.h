@@ -4,7 +4,7 @@
 
 namespace candor {
 
-// Where a value came from, or where a fault lies. Empty and zero fields do not apply.
+// The location of a value or a fault. Empty and zero fields do not apply.
 struct Origin {
   std::string file;  // as the user spelt it
   int line = 0;      // from 1
@@ -13,7 +13,7 @@ struct Origin {
   std::string sample;
   std::string layer;
   std::string flag;
-  int rank = -1;  // the process, if a run has several
+  int rank = -1;  // -1 unless the run is distributed
 
   [[nodiscard]] Origin with_sample(std::string name) const {
     Origin copy = *this;

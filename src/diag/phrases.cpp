@@ -12,7 +12,7 @@
 namespace candor {
 namespace {
 
-// Two neighbours that changed places count as one edit.
+// The Damerau-Levenshtein distance: swapping two adjacent letters counts as one edit.
 size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [&](size_t i, size_t j) {
     return std::tolower(static_cast<unsigned char>(a[i])) == std::tolower(static_cast<unsigned char>(b[j]));

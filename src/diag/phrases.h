@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// Pieces of messages.
+// Formatters for the parts of a message. Each comment shows examples of the output.
 namespace candor {
 
 // "1 clip", "3 clips", "2 classes".
@@ -19,7 +19,7 @@ std::string duration_text(double seconds);
 std::string shape_text(std::span<const int64_t> shape);
 // "'a', 'b' and 3 more".
 std::string quoted_list(std::span<const std::string> names, size_t most = 5);
-// The candidate that `typed` is most likely a misspelling of, ignoring ASCII case.
+// Returns the candidate nearest to `typed` by edit distance, ignoring ASCII case, or nullopt if none is close.
 std::optional<std::string> closest(std::string_view typed, std::span<const std::string> candidates);
 
 }  // namespace candor

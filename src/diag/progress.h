@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-// Progress goes to standard error. One thread at a time.
+// Progress is written to standard error. None of this is thread-safe.
 namespace candor {
 
 class Stopwatch {
@@ -18,7 +18,7 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// A bar on a terminal, which leaves no trace. Elsewhere, a plain line every few seconds.
+// On a terminal it draws a bar, which is erased at the end. Otherwise it prints a plain line every few seconds.
 class ProgressBar {
  public:
   ProgressBar(std::string label, int64_t total, int64_t already_done = 0);
@@ -36,10 +36,10 @@ class ProgressBar {
   Stopwatch since_shown_;
 };
 
-// Prints whole lines, in place of any bar.
+// Erases any progress bar, and prints whole lines.
 void say(std::string_view lines);
 
-// Ends all progress of this process, which leaves it to another.
+// Turns off this process's progress output, for when another process prints it.
 void silence_progress();
 
 }  // namespace candor

@@ -37,7 +37,7 @@ std::string place_text(const Origin& origin) {
   return printable(fmt::format("{}", fmt::join(parts, ", ")));
 }
 
-// Characters `first` to `last` (from 0, the last left out) of UTF-8 text.
+// Returns the characters [first, last) of UTF-8 text, counted from 0.
 std::string characters(std::string_view text, int first, int last) {
   std::string part;
   int index = -1;
@@ -50,11 +50,11 @@ std::string characters(std::string_view text, int first, int last) {
 }
 
 size_t display_width(const std::string& text) {
-  constexpr size_t kWide = 1000;  // fmt pads by the columns that text takes
+  constexpr size_t kWide = 1000;  // fmt pads by display width, so the padding reveals it
   return kWide - (fmt::formatted_size("{:<{}}", text, kWide) - text.size());
 }
 
-// The line at fault, cut to the part about the mark: annotation files are often one line of megabytes.
+// Shows only the part of the line around the fault, because an annotation file is often one line of megabytes.
 std::string excerpt(const Origin& origin, const RenderStyle& style, std::string_view colour) {
   const std::string line = origin.line > 0 && style.line_of ? style.line_of(origin.file, origin.line) : "";
   if (line.empty()) return "";
@@ -108,7 +108,7 @@ std::string render(const Finding& finding, const RenderStyle& style) {
   }
   row("cause:", finding.cause);
   row("fix:", finding.fix);
-  if (!finding.python.empty()) text += "  to reproduce it in Python:\n" + finding.python;  // flush left, to be pasted
+  if (!finding.python.empty()) text += "  to reproduce it in Python:\n" + finding.python;  // not indented, for pasting
   return text;
 }
 

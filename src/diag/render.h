@@ -10,14 +10,14 @@ namespace candor {
 
 struct RenderStyle {
   bool colour = false;
-  // The text of a line, in UTF-8; empty if it cannot be had.
+  // Returns a line of a file in UTF-8, or "" if it cannot be read.
   std::function<std::string(const std::string& file, int line)> line_of;
 };
 
-// As a terminal shows it, ending in a line break.
+// Formats a finding for a terminal. The text ends in a line break.
 std::string render(const Finding& finding, const RenderStyle& style);
 
-// `text` with its control characters spelt out, so that a user's name can't steer a terminal.
+// Escapes control characters as \xNN, so that a name in the user's data cannot send commands to the terminal.
 std::string printable(std::string_view text);
 
 }  // namespace candor

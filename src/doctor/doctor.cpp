@@ -8,15 +8,16 @@
 #include <map>
 #include <set>
 
+#include "device/cuda_driver.h"
+#include "device/gpu.h"
+#include "device/host.h"
 #include "diag/phrases.h"
 #include "diag/render.h"
+#include "doctor/flags.h"
 #include "doctor/gpus.h"
 #include "doctor/kernels.h"
 #include "doctor/versions.h"
-#include "engine/cuda_driver.h"
-#include "engine/gpu.h"
-#include "engine/host.h"
-#include "engine/side_process.h"
+#include "engine/check/side_process.h"
 
 namespace candor::doctor {
 
@@ -33,15 +34,14 @@ std::string row(std::string_view label, std::string_view text) {
   return fmt::format("{:<14} {}\n", label, printable(text));
 }
 
-// Null if the driver does not survive it.
+// Runs `task` in the side process. Returns null if the driver crashes or hangs.
 Json ask_driver(Json (*task)(const Json&), const Json& request, Findings& findings) {
   const side_process::Outcome outcome = side_process::run(task, request, kSecondsForDriver);
   if (outcome.end == side_process::Outcome::End::Replied) return outcome.reply;
-  findings.add_grouped("driver",
-                       {.code = Code::DeviceUnavailable,
-                        .message = outcome.end == side_process::Outcome::End::Hung ? "the NVIDIA driver hangs"
-                                                                                   : "the NVIDIA driver crashes",
-                        .fix = "see that nvidia-smi works, restart the machine, or pass --device cpu"});
+  const bool hangs = outcome.end == side_process::Outcome::End::Hung;
+  findings.add_grouped("driver", {.code = Code::DeviceUnavailable,
+                                  .message = hangs ? "the NVIDIA driver hangs" : "the NVIDIA driver crashes",
+                                  .fix = "see that nvidia-smi works, restart the machine, or pass --device cpu"});
   return {};
 }
 
@@ -104,10 +104,10 @@ std::string gpu_rows(const GpuSurvey& survey, const Json& described) {
   return text;
 }
 
-// Each device in each precision, less those that the flags leave out.
+// Returns each pair of a device and a precision that the flags allow.
 std::vector<Machine> machines_to_try(const Config& config, const GpuSurvey& survey, std::span<const int> usable,
                                      Findings& findings) {
-  const int threads = config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
+  const int threads = config.has(opt::kThreads) ? static_cast<int>(config.value(opt::kThreads)) : default_threads();
   std::vector<Machine> devices = {{.has_native_bf16 = host::has_bf16(), .threads = threads}};
   for (const int index : usable) {
     devices.push_back({.device = {c10::kCUDA, static_cast<c10::DeviceIndex>(index)},
@@ -115,18 +115,19 @@ std::vector<Machine> machines_to_try(const Config& config, const GpuSurvey& surv
                        .threads = threads});
   }
   std::vector<Machine> machines;
-  const std::string wanted = config.has("device") ? config.text("device") : "";
+  const std::string wanted = config.get(opt::kDevice).value_or("");
   for (Machine machine : devices) {
     if (!wanted.empty() && wanted != machine.device.str() && (wanted != "cuda" || !machine.device.is_cuda())) continue;
     for (const c10::ScalarType precision : {c10::kFloat, c10::kBFloat16}) {
       machine.precision = precision;
-      if (!config.has("precision") || config.text("precision") == machine.precision_name()) machines.push_back(machine);
+      if (!config.has(opt::kPrecision) || config.value(opt::kPrecision) == machine.precision_name())
+        machines.push_back(machine);
     }
   }
   if (machines.empty() && !findings.has_errors()) {
     findings.add({.code = Code::DeviceUnavailable,
-                  .where = config.origin("device"),
-                  .message = fmt::format("{} names no device that this build can use", config.as_typed("device")),
+                  .where = config.origin(opt::kDevice),
+                  .message = fmt::format("{} names no device that this build can use", config.as_written(opt::kDevice)),
                   .fix = "leave it out, to try them all"});
   }
   return machines;
@@ -135,17 +136,8 @@ std::vector<Machine> machines_to_try(const Config& config, const GpuSurvey& surv
 }  // namespace
 
 const OptionTable& options() {
-  using enum Option::Type;
-  // clang-format off
-  static const OptionTable table = {.options = {
-      {.name = "device", .type = Text, .help = "try only cpu, cuda or cuda:N"},
-      {.name = "precision", .type = Text, .help = "try only this one", .choices = {"fp32", "bf16"}},
-      {.name = "kernel", .type = Text, .help = "try only the kernel of this name"},
-      {.name = "threads", .type = Integer, .help = "threads that compute; else one a core", .least = 1, .most = 1024},
-      {.name = "seed", .type = Integer, .help = "of the random shapes", .fallback = "1", .most = 9e18},
-      {.name = "json", .help = "print one JSON object on standard output"},
-  }};
-  // clang-format on
+  using namespace opt;
+  static const OptionTable table = {.options = {kDevice, kPrecision, kKernel, kThreads, kSeed, kJson}};
   return table;
 }
 

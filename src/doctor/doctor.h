@@ -6,12 +6,12 @@
 #include "diag/finding.h"
 #include "formats/json.h"
 
-// Answers "is it my machine?".
+// `candor doctor` tests the installation and its devices.
 namespace candor::doctor {
 
 const OptionTable& options();
 
-// Fills `result` in, and shows each part as text as soon as it is known. Throws Fault: usage or interrupted.
+// Fills in `result`, and shows each part as text as soon as it is known. Throws Fault: usage or interrupted.
 void examine(const Config& config, Findings& findings, Json& result, const std::function<void(std::string_view)>& show);
 
 }  // namespace candor::doctor

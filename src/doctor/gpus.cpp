@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "device/cuda_driver.h"
 #include "doctor/versions.h"
-#include "engine/cuda_driver.h"
 #include "formats/files.h"
 
 namespace candor::doctor {

@@ -5,7 +5,7 @@
 
 #include "diag/finding.h"
 
-// Whether the GPUs, their driver and this build fit together.
+// Checks that the GPUs, their driver and this build are compatible.
 namespace candor::doctor {
 
 struct Gpu {
@@ -15,18 +15,18 @@ struct Gpu {
 };
 
 struct GpuSurvey {
-  int cards = 0;              // NVIDIA's, on the PCI bus
+  int cards = 0;              // NVIDIA cards on the PCI bus
   std::string kernel_module;  // its version
   int driver_cuda = 0;        // the newest CUDA that the driver runs, 12040 for 12.4; 0 with no driver
-  int driver_error = 0;       // from starting it
-  std::string visible;        // CUDA_VISIBLE_DEVICES, with its name, if it is set
+  int driver_error = 0;       // the result of cuInit
+  std::string visible;        // "CUDA_VISIBLE_DEVICES='...'", if that is set
   std::vector<Gpu> gpus;
 };
 
 // Starts the driver, which may crash or hang.
 GpuSurvey survey_gpus();
 
-// Returns the numbers of the GPUs that this build can use. `torch_build` is libtorch's description of itself.
+// Returns the indices of the GPUs that this build can use. `torch_build` is the output of at::show_config().
 std::vector<int> check_gpus(const GpuSurvey& survey, const std::string& torch_build, Findings& findings);
 
 }  // namespace candor::doctor

@@ -3,19 +3,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <set>
 
-#include "diag/phrases.h"
 #include "diag/progress.h"
-#include "engine/kernel_trial.h"
+#include "doctor/flags.h"
+#include "engine/check/verified_kernels.h"
 #include "ops/cases.h"
 #include "ops/kernels.h"
 
 namespace candor::doctor {
 namespace {
 
-// Each takes seconds to establish, and more would say nothing new.
+// A hang takes seconds to detect, and more of them would say nothing new.
 constexpr int kMostHangsOfAKernel = 2;
 
 std::string python_operand(const ops::Operand& operand) {
@@ -35,7 +34,7 @@ std::string reproduction(const ops::Case& failed, const Machine& machine, const 
         "subprocess.run(['candor', 'doctor', '--kernel={}', '--device={}', '--precision={}', '--threads={}', "
         "'--seed={}'])\n",
         failed.call.kernel->name, machine.device.str(), machine.precision_name(), machine.threads,
-        config.integer("seed"));
+        config.value(opt::kSeed));
   }
   std::vector<std::string> operands;
   std::vector<std::string> leaves;
@@ -59,7 +58,7 @@ std::string reproduction(const ops::Case& failed, const Machine& machine, const 
 
 Finding finding_for(const ops::Case& failed, const ops::Verdict& verdict, const Machine& machine,
                     const Config& config) {
-  // Training tries a GPU's kernels in its own process, which gets round a wrong result alone.
+  // Training verifies GPU kernels in its own process, so it can avoid a wrong result, but not a crash or a hang.
   const bool is_avoided = verdict.route && (machine.device.is_cpu() || verdict.fault.starts_with("its "));
   const bool is_right_in_fp32 = verdict.route == ops::Route::Widened;
   Finding finding = ops::wrong_kernel(failed.call, "", verdict);
@@ -78,21 +77,21 @@ Finding finding_for(const ops::Case& failed, const ops::Verdict& verdict, const 
 void keep_only_kernel(const Config& config, std::vector<ops::Case>& cases) {
   std::set<std::string_view> names;
   for (const ops::Case& one : cases) names.insert(one.call.kernel->name);
-  std::erase_if(cases, [&](const ops::Case& one) { return one.call.kernel->name != config.text("kernel"); });
+  std::erase_if(cases, [&](const ops::Case& one) { return one.call.kernel->name != config.value(opt::kKernel); });
   if (!cases.empty()) return;
   throw Fault({.code = Code::Usage,
-               .where = config.origin("kernel"),
-               .message = fmt::format("there is no kernel '{}'", config.text("kernel")),
+               .where = config.origin(opt::kKernel),
+               .message = fmt::format("there is no kernel '{}'", config.value(opt::kKernel)),
                .fix = fmt::format("name one of: {}", fmt::join(names, ", "))});
 }
 
 }  // namespace
 
 Json try_kernels(const Machine& machine, const Config& config, Findings& findings) {
-  std::vector<ops::Case> cases = ops::kernel_cases(machine.precision, Rng(config.integer("seed")));
-  if (config.has("kernel")) keep_only_kernel(config, cases);
-  // Losses stay fp32 in any run, so they are tried with the rest of fp32.
-  if (!config.typed("precision"))
+  std::vector<ops::Case> cases = ops::kernel_cases(machine.precision, Rng(config.value(opt::kSeed)));
+  if (config.has(opt::kKernel)) keep_only_kernel(config, cases);
+  // Losses are always computed in fp32, so they are tried only in the fp32 pass.
+  if (!config.is_explicit(opt::kPrecision))
     std::erase_if(cases, [&](const ops::Case& one) { return one.call.type() != machine.precision; });
   std::map<std::string_view, int> hangs;
   Json tried = Json::object();
@@ -104,7 +103,7 @@ Json try_kernels(const Machine& machine, const Config& config, Findings& finding
     if (hangs[call.kernel->name] >= kMostHangsOfAKernel) continue;
     call.device = machine.device;
     tried[name] = tried.value(name, 0) + 1;
-    // Where candor has an algorithm of its own, libtorch's still serves other shapes and other programs.
+    // Where candor has its own kernel, libtorch's is tried too, since other shapes and other programs use it.
     for (const ops::Route first : std::set{ops::first_route(call, machine.has_native_bf16),
                                            ops::first_library_route(call, machine.has_native_bf16)}) {
       const ops::Verdict verdict =

@@ -7,8 +7,8 @@
 
 namespace candor::doctor {
 
-// Tries ops::kernel_cases() in the side process, and returns how many shapes of each kernel were tried.
-// `config` has "seed", and perhaps "kernel". Throws Fault: usage or interrupted.
+// Verifies ops::kernel_cases() in the side process, and returns how many shapes of each kernel were tried. It reads
+// --seed and --kernel. Throws Fault: usage or interrupted.
 Json try_kernels(const Machine& machine, const Config& config, Findings& findings);
 
 }  // namespace candor::doctor

@@ -5,7 +5,6 @@
 #include <link.h>
 
 #include <algorithm>
-#include <array>
 #include <sstream>
 
 #include "diag/linked_library.h"
@@ -17,7 +16,7 @@ namespace {
 constexpr const char* kFix =
     "take what hides the right one out of LD_LIBRARY_PATH and LD_PRELOAD, or build candor again in this environment";
 
-// Most libraries serve programs that were compiled against an older minor version. These don't.
+// Most libraries work with programs that were compiled against an older minor version. These don't.
 bool needs_same_minor(std::string_view library) { return library == "libtorch" || library == "HDF5"; }
 
 bool is_skewed(const Version& version) {

@@ -7,7 +7,7 @@
 
 #include "diag/finding.h"
 
-// What is loaded, and whether its parts belong together.
+// Lists the loaded libraries, and checks that their versions match.
 namespace candor::doctor {
 
 struct Version {
@@ -20,7 +20,7 @@ struct Version {
 std::string version_after(std::string_view lead, std::string_view text);
 std::vector<int> version_parts(const std::string& version);
 
-// `torch_build` is libtorch's description of itself, and `torch_headers` the version that candor was compiled against.
+// `torch_build` is the output of at::show_config(), and `torch_headers` the version that candor was compiled against.
 std::vector<Version> library_versions(const std::string& torch_build, const std::string& torch_headers);
 
 // The real paths of the shared libraries in this process.

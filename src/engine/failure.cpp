@@ -10,12 +10,12 @@
 
 #include "engine/machine.h"
 #include "formats/files.h"
-#include "ops/out_of_memory.h"
+#include "ops/tensor_heap.h"
 
 namespace candor {
 namespace {
 
-// libtorch's messages go on with a C++ stack.
+// Returns the first line of the message, because libtorch appends a C++ stack trace.
 std::string first_line(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
   const std::string text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();

@@ -13,9 +13,10 @@
 #include <numeric>
 #include <ranges>
 
+#include "device/gpu.h"
+#include "device/host.h"
 #include "diag/phrases.h"
-#include "engine/gpu.h"
-#include "engine/host.h"
+#include "engine/options.h"
 #include "formats/numbers.h"
 #include "formats/unicode.h"
 #include "ops/tensor_heap.h"
@@ -30,10 +31,10 @@ int own_cores() { return std::max(host::usable_cores() / ranks::count_on_cores()
 
 Finding no_such_gpu(const Config& config, int gpus) {
   const bool is_listed = !listed_gpus(config).empty();
-  const char* flag = is_listed ? "gpus" : "device";
+  const OptionInfo& flag = is_listed ? opt::kGpus : opt::kDevice;
   Finding finding{.code = Code::DeviceUnavailable,
                   .where = config.origin(flag),
-                  .message = fmt::format("{} asks for a GPU that is not there", config.as_typed(flag)),
+                  .message = fmt::format("{} asks for a GPU that is not there", config.as_written(flag)),
                   .cause = fmt::format("CUDA sees {}, numbered from 0", counted(gpus, "GPU")),
                   .fix = is_listed ? "leave it out" : "pass --device auto"};
   if (gpus == 0) {
@@ -45,13 +46,13 @@ Finding no_such_gpu(const Config& config, int gpus) {
   return finding;
 }
 
-// Nothing if it is no number.
+// Returns nullopt if `text` is not a GPU index.
 std::optional<int> gpu_number(std::string_view text) {
   return text.starts_with('-') ? std::nullopt : number_from<int>(text);
 }
 
 c10::Device choose_device(const Config& config, Findings& findings) {
-  const std::string name = config.text("device");
+  const std::string name = config.value(opt::kDevice);
   const std::vector<int> listed = listed_gpus(config);
   if (name == "cpu" && listed.empty()) return c10::kCPU;
   const int gpus = gpu::count();
@@ -65,7 +66,7 @@ c10::Device choose_device(const Config& config, Findings& findings) {
   }
   if (!index) {
     throw Fault({.code = Code::Usage,
-                 .where = config.origin("device"),
+                 .where = config.origin(opt::kDevice),
                  .message = fmt::format("--device takes auto, cpu, cuda or cuda:N, not '{}'", name),
                  .fix = "pass --device auto"});
   }
@@ -78,8 +79,8 @@ c10::Device choose_device(const Config& config, Findings& findings) {
 
 std::vector<int> listed_gpus(const Config& config) {
   std::vector<int> listed;
-  if (config.table().find("gpus") == nullptr || !config.has("gpus")) return listed;
-  const std::string text = config.text("gpus");
+  if (!config.has(opt::kGpus)) return listed;
+  const std::string text = config.value(opt::kGpus);
   if (text == "all") {
     listed.resize(std::max(gpu::count(), 1));
     std::iota(listed.begin(), listed.end(), 0);
@@ -89,7 +90,7 @@ std::vector<int> listed_gpus(const Config& config) {
     const std::optional<int> index = gpu_number(trimmed({item.begin(), item.end()}));
     if (!index || std::ranges::count(listed, *index) > 0)
       throw Fault({.code = Code::Usage,
-                   .where = config.origin("gpus"),
+                   .where = config.origin(opt::kGpus),
                    .message = fmt::format("'{}' is no list of different GPUs", text),
                    .fix = "write it as 0,1 or as all"});
     listed.push_back(*index);
@@ -101,12 +102,12 @@ void set_up_libtorch(const Machine& machine) {
   at::set_num_threads(machine.threads);
   ops::use_tensor_heap();
   ops::limit_tensor_heap(ops::tensor_heap_bytes() + host::available_bytes());
-  // The loader's tensors come from malloc, which should keep what is freed too.
+  // The loader's tensors come from malloc, so make malloc keep freed memory for reuse too.
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
   if (!machine.device.is_cuda()) return;
   at::accelerator::setDeviceIndex(machine.device.index());
-  // Unless asked otherwise: an exact resume needs the same algorithms each time, and fp32 is to mean fp32.
+  // By default cuDNN is deterministic, which an exact resume needs, and TF32 is off, so that fp32 means fp32.
   at::globalContext().setBenchmarkCuDNN(machine.searches);
   at::globalContext().setDeterministicCuDNN(!machine.searches);
   at::globalContext().setAllowTF32CuDNN(machine.allows_tf32);
@@ -120,7 +121,7 @@ void drop_empty_thread_counts() {
 }
 
 int default_threads() {
-  // torchrun sets that whenever it starts several ranks on a machine, however many cores there are.
+  // torchrun sets OMP_NUM_THREADS=1 whenever it starts several ranks on a machine, however many cores there are.
   const bool is_torchruns = environment_variable("OMP_NUM_THREADS") == "1" &&
                             !environment_variable("TORCHELASTIC_RUN_ID").empty() && ranks::count_on_machine() > 1;
   const int wanted =
@@ -134,9 +135,9 @@ Machine set_up_machine(const Config& config, Findings& findings) {
     const gpu::Description description = gpu::describe(machine.device.index());
     machine.hardware = description.name;
     machine.has_native_bf16 = description.has_bf16;
-    machine.allows_tf32 = config.is_on("tf32");
-    machine.searches = config.is_on("cudnn-search");
-    // Verdicts on kernels are kept under this name, and a resume compares it.
+    machine.allows_tf32 = config.is_on(opt::kTf32);
+    machine.searches = config.is_on(opt::kCudnnSearch);
+    // Kernel verification results are cached under this name, and a resume compares it.
     if (machine.allows_tf32) machine.hardware += ", with TF32";
     if (machine.searches) machine.hardware += ", with cuDNN's search";
   } else {
@@ -144,22 +145,21 @@ Machine set_up_machine(const Config& config, Findings& findings) {
     machine.has_native_bf16 = host::has_bf16();
   }
 
-  const std::string precision = config.text("precision");
+  const std::string precision = config.value(opt::kPrecision);
   if (precision == "bf16" || (precision == "auto" && machine.has_native_bf16)) machine.precision = c10::kBFloat16;
   if (precision == "bf16" && !machine.has_native_bf16) {
     findings.add({.code = Code::PrecisionEmulated,
-                  .where = config.origin("precision"),
+                  .where = config.origin(opt::kPrecision),
                   .message = "bf16 is emulated: values are rounded to it, but multiplied in fp32",
                   .cause = "this device has no bf16 instructions",
                   .fix = "--precision fp32 is faster here"});
   }
 
   const int cores = own_cores();
-  machine.threads = config.has("threads") ? static_cast<int>(config.integer("threads")) : default_threads();
-  // A loader thread that takes a core from one computing thread stalls all the others at their next barrier.
+  machine.threads = config.has(opt::kThreads) ? static_cast<int>(config.value(opt::kThreads)) : default_threads();
+  // A loader thread that takes a core from one compute thread stalls all the others at their next barrier.
   const int spare = machine.device.is_cuda() ? std::max(cores - 1, 1) : cores - machine.threads;
-  machine.workers =
-      config.has("workers") ? static_cast<int>(config.integer("workers")) : std::clamp(spare, 0, kMostWorkers);
+  machine.workers = static_cast<int>(config.get(opt::kWorkers).value_or(std::clamp(spare, 0, kMostWorkers)));
   set_up_libtorch(machine);
   return machine;
 }

@@ -3,20 +3,22 @@
 #include <fmt/format.h>
 
 #include "diag/phrases.h"
+#include "engine/options.h"
 
 namespace candor {
 
-OpenChoices::OpenChoices(const Config& config, std::vector<std::string> own) : config_(config), names_(std::move(own)) {
-  names_.insert(names_.end(), {"batch-size", "epochs", "optimizer", "lr"});
-  std::erase_if(names_, [&](const std::string& name) {
-    return config.has(name) || (name == "epochs" && config.has("max-steps"));
+OpenChoices::OpenChoices(const Config& config, std::vector<OptionInfo> own)
+    : config_(config), options_(std::move(own)) {
+  options_.insert(options_.end(), {opt::kBatchSize, opt::kEpochs, opt::kOptimizer, opt::kLr});
+  std::erase_if(options_, [&](const OptionInfo& option) {
+    return config.has(option) || (option == opt::kEpochs && config.has(opt::kMaxSteps));
   });
 }
 
 void OpenChoices::report(std::string_view reason, Findings& findings) const {
-  if (names_.empty()) return;
+  if (options_.empty()) return;
   std::string message = fmt::format("chosen {}:", reason);
-  for (const std::string& name : names_) message += " " + config_.as_typed(name);
+  for (const OptionInfo& option : options_) message += " " + config_.as_written(option);
   findings.add({.code = Code::DefaultsChosen, .message = std::move(message)});
 }
 

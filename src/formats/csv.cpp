@@ -15,7 +15,7 @@ namespace {
 constexpr int kRowsSampled = 50;
 constexpr int kHeaderFound = kRowsSampled + 1;
 
-// Takes Excel's `sep=;` line off `text`.
+// Consumes Excel's `sep=;` line from `text`, and returns the separator that it declares.
 std::optional<char> take_declared_separator(const TextFile& file, std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   const std::string_view unquoted = line.substr(line.starts_with('"') ? 1 : 0);
@@ -30,7 +30,7 @@ std::optional<char> take_declared_separator(const TextFile& file, std::string_vi
   return unquoted[4];
 }
 
-// Takes a cell that starts with a quote off `text`, and gives what is between its quotes. Nothing if it never ends.
+// Consumes a quoted cell from `text`, and returns what is between its quotes, or nullopt if it is never closed.
 std::optional<std::string_view> take_quoted(std::string_view& text) {
   size_t end = text.find('"', 1);
   while (end != std::string_view::npos && text.substr(end).starts_with("\"\"")) end = text.find('"', end + 2);
@@ -40,7 +40,7 @@ std::optional<std::string_view> take_quoted(std::string_view& text) {
   return inside;
 }
 
-// A program quotes every text, or just the cells that need it, and leaves no other quote. People do neither.
+// A program quotes either every string or only the cells that need it, and leaves no stray quote. People do neither.
 bool is_quoted_by_a_program(std::string_view text) {
   constexpr size_t kNone = std::string_view::npos;
   if (text.find('"') == kNone) return false;
@@ -100,7 +100,7 @@ int CsvReader::find_header(std::span<const std::string_view> column_names) {
     try {
       row = next();
     } catch (const Fault&) {
-      break;  // the wrong separator, or a fault that next() will report in its turn
+      break;  // the wrong separator, or a fault that next() will report later
     }
     if (!row) break;
     if (std::ranges::count_if(*row, is_name) >= 2) {

@@ -10,32 +10,32 @@
 
 namespace candor {
 
-// Trimmed, unless the spaces are inside quotes. Rows may differ in length.
+// The cells of one row, trimmed of spaces outside quotes. Rows may differ in length.
 using CsvRow = std::vector<Sourced<std::string>>;
 
-// RFC 4180, a row at a time. Cells are parted by commas, semicolons or tabs: a first line such as `sep=;` says which,
-// or else the first rows do. `file` must outlive the reader.
+// Reads RFC 4180 CSV a row at a time. The separator is a comma, a semicolon or a tab.
+// A first line such as `sep=;` declares it, or else it is inferred from the first rows. `file` must outlive the reader.
 class CsvReader {
  public:
-  // The header is the first row near the top that holds two of `column_names`, and the rows above it are titles.
-  // With no such row, every row is data. Names are given as column_name() returns them.
+  // The header is the first row near the top that holds two of `column_names`, and the rows above it are skipped.
+  // If there is no such row, every row is data. Spell the names as column_name() returns them.
   explicit CsvReader(const TextFile& file, std::span<const std::string_view> column_names = {});
-  // For cells parted by tabs, if they are quoted as spreadsheets and pandas do it. Otherwise their quotes are text.
+  // Returns a reader if the TSV is quoted as spreadsheets and pandas do it, or nullopt if its quotes are plain text.
   static std::optional<CsvReader> of_quoted_tsv(const TextFile& file);
 
-  // Empty if there is none.
+  // The header is empty if the file has none.
   [[nodiscard]] const CsvRow& header() const { return header_; }
-  // The column with the earliest of `names`. Throws Fault: file-malformed, if two columns have that name.
+  // Finds the column of the first of `names` that the header has. Throws Fault: file-malformed, if it has it twice.
   [[nodiscard]] std::optional<size_t> column(std::span<const std::string_view> names) const;
-  // The next row that is not blank. Throws Fault: file-malformed, at a quote out of place.
+  // Returns the next row that is not blank. Throws Fault: file-malformed, for a misplaced quote.
   std::optional<CsvRow> next();
 
-  // "Time Start" is "time_start".
+  // Normalises a header cell: "Time Start" becomes "time_start".
   static std::string column_name(std::string_view cell);
 
  private:
   CsvReader(const TextFile& file, std::string_view rest, char separator);
-  // Reads up to the header, if there is one, and tells how well the separator suits the first rows.
+  // Reads past the header, if there is one. Returns a score for how well the separator fits the first rows.
   int find_header(std::span<const std::string_view> column_names);
   Sourced<std::string> read_cell();
   Sourced<std::string> read_quoted_cell();

@@ -8,7 +8,7 @@ struct XXH3_state_s;
 
 namespace candor {
 
-// A 128-bit XXH3 of a stream of bytes. It detects accidents, not forgeries.
+// A streaming 128-bit XXH3 hash. It detects accidental changes, and is not cryptographic.
 class Digest {
  public:
   Digest();

@@ -24,10 +24,10 @@ std::vector<Finding> encoding_warnings;
 
 struct Conversion {
   std::string text;
-  size_t bytes_read = 0;  // up to the first fault
+  size_t bytes_read = 0;  // up to the first invalid byte
 };
 
-// Nothing if there is no such encoding. After a slash, iconv would take options that drop letters.
+// Returns nullopt for an unknown encoding. A slash is refused, because iconv reads options such as //IGNORE after it.
 std::optional<Conversion> run_iconv(std::string_view bytes, const std::string& from, const std::string& to) {
   if (from.empty() || from.find('/') != std::string::npos) return std::nullopt;
   iconv_t opened = iconv_open(to.c_str(), from.c_str());

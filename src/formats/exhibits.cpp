@@ -44,13 +44,9 @@ std::string key_of(const Json& finding) {
   return digest.hex();
 }
 
-Json json_of(const Exhibits& exhibits) { return exhibits; }
-
-Exhibits exhibits_from(const Json& json) { return json.get<Exhibits>(); }
-
 void write_exhibits(const Path& file, const Exhibits& exhibits) {
   Json stored = {{"format", kExhibitsFormat}};
-  stored.update(json_of(exhibits));
+  stored.update(Json(exhibits));
   write_file(file, json_text(stored) + "\n");
 }
 
@@ -62,7 +58,7 @@ Exhibits read_exhibits(const Path& file) {
       return true;
     });
     require_known_format(file, stored.at("format"), kExhibitsFormat);
-    return exhibits_from(stored);
+    return stored.get<Exhibits>();
   } catch (const Json::exception&) {
     throw not_exhibits(file);
   }

@@ -9,14 +9,14 @@
 #include "formats/files.h"
 #include "formats/json_fwd.h"
 
-// What the report alone shows, as exhibits.json holds it. Every number must be finite.
+// The data that only the HTML report uses, as stored in exhibits.json. Every number must be finite.
 namespace candor::exhibit {
 
-// A box on a figure.
+// A bounding box drawn on a figure.
 struct Mark {
-  std::string kind;  // "label", "ignored", "answer" or "fault"
+  std::string kind;  // "label", "ignored", "answer" (a prediction) or "fault"
   std::string text;
-  std::array<double, 4> edges{};  // left, top, right and bottom, as shares of the figure. They may lie outside it
+  std::array<double, 4> edges{};  // left, top, right and bottom, as fractions of the figure; they may lie outside it
 };
 
 struct Figure {
@@ -27,20 +27,20 @@ struct Figure {
   std::vector<Mark> marks;
 };
 
-// One sample.
+// One sample as the report shows it.
 struct Card {
   std::string title;
   std::vector<Figure> figures;
   std::vector<std::pair<int32_t, std::string>> legend;       // 0xRRGGBB, and what it stands for
-  std::vector<std::pair<std::string, std::string>> remarks;  // as "label" and "wave"
+  std::vector<std::pair<std::string, std::string>> remarks;  // such as {"label", "wave"}
 };
 
-// What there is to see of a finding.
+// The samples and the source line that the report shows beside a finding.
 struct Evidence {
-  std::string key;  // key_of() the finding
+  std::string key;  // the finding's key_of()
   std::vector<Card> cards;
   int line = 0;
-  std::array<std::string, 3> excerpt;  // of that line: before the fault, the fault, and after it
+  std::array<std::string, 3> excerpt;  // that line, split into the text before, at and after the fault
 };
 
 struct ClassCount {
@@ -50,39 +50,39 @@ struct ClassCount {
 };
 
 struct Balance {
-  std::string what;  // as "clips of each class"
+  std::string what;  // such as "clips of each class"
   std::vector<ClassCount> classes;
 };
 
 struct Confusion {
-  std::string unit;  // as "videos"
+  std::string unit;  // such as "videos"
   std::vector<std::string> names;
-  std::vector<std::array<int64_t, 3>> cells;  // a label, an answer and their count, where that is not 0
+  std::vector<std::array<int64_t, 3>> cells;  // the non-zero cells, as {label, prediction, count}
 };
 
 struct PrecisionRecall {
   std::string name;
   double area = 0;
-  std::vector<double> precisions;  // the best at each recall or beyond, in even steps from 0 to 1
+  std::vector<double> precisions;  // interpolated precision, at evenly spaced recalls from 0 to 1
 };
 
 struct Reply {
   std::string prompt, model, corpus;
 };
 
-// The samples of one side of the split that have the highest loss.
+// The samples with the highest loss in one split.
 struct Ranking {
   std::vector<Card> cards;
   int64_t scored = 0;
   double mean_loss = 0;
-  bool is_of_all = true;  // or else of an even spread
+  bool is_of_all = true;  // false if only an evenly spaced subset was scored
 };
 
 struct Exhibits {
   std::vector<Evidence> findings;
   Balance balance;
   std::vector<Card> augmented;
-  std::vector<std::pair<std::string, int64_t>> parameters;  // the elements of each
+  std::vector<std::pair<std::string, int64_t>> parameters;  // each parameter's name and number of elements
 
   Confusion confusion;
   std::vector<PrecisionRecall> precision_recall;
@@ -90,19 +90,16 @@ struct Exhibits {
   Ranking hardest_validation;
   Ranking hardest_training;
 
-  std::vector<std::pair<std::string, double>> seconds;  // by the part of the run that took them
+  std::vector<std::pair<std::string, double>> seconds;  // the time spent in each phase of the run
 };
 
-// Tells a finding, as JSON, from the others of its run.
+// Returns a hash that identifies a finding, given as JSON, within its run.
 std::string key_of(const Json& finding);
-
-Json json_of(const Exhibits& exhibits);
-// What `json` lacks is empty. Throws Json::exception.
-Exhibits exhibits_from(const Json& json);
 
 // Throws Fault: write-failed.
 void write_exhibits(const Path& file, const Exhibits& exhibits);
-// Empty if there is no such file. Throws Fault: file-unreadable, file-malformed or format-too-new.
+// Returns empty exhibits if there is no such file, and a missing key leaves its field empty.
+// Throws Fault: file-unreadable, file-malformed or format-too-new.
 Exhibits read_exhibits(const Path& file);
 
 }  // namespace candor::exhibit

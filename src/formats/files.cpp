@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -39,7 +38,7 @@ std::string fix_for_missing(const Path& path) {
   return fmt::format("did you mean '{}'?", (path.parent_path() / *similar).string());
 }
 
-// A rename outlives a power cut only once its folder is on disk.
+// A rename survives a power cut only after its folder has been synced.
 void sync_folder(const Path& folder) {
   const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return;
@@ -108,7 +107,7 @@ void make_folder(const Path& path) {
 }
 
 Path partial_path(const Path& path) {
-  constexpr size_t kMostNameBytes = 128;  // so that the longest legal name still has a legal partial one
+  constexpr size_t kMostNameBytes = 128;  // so that the temporary name is legal even if the real one is very long
   static std::atomic<int64_t> count = 0;
   const std::string name = path.filename().string();
   return folder_of(path) / fmt::format(".{}.{}-{}{}", name.size() > kMostNameBytes ? "long" : name, ::getpid(), count++,

@@ -5,11 +5,11 @@
 
 namespace candor {
 
-// As --json prints it. Keys that do not apply are left out.
+// Returns a finding as --json prints it. Keys that do not apply are left out.
 Json finding_json(const Finding& finding);
 Json findings_json(const Findings& findings);
 
-// The reverse of finding_json(). Throws if `stored` is not one.
+// The inverse of finding_json(). Throws if `stored` is not a finding.
 Finding finding_from_json(const Json& stored);
 
 }  // namespace candor

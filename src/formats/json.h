@@ -7,7 +7,7 @@
 
 namespace candor {
 
-// Never throws: file names need not be UTF-8, and a stray byte is written as the text \xNN.
+// Serialises JSON without throwing. File names need not be UTF-8, so each invalid byte is written as the text \xNN.
 std::string json_text(const Json& value, int indent = -1);
 
 }  // namespace candor

@@ -28,7 +28,7 @@ std::string_view name_of(JsonKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-// The parser's own words, less its position and its copy of the token, which may be as long as the file.
+// Returns the parser's message without the position and the token, which may be as long as the file.
 std::string reason_in(std::string_view report) {
   const size_t dash = report.find(" - ");
   report.remove_prefix(dash == std::string_view::npos ? report.find("] ") + 2 : dash + 3);
@@ -37,7 +37,7 @@ std::string reason_in(std::string_view report) {
 
 }  // namespace
 
-// The parser tells what it has read but not where, so this follows it through text that it has accepted.
+// The SAX parser reports tokens without positions, so this class tracks them by scanning the accepted text.
 class JsonDocument::Indexer : public Json::json_sax_t {
  public:
   explicit Indexer(JsonDocument& document) : file_(document.file_), text_(file_.text()), nodes_(document.nodes_) {}
@@ -102,8 +102,7 @@ class JsonDocument::Indexer : public Json::json_sax_t {
 
   bool open() {
     const size_t start = next_token();
-    static_assert(kDeepest == kDeepestNesting);
-    if (open_.size() == kDeepest) throw nested_too_deep(file_.origin_of(text_.substr(start, 1)), "JSON");
+    if (open_.size() == kDeepestNesting) throw nested_too_deep(file_.origin_of(text_.substr(start, 1)), "JSON");
     open_.push_back(nodes_.size());
     return add(start, start + 1);
   }
@@ -169,7 +168,7 @@ std::string JsonValue::text() const {
 std::optional<double> JsonValue::number() const {
   if (kind() != JsonKind::Number) return std::nullopt;
   const std::string_view written = token();
-  double value = 0;  // stays so if it underflows; the parser has refused overflows
+  double value = 0;  // stays 0 on underflow; the parser has already rejected overflows
   std::from_chars(written.data(), written.data() + written.size(), value);
   return value;
 }

@@ -10,33 +10,33 @@
 
 #include "formats/text_file.h"
 
-// JSON that people wrote or may have to edit: every key and value knows its place, and repeated keys are kept.
+// A parser for JSON that people write or edit. Every key and value has an Origin, and repeated keys are kept.
 namespace candor {
 
 class JsonDocument;
 
 enum class JsonKind : std::uint8_t { Null, Boolean, Number, String, List, Object };
 
-// A view: its document must outlive it.
+// A view of one value in a JsonDocument, which must outlive it.
 class JsonValue {
  public:
   [[nodiscard]] JsonKind kind() const;
-  // Of a list or an object, its opening bracket. A string's includes its quotes.
+  // A list or an object is located at its opening bracket. A string's location includes its quotes.
   [[nodiscard]] Origin origin() const;
-  // A string without its quotes and escapes; any other scalar as written.
+  // Returns a string without its quotes and escapes, and any other scalar as it was written.
   [[nodiscard]] std::string text() const;
-  // Nothing unless it is a number.
+  // Returns nullopt unless this is a number.
   [[nodiscard]] std::optional<double> number() const;
-  // Empty unless it is a list.
+  // Returns a list's items, and nothing for any other kind.
   [[nodiscard]] std::vector<JsonValue> items() const;
-  // Keys and their values in the file's order. Empty unless it is an object.
+  // Returns an object's keys and values in file order, and nothing for any other kind.
   [[nodiscard]] std::vector<std::pair<JsonValue, JsonValue>> members() const;
 
-  // Nothing if the key is absent or null. Throws Fault: file-malformed, if it is there twice.
+  // Returns nullopt if the key is absent or its value is null. Throws Fault: file-malformed, if the key is repeated.
   [[nodiscard]] std::optional<JsonValue> find(std::string_view key) const;
-  // Throws Fault: file-malformed, unless this is of that kind. `what` names it in the message.
+  // Throws Fault: file-malformed, unless this value is of the `wanted` kind. `what` names it in the message.
   void expect(JsonKind wanted, std::string_view what) const;
-  // Throws Fault: file-malformed, unless the key is there once, with a value of that kind.
+  // Returns a key's value. Throws Fault: file-malformed, unless the key occurs once and its value is of that kind.
   [[nodiscard]] JsonValue at(std::string_view key, JsonKind wanted) const;
 
  private:
@@ -49,11 +49,9 @@ class JsonValue {
   uint32_t index_;
 };
 
-// Holds the text, and 8 bytes for each key and value.
+// Holds the file's text, and an index of 8 bytes for each key and value.
 class JsonDocument {
  public:
-  static constexpr size_t kDeepest = 200;
-
   // Throws Fault: file-malformed.
   explicit JsonDocument(TextFile file);
   JsonDocument(const JsonDocument&) = delete;
@@ -67,7 +65,7 @@ class JsonDocument {
 
   struct Node {
     uint32_t offset = 0;
-    uint32_t extent = 0;  // a scalar's bytes, or the number of nodes inside a list or an object
+    uint32_t extent = 0;  // a scalar's length in bytes, or the number of nodes inside a list or an object
   };
 
   TextFile file_;

@@ -15,7 +15,7 @@
 namespace candor {
 namespace {
 
-// UTF-16 and UTF-32 have zero bytes too, but never a whole word of them.
+// UTF-16 and UTF-32 text has zero bytes too, but never four aligned ones in a row.
 bool has_zero_word(std::string_view bytes) {
   constexpr std::string_view kWord("\0\0\0\0", 4);
   for (size_t at = bytes.find(kWord); at != std::string_view::npos; at = bytes.find(kWord, at + 1)) {
@@ -24,7 +24,7 @@ bool has_zero_word(std::string_view bytes) {
   return false;
 }
 
-// The last letter of the string that opens at `start`.
+// Returns the offset of the last character of the string that opens at `start`.
 size_t end_of_string(std::string_view text, size_t start) {
   const char quote = text[start];
   const std::string triple(3, quote);
@@ -106,7 +106,7 @@ void require_list_within_limits(const TextFile& file) {
 
 size_t find_deep_nesting(std::string_view text) {
   std::vector<int> open = {0};  // the depth inside each bracket
-  int depth = 0;                // with the parts of a dotted key
+  int depth = 0;                // each part of a dotted key counts as a level
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     if (letter == '"' || letter == '\'') at = end_of_string(text, at);

@@ -7,7 +7,7 @@
 #include "diag/finding.h"
 #include "formats/text_file.h"
 
-// The limits on text. docs/limits.md lists them with those of weights and media.
+// The size limits for text files. docs/limits.md lists them, with those for weights and media.
 namespace candor {
 
 constexpr int64_t kMostTextBytes = 4'000'000'000;
@@ -23,18 +23,18 @@ constexpr int64_t kMostRowCells = 100'000;
 Fault beyond_limit(Origin where, std::string message, std::string fix);
 Fault nested_too_deep(Origin where, std::string_view format);
 
-// The bytes of a file or a pipe that should hold text, in any encoding. Of one that is too large or plainly no text it
-// reads only the start. Throws Fault: file-missing, file-unreadable, file-malformed or limit-exceeded.
+// Reads the bytes of a text file or pipe, in any encoding. It stops early if the input is too large or clearly binary.
+// Throws Fault: file-missing, file-unreadable, file-malformed or limit-exceeded.
 std::string read_text_bytes(const Path& path, int64_t most_bytes = kMostTextBytes);
-// The same, of TOML or YAML, which are UTF-8 by their own rules.
+// Reads a TOML or YAML file, which is always UTF-8. Throws as read_text_bytes() does.
 TextFile read_settings_text(const Path& path);
 Fault not_text(const std::string& name);
 
-// For a list or a table, whose every line becomes an object. Throws Fault: limit-exceeded.
+// Checks the stricter limits for a list or a table, where every line becomes an object. Throws Fault: limit-exceeded.
 void require_list_within_limits(const TextFile& file);
 
-// Where JSON or TOML first nests deeper than kDeepestNesting, or npos. Libraries copy and free their trees by
-// recursion, so this must be asked before they parse.
+// Returns the offset where JSON or TOML first nests deeper than kDeepestNesting, or npos.
+// Call it before parsing, because the parsers copy and free their trees recursively and would overflow the stack.
 size_t find_deep_nesting(std::string_view text);
 
 }  // namespace candor

@@ -7,7 +7,7 @@
 
 namespace candor {
 
-// The number that all of `text` spells, with no spaces and no plus sign.
+// Parses all of `text` as a number. Spaces and a plus sign are not accepted.
 template <class Number>
 std::optional<Number> number_from(std::string_view text) {
   Number value{};
@@ -15,7 +15,7 @@ std::optional<Number> number_from(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
-// Of digits alone.
+// Parses a non-negative integer.
 inline std::optional<int64_t> whole_number(std::string_view text) {
   return text.starts_with('-') ? std::nullopt : number_from<int64_t>(text);
 }

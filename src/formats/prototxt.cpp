@@ -93,7 +93,7 @@ class ProtoParser {
     return file_.sourced(found);
   }
 
-  // After a backslash.
+  // Reads the escape sequence after a backslash.
   char escape() {
     constexpr std::string_view kNamed = "abfnrtv\\'\"?";
     constexpr std::string_view kMeant = "\a\b\f\n\r\t\v\\'\"?";
@@ -112,7 +112,7 @@ class ProtoParser {
     return static_cast<char>(code);
   }
 
-  // Neighbouring texts are one.
+  // Adjacent string literals are concatenated.
   Sourced<std::string> text() {
     const char* start = rest_.data();
     const char* end = start;

@@ -6,7 +6,7 @@
 
 #include "formats/text_file.h"
 
-// Protobuf's text format, with no schema. Every name and value knows its place.
+// A parser for protobuf's text format that needs no schema. Every name and value has an Origin.
 namespace candor {
 
 struct ProtoField {
@@ -14,15 +14,15 @@ struct ProtoField {
 
   Sourced<std::string> name;
   Kind kind = Kind::Message;
-  Sourced<std::string> value;      // a number or a name as written; a text without its quotes and escapes
-  std::vector<ProtoField> fields;  // of a message, in the file's order. A list gives one for each item
-  mutable bool was_read = false;   // for whoever interprets it
+  Sourced<std::string> value;      // a number or an identifier as written, or a string without quotes and escapes
+  std::vector<ProtoField> fields;  // a message's fields in file order; a list gives one field for each item
+  mutable bool was_read = false;   // set by the caller, to find the fields that nothing reads
 };
 
-// The file as one message. Throws Fault: file-malformed.
+// Parses the file as one message. Throws Fault: file-malformed.
 ProtoField parse_prototxt(const TextFile& file);
 
-// A message's fields on one line, which parses to the same.
+// Serialises a message's fields on one line, which parses back to the same fields.
 std::string prototxt_line(const ProtoField& message);
 
 }  // namespace candor

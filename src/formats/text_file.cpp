@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kBlockBytes = 128;
 constexpr std::string_view kByteOrderMark = "\ufeff";
+
 size_t characters_in(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
@@ -57,18 +58,14 @@ TextFile TextFile::read(const Path& path) { return of_bytes(path.string(), read_
 TextFile TextFile::of_bytes(std::string name, std::string_view bytes, const std::optional<Encoding>& stated) {
   try {
     TextFile file(std::move(name), bytes, stated);
-    file.require_text();
+    if (file.text_.find('\0') != std::string::npos) throw not_text(file.name_);
     return file;
   } catch (const Fault& fault) {
-    // No encoding would help with a picture or an archive.
+    // A binary file, such as an image, is reported as that, since no --encoding would help.
     if (fault.finding().code == Code::EncodingUnknown && decode_leniently(bytes).find('\0') != std::string::npos)
       throw not_text(fault.finding().where.file);
     throw;
   }
-}
-
-void TextFile::require_text() const {
-  if (text_.find('\0') != std::string::npos) throw not_text(name_);
 }
 
 std::vector<Sourced<std::string>> TextFile::lines() const {

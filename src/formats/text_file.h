@@ -10,29 +10,27 @@
 
 namespace candor {
 
-// Text with LF, CRLF or CR line ends, in the encoding that formats/encoding.h describes.
+// A decoded text file that can give the Origin of any part. It accepts LF, CRLF and CR; see encoding.h for encodings.
 class TextFile {
  public:
   // `stated` is the encoding that the format prescribes. Throws Fault: encoding-unknown or limit-exceeded.
   TextFile(std::string name, std::string_view bytes, const std::optional<Encoding>& stated = {});
-  // Also throws Fault: file-missing, file-unreadable, or file-malformed if it is not text.
+  // Reads a file. It also throws Fault: file-missing, file-unreadable, or file-malformed if the file is binary.
   static TextFile read(const Path& path);
-  // The same, of bytes that have been read.
+  // Like read(), for bytes that are already in memory.
   static TextFile of_bytes(std::string name, std::string_view bytes, const std::optional<Encoding>& stated = {});
-  // Throws Fault: file-malformed.
-  void require_text() const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  // UTF-8 with LF line ends, and no byte order mark.
+  // The text is UTF-8, with LF line ends and no byte order mark.
   [[nodiscard]] const std::string& text() const { return text_; }
-  // Those that are not blank, trimmed.
+  // Returns the lines that are not blank, trimmed.
   [[nodiscard]] std::vector<Sourced<std::string>> lines() const;
-  // The same, as views of text().
+  // Like lines(), but returns views into text().
   [[nodiscard]] std::vector<std::string_view> line_views() const;
-  // From 1, without its end; "" if there is none.
+  // Returns a line, counted from 1, without its line break. Returns "" if there is no such line.
   [[nodiscard]] std::string_view line(int number) const;
 
-  // `part` must be a view of text(). Its length stops at the end of its first line.
+  // `part` must be a view into text(). If it spans several lines, the Origin covers only the first.
   [[nodiscard]] Origin origin_of(std::string_view part) const;
   [[nodiscard]] Sourced<std::string> sourced(std::string_view part) const {
     return {std::string(part), origin_of(part)};

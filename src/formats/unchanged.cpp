@@ -15,7 +15,7 @@ namespace {
 
 std::atomic<int64_t> start_of_check = 0;
 std::mutex passed_mutex;
-std::map<std::string, int64_t> passed_changes;  // the latest of each part that left it as it was
+std::map<std::string, int64_t> passed_changes;  // for each part, the latest ctime at which it was found unchanged
 
 int64_t nanoseconds_in(const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; }
 
@@ -41,12 +41,12 @@ void require_unchanged(const Path& file, const std::function<bool()>& is_as_chec
   struct stat status{};
   if (::stat(file.c_str(), &status) != 0) {
     if (errno == ENOENT || errno == ENOTDIR) throw_changed(file, "has gone");
-    return;  // its reader names any other obstacle
+    return;  // the file's reader reports any other error
   }
   const int64_t change = nanoseconds_in(status.st_ctim);
   if (change <= start_of_check) return;
   if (!is_as_checked) {
-    // A new link or owner changes the first time alone, and a clock that was wrong the second.
+    // Both times must be newer: a new link or owner changes only ctime, and a wrong clock only mtime.
     if (nanoseconds_in(status.st_mtim) > start_of_check) throw_changed(file, "has been written to");
     return;
   }

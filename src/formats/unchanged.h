@@ -5,14 +5,14 @@
 
 #include "formats/files.h"
 
-// Notices a file of samples that is altered under a run, for the price of a stat().
+// Detects a data file that is modified during a run. It costs one stat() for each check.
 namespace candor {
 
-// What happens to files from now on is after their check.
+// Records the time at which the data check starts. Only later changes count.
 void note_start_of_check();
 
-// Throws Fault: sample-changed, if the file has gone or was altered since. A file that was touched passes if
-// `is_as_checked` says so, which is asked once for each `part` and each change. Any thread may call it.
+// Throws Fault: sample-changed, if the file was deleted or modified since then. A file with a newer timestamp passes if
+// `is_as_checked` returns true, which is called once for each `part` and each change. It is thread-safe.
 void require_unchanged(const Path& file, const std::function<bool()>& is_as_checked = {}, std::string_view part = {});
 
 }  // namespace candor

@@ -5,7 +5,6 @@
 
 #include "diag/phrases.h"
 #include "guard/exceptions.h"
-#include "guard/training.h"
 
 namespace candor::guard {
 namespace {
@@ -43,6 +42,14 @@ const Record* overwriting_record(int64_t elements, int64_t saved, int64_t curren
     return changed.numel() == elements || stored == elements;
   });
   return by_size != nullptr ? by_size : by_version;
+}
+
+// Finds the last step() of the optimizer that has a parameter of this size and version.
+std::optional<CallSite> step_that_changed(int64_t elements, int64_t version) {
+  for (const auto& [id, monitor] : state.training.optimizers) {
+    if (monitor.has_parameter(elements, version)) return monitor.site();
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -51,8 +51,7 @@ int64_t self_of(PyObject* frame) {
                        ? PyFrame_GetVar(frame, name)
                        : PyObject_GetItem(PyRef(PyObject_GetAttrString(frame, "f_locals")).get(), name));
   if (!self) PyErr_Clear();
-  const auto identity = reinterpret_cast<intptr_t>(self.get());  // The frame keeps the module alive.
-  return identity;
+  return reinterpret_cast<intptr_t>(self.get());  // The frame keeps the module alive.
 }
 
 // Adds the next outer frame to `site`, and returns whether it is complete. A `number` of 0 means the running line.

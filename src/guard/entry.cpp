@@ -1,8 +1,8 @@
 // The functions that Python calls, with the GIL held. python/candor/native.py documents their arguments.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <pthread.h>
 
-#include "guard/deferred.h"
 #include "guard/exceptions.h"
 #include "guard/hook.h"
 #include "guard/loading_checks.h"
@@ -42,7 +42,8 @@ void on_event(const auto& work) {
 }
 
 void py_start(PythonCall& call) {
-  set_callback(call["callback"]);
+  state.callback = new_reference(call["callback"]);
+  pthread_atfork(nullptr, nullptr, [] { state.gil_holder = {}; });
   state.sources.working_folder = string_of(call["working_folder"]);
   state.sources.hidden_folders = vector_of(call["hidden_folders"], string_of);
   install_hook();

@@ -5,7 +5,6 @@
 #include "diag/phrases.h"
 #include "guard/exceptions.h"
 #include "guard/nan_origin.h"
-#include "rules/indices.h"
 
 namespace candor::guard {
 namespace {

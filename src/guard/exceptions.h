@@ -22,8 +22,6 @@ void note_squeeze(const at::Tensor& input);
 
 // Remembers an integer or bool that was read with item(), because Python code may then fail on it.
 void note_read(const at::Tensor& tensor, const c10::IValue& value);
-// Adds the sample that such a value came from.
-void explain_by_read(Diagnosis& diagnosis, const UncaughtException& exception);
 
 // An error that a kernel or Python raised.
 struct ErrorInfo {

@@ -2,7 +2,7 @@
 #include <ATen/SequenceNumber.h>
 #include <fmt/format.h>
 
-#include "guard/training_checks.h"
+#include "guard/training.h"
 
 namespace candor::guard {
 namespace {

@@ -4,7 +4,7 @@
 #include "guard/deferred.h"
 #include "guard/exceptions.h"
 #include "guard/nan_origin.h"
-#include "guard/training_checks.h"
+#include "guard/training.h"
 
 namespace candor::guard {
 namespace {

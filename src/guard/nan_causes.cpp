@@ -8,7 +8,6 @@
 #include "diag/phrases.h"
 #include "guard/autograd_graph.h"
 #include "guard/nan_origin.h"
-#include "rules/indices.h"
 
 namespace candor::guard {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "guard/autograd_graph.h"
 #include "guard/deferred.h"
-#include "rules/scan.h"
+#include "rules/finite.h"
 
 namespace candor::guard {
 namespace {

@@ -20,6 +20,7 @@ inline bool is_plain(const at::Tensor& tensor) {
          tensor.has_storage() && (tensor.numel() == 0 || tensor.storage().nbytes() > 0);
 }
 
+inline bool is_tensor(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
 inline bool is_on_gpu(const at::Tensor& tensor) { return !tensor.is_cpu(); }
 inline const c10::StorageImpl* storage_of(const at::Tensor& tensor) { return tensor.storage().unsafeGetStorageImpl(); }
 
@@ -61,7 +62,7 @@ struct Call {
 template <class Visit>
 void for_each_tensor(c10::ArrayRef<c10::IValue> values, const Visit& visit) {
   for (const c10::IValue& value : values) {
-    if (value.isTensor() && value.toTensor().defined()) visit(value.toTensor());
+    if (is_tensor(value)) visit(value.toTensor());
     if (value.isList()) for_each_tensor(value.toListRef(), visit);
   }
 }

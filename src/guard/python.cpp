@@ -1,7 +1,5 @@
 #include "guard/python.h"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <stdexcept>
 #include <thread>
@@ -51,11 +49,6 @@ std::string string_of(PyObject* object) {
   std::string result(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
   for (size_t nul = 0; (nul = result.find('\0', nul)) != std::string::npos;) result.replace(nul, 1, "\\0");
   return result;
-}
-
-void set_callback(PyObject* callback) {
-  state.callback = new_reference(callback);
-  pthread_atfork(nullptr, nullptr, [] { state.gil_holder = {}; });
 }
 
 PyRef call_python_with(const char* name, const PyRef& arguments) {

@@ -119,7 +119,6 @@ PyRef to_python(const Items& items) {
 }
 
 // These call the function `name` of CALLBACKS in candor/callbacks.py. ask_python() is for those that return a string.
-void set_callback(PyObject* callback);
 PyRef call_python_with(const char* name, const PyRef& arguments);
 PyRef call_python(const char* name, const auto&... arguments) {
   return call_python_with(name, to_python(std::array<PyRef, sizeof...(arguments)>{to_python(arguments)...}));

@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "diag/phrases.h"
-#include "guard/state.h"
 
 namespace candor::guard {
 namespace {
@@ -91,9 +90,8 @@ void Tape::fill(Record& record, const Call& call, c10::ArrayRef<c10::IValue> res
   }
   if (operation.is_bounded && operation.name == "index") {
     const auto indices = call.arguments[1].toListRef();
-    const auto is_given = [](const c10::IValue& index) { return index.isTensor() && index.toTensor().defined(); };
-    record.dim = std::ranges::count_if(indices, is_given) == 1
-                     ? std::optional(std::ranges::find_if(indices, is_given) - indices.begin())
+    record.dim = std::ranges::count_if(indices, is_tensor) == 1
+                     ? std::optional(std::ranges::find_if(indices, is_tensor) - indices.begin())
                      : std::nullopt;
   }
 }

@@ -2,9 +2,7 @@
 
 #include <ATen/SequenceNumber.h>
 
-#include "guard/deferred.h"
 #include "guard/nan_origin.h"
-#include "guard/training_checks.h"
 
 namespace candor::guard {
 namespace {
@@ -118,13 +116,6 @@ void on_exit(bool has_failed) {
   report_read_loss();
   report_graph_leak();
   if (!has_failed) report_parameters();
-}
-
-std::optional<CallSite> step_that_changed(int64_t elements, int64_t version) {
-  for (const auto& [id, monitor] : state.training.optimizers) {
-    if (monitor.has_parameter(elements, version)) return monitor.site();
-  }
-  return std::nullopt;
 }
 
 }  // namespace candor::guard

@@ -15,7 +15,7 @@
 
 #include "guard/autograd_graph.h"
 #include "guard/hook.h"
-#include "rules/scan.h"
+#include "rules/finite.h"
 
 namespace candor::guard {
 namespace {

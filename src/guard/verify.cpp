@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-
 #include <sstream>
 
 #include "diag/phrases.h"
@@ -17,8 +16,6 @@ namespace candor::guard {
 namespace {
 
 using Stack = std::vector<c10::IValue>;
-
-bool is_tensor(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
 
 std::string signature_of(const Call& call) {
   std::ostringstream text;

@@ -4,8 +4,8 @@ find_package(OpenSSL 1.1 COMPONENTS Crypto)
 if(CURL_FOUND AND OPENSSL_FOUND)
   candor_layer(hub EXCLUDE download_stub.cpp PUBLIC candor_formats PRIVATE CURL::libcurl OpenSSL::Crypto Threads::Threads)
 else()
-  candor_layer(hub EXCLUDE download_curl.cpp partial_download.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
+  candor_layer(hub EXCLUDE download_curl.cpp PUBLIC candor_formats PRIVATE Threads::Threads)
 endif()
 
-# The download stays an object of its own, so that a program can bring the stub in its place.
+# The downloader stays a separate object file, so that a program can link the stub in its place.
 set_target_properties(candor_hub PROPERTIES UNITY_BUILD OFF)

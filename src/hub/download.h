@@ -9,10 +9,10 @@ namespace candor::hub {
 
 struct Request {
   std::string url;
-  std::string token;  // sent to the url's own host and port, and not on to those that it redirects to
+  std::string token;  // sent only to the URL's own host and port, not to those that it redirects to
   Path target;
   Origin origin;
-  FileReader read;  // may be empty
+  FileReader read;  // validates the download; may be empty
 };
 
 struct Reply {
@@ -35,8 +35,8 @@ struct Reply {
 // Whether this build has libcurl.
 bool can_download();
 
-// Creates `target` only if the whole file arrived, has the checksum that the hub states, and can be read. After a cut,
-// or an answer that the server is busy, it tries again up to five times, from where it stopped.
+// Creates `target` only if the whole file arrived, has the checksum that the hub states, and passes `read`. After a
+// lost connection or a busy server, it resumes where it stopped, up to five times.
 // Throws Fault: write-failed or feature-missing.
 Reply download(const Request& request, const DownloadProgress& progress);
 

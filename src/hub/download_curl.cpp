@@ -1,5 +1,7 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
@@ -11,13 +13,11 @@
 #include <thread>
 #include <utility>
 
-#include "hub/download.h"
-
 #include "diag/finding.h"
 #include "diag/linked_library.h"
 #include "diag/progress.h"
 #include "formats/unicode.h"
-#include "hub/partial_download.h"
+#include "hub/download.h"
 
 namespace candor::hub {
 namespace {
@@ -42,18 +42,53 @@ int64_t positive_number_or(std::string_view text, int64_t otherwise) {
   return number > 0 ? number : otherwise;
 }
 
-// What the attempts at one file share.
-struct Download {
-  PartialDownload bytes;
-  std::string version;  // the ETag of those bytes, so that a file that has changed is not joined to them
+// The bytes of a download so far, across retries, and their SHA-256. Its functions throw Fault: write-failed.
+class PartialDownload {
+ public:
+  explicit PartialDownload(Path target) : target_(std::move(target)) { start_again(); }
+
+  void start_again() {
+    file_.reset();
+    size_ = 0;
+    if (!hash_ || EVP_DigestInit_ex(hash_.get(), EVP_sha256(), nullptr) != 1) throw std::bad_alloc();
+  }
+
+  void append(std::string_view bytes) {
+    if (!file_) {
+      make_folder(target_.parent_path());
+      file_.emplace(target_);
+    }
+    file_->write(bytes);
+    EVP_DigestUpdate(hash_.get(), bytes.data(), bytes.size());
+    size_ += std::ssize(bytes);
+  }
+
+  // Returns the hash in hexadecimal. Nothing may be appended afterwards.
+  std::string sha256() {
+    std::array<unsigned char, 32> digest{};
+    EVP_DigestFinal_ex(hash_.get(), digest.data(), nullptr);
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+  }
+
+  [[nodiscard]] int64_t size() const { return size_; }
+  // The file exists only after the first append().
+  AtomicFile& file() { return file_.value(); }
+
+  std::string version;  // the ETag of the bytes, so that a download never resumes into a changed file
   bool has_connected = false;
+
+ private:
+  Path target_;
+  std::optional<AtomicFile> file_;
+  int64_t size_ = 0;
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
-// One attempt.
+// One HTTP attempt at a download.
 class Transfer {
  public:
-  Transfer(const Request& request, const DownloadProgress& progress, Download& download)
-      : request_(request), progress_(progress), download_(download), first_byte_(download.bytes.size()) {
+  Transfer(const Request& request, const DownloadProgress& progress, PartialDownload& download)
+      : request_(request), progress_(progress), download_(download), first_byte_(download.size()) {
     if (!curl_) throw std::bad_alloc();
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_USERAGENT, "candor");
@@ -97,7 +132,7 @@ class Transfer {
       return answered ? refusal() : Reply{Outcome::NoConnection, error};
     }
     if (header("Content-Type", -1).starts_with("text/html")) return {Outcome::WebPage};
-    const int64_t received = download_.bytes.size();
+    const int64_t received = download_.size();
     if (result != CURLE_OK || received == 0 || received < total()) {
       const std::string of_total = total() > 0 ? fmt::format(" of {}", total()) : "";
       return {Outcome::CutShort, fmt::format("the download stopped after {}{} bytes", received, of_total)};
@@ -105,7 +140,7 @@ class Transfer {
     return verify_and_keep();
   }
 
-  // Whether the same request may fare better later. A machine with no network is told so at once.
+  // Whether a retry may succeed. A host that was never reached is not retried, so an offline machine fails at once.
   [[nodiscard]] bool is_worth_retrying(const Reply& reply) const {
     if (reply.outcome == Outcome::ServerError)
       return status() == 408 || status() == 416 || status() == 429 || status() >= 500;
@@ -113,7 +148,7 @@ class Transfer {
            (reply.outcome == Outcome::NoConnection && download_.has_connected && status() < 300);
   }
 
-  // The seconds that the server asks for, by Retry-After or by the hub's `RateLimit: "resolvers";r=0;t=55`.
+  // Returns the seconds to wait, from Retry-After or from the hub's `RateLimit: "resolvers";r=0;t=55`.
   [[nodiscard]] std::optional<double> asked_wait() const {
     const std::string_view limit = status() == 429 ? header("RateLimit", -1) : "";
     const size_t at = limit.find(";t=");
@@ -142,7 +177,7 @@ class Transfer {
     return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, hop, &found) == CURLHE_OK ? found->value : "";
   }
 
-  // The hub describes the file when it redirects to its storage, which may follow a redirect to a model's new name.
+  // Searches every redirect for a header. The hub sends it when it redirects to storage, which may not be the first.
   [[nodiscard]] std::string_view linked_header(const char* name) const {
     for (int hop = 0; hop <= kMostRedirects; ++hop) {
       if (const std::string_view value = header(name, hop); !value.empty()) return value;
@@ -158,22 +193,21 @@ class Transfer {
 
   Reply verify_and_keep() {
     constexpr size_t kSha256Letters = 64;
-    PartialDownload& bytes = download_.bytes;
     std::string stated = folded(linked_header("X-Linked-Etag"));
     if (stated.starts_with("w/")) stated.erase(0, 2);
     std::erase(stated, '"');
-    if (const std::string actual = bytes.sha256(); stated.size() == kSha256Letters && stated != actual)
+    if (const std::string actual = download_.sha256(); stated.size() == kSha256Letters && stated != actual)
       return {Outcome::Corrupt, fmt::format("the file's SHA-256 is {}, and the hub states {}", actual, stated)};
     try {
-      if (request_.read) request_.read(bytes.file().flush());
+      if (request_.read) request_.read(download_.file().flush());
     } catch (const Fault& fault) {
       const Finding& finding = fault.finding();
       if (finding.code == Code::WriteFailed) throw;
-      return {Outcome::Corrupt, fmt::format("the {} bytes that the server sent can't be read{}", bytes.size(),
+      return {Outcome::Corrupt, fmt::format("the {} bytes that the server sent can't be read{}", download_.size(),
                                             finding.cause.empty() ? "" : ": " + finding.cause)};
     }
-    bytes.file().commit();
-    if (progress_) progress_(bytes.size(), bytes.size());
+    download_.file().commit();
+    if (progress_) progress_(download_.size(), download_.size());
     return {};
   }
 
@@ -195,17 +229,17 @@ class Transfer {
     return !thrown_;
   }
 
-  // False if the bytes do not follow those that there are.
+  // Returns false if a partial response does not continue the bytes that are already saved.
   bool save(std::string_view bytes) {
     if (!std::exchange(has_begun_, true)) {
       const std::string version = std::string(linked_header("X-Linked-Etag")) + std::string(header("ETag", -1));
       const bool follows = status() == kPartialContent && version == download_.version &&
                            header("Content-Range", -1).starts_with(fmt::format("bytes {}-", first_byte_));
-      if (!follows) download_.bytes.start_again();
+      if (!follows) download_.start_again();
       if (!follows && status() == kPartialContent) return false;
       download_.version = version;
     }
-    download_.bytes.append(bytes);
+    download_.append(bytes);
     return true;
   }
 
@@ -217,12 +251,12 @@ class Transfer {
 
   static int on_tick(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     auto& self = *static_cast<Transfer*>(context);
-    return !self.progress_ || self.guarded([&] { self.progress_(self.download_.bytes.size(), self.total()); }) ? 0 : 1;
+    return !self.progress_ || self.guarded([&] { self.progress_(self.download_.size(), self.total()); }) ? 0 : 1;
   }
 
   const Request& request_;
   const DownloadProgress& progress_;
-  Download& download_;
+  PartialDownload& download_;
   int64_t first_byte_;
   std::array<char, CURL_ERROR_SIZE> error_{};
   bool has_begun_ = false;
@@ -236,21 +270,21 @@ bool can_download() { return true; }
 
 Reply download(const Request& request, const DownloadProgress& progress) {
   constexpr std::chrono::duration<double> kNap(0.05);
-  Download download{PartialDownload(request.target)};
+  PartialDownload download(request.target);
   int64_t furthest = 0;
   for (int retries = 0;; ++retries) {
     Transfer transfer(request, progress, download);
     Reply reply = transfer.run();
-    // A long download over a poor line may be cut any number of times, as long as it gets further.
-    const bool has_advanced = download.bytes.size() > furthest;
-    furthest = std::max(furthest, download.bytes.size());
+    // Progress resets the retry count, so a long download survives any number of lost connections.
+    const bool has_advanced = download.size() > furthest;
+    furthest = std::max(furthest, download.size());
     if (has_advanced) retries = 0;
     if (!transfer.is_worth_retrying(reply) || retries == kMostRetries) return reply;
-    if (reply.detail == "HTTP 416") download.bytes.start_again();
+    if (reply.detail == "HTTP 416") download.start_again();
     const double wait =
         std::min(transfer.asked_wait().value_or(std::ldexp(kFirstWaitSeconds, retries)), kLongestWaitSeconds);
     for (const Stopwatch watch; watch.seconds() < wait; std::this_thread::sleep_for(kNap)) {
-      if (progress) progress(download.bytes.size(), 0);  // which may end it
+      if (progress) progress(download.size(), 0);  // the callback may throw to cancel
     }
   }
 }

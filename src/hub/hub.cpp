@@ -8,11 +8,12 @@
 #include <fstream>
 #include <optional>
 #include <ranges>
+#include <regex>
 #include <vector>
 
 #include "diag/finding.h"
+#include "formats/unicode.h"
 #include "hub/download.h"
-#include "hub/settings.h"
 
 namespace candor::hub {
 namespace {
@@ -20,6 +21,57 @@ namespace {
 using Outcome = Reply::Outcome;
 
 constexpr std::string_view kPrefix = "hf:";
+
+// The settings of the huggingface_hub library, read from the same variables and files.
+
+// Applies Python's expanduser() and expandvars(), since a batch script or a Dockerfile may leave a path unexpanded.
+Path expanded(std::string text) {
+  static const std::regex variable(R"(\$(\w{1,255}|\{\w{1,255}\}))");
+  if (text == "~" || text.starts_with("~/")) text.replace(0, 1, environment_variable("HOME"));
+  std::string path;
+  for (std::smatch found; std::regex_search(text, found, variable); text = found.suffix().str()) {
+    std::string name = found[1];
+    std::erase_if(name, [](char letter) { return letter == '{' || letter == '}'; });
+    const std::string value = environment_variable(name.c_str());
+    path += found.prefix().str() + (value.empty() ? found.str() : value);
+  }
+  return path + text;
+}
+
+std::string first_set(std::initializer_list<const char*> names, const std::string& otherwise = "") {
+  for (const char* name : names) {
+    if (std::string value = environment_variable(name); !value.empty()) return value;
+  }
+  return otherwise;
+}
+
+bool is_true(const std::string& value) {
+  const std::string word = folded(value);
+  return word == "1" || word == "true" || word == "yes" || word == "on";
+}
+
+Path home() { return expanded(first_set({"HF_HOME"}, first_set({"XDG_CACHE_HOME"}, "~/.cache") + "/huggingface")); }
+
+// Returns the folder in which huggingface_hub caches its downloads.
+Path library_cache() { return expanded(first_set({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home() / "hub")); }
+
+bool is_offline() { return is_true(first_set({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})); }
+
+std::string endpoint() {
+  std::string url = environment_variable("HF_ENDPOINT");
+  while (url.ends_with('/')) url.pop_back();
+  return url.empty() ? "https://huggingface.co" : url;
+}
+
+// Returns the access token, or "" if there is none.
+std::string token() {
+  if (is_true(environment_variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return "";
+  std::string value = first_set({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  if (value.empty()) std::ifstream(expanded(first_set({"HF_TOKEN_PATH"}, home() / "token"))) >> value;
+  // A pasted token often ends in a line break, which would end the request's headers.
+  std::erase_if(value, [](unsigned char c) { return c <= ' '; });
+  return value;
+}
 
 struct Model {
   std::string owner;
@@ -35,7 +87,7 @@ struct Model {
                .fix = std::move(fix)});
 }
 
-// Safe both in a URL and as the name of a folder.
+// Whether `part` is safe both in a URL and as the name of a folder.
 bool is_plain(std::string_view part) {
   const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
   return !part.empty() && !part.starts_with('.') && std::ranges::all_of(part, is_allowed);
@@ -56,8 +108,8 @@ Model model_named(const Sourced<std::string>& name) {
 
 Path own_folder(const Model& model) { return cache_folder() / "hub" / model.owner / model.name; }
 
-// Ours comes first, so that a name keeps its meaning when the library fetches a newer commit. With `absent`, these are
-// the folders in which each cache records the files that the model does not have.
+// candor's cache comes first, so that a name keeps its weights when huggingface_hub fetches a newer commit.
+// With `absent`, returns the folders in which each cache records the files that the model does not have.
 std::vector<Path> cache_folders(const Model& model, bool absent = false) {
   std::vector<Path> folders{absent ? own_folder(model) / ".no_exist" : own_folder(model)};
   const Path repository = library_cache() / fmt::format("models--{}--{}", model.owner, model.name);
@@ -76,7 +128,7 @@ std::optional<Path> cached_copy(const Model& model, const FileReader& read) {
         if (read) read(folder / file);
         return folder / file;
       } catch (const Fault& fault) {
-        // A damaged copy of ours is fetched again, which replaces it.
+        // A damaged file in candor's own cache is downloaded again.
         if (fault.finding().code != Code::FileMalformed || folder != own_folder(model) || is_offline()) throw;
       }
     }
@@ -108,7 +160,7 @@ std::optional<Path> cached_copy(const Model& model, const FileReader& read) {
   }
 }
 
-// Nothing if the hub has none of the model's files.
+// Returns nullopt if the hub has none of the model's files.
 std::optional<Path> fetch(const Sourced<std::string>& name, const Model& model, const DownloadProgress& progress,
                           const FileReader& read) {
   if (auto copy = cached_copy(model, read)) return copy;
@@ -144,7 +196,7 @@ void local_config(const Sourced<std::string>& name, const Path& weights, const D
                   const FileReader& read) {
   constexpr const char* kConfig = "config.json";
   std::error_code error;
-  // Only these names mark a model's own folder. Beside another file, a config.json could be about anything.
+  // A config.json is trusted only beside these standard names. Beside another file, it could describe anything.
   if (weights.filename() != "model.safetensors" && weights.filename() != "pytorch_model.bin") return;
   if (const Path beside = weights.parent_path() / kConfig; !name.value.starts_with(kPrefix)) {
     if (std::filesystem::is_regular_file(beside, error)) read(beside);

@@ -9,18 +9,18 @@
 
 namespace candor::hub {
 
-// `total_bytes` is 0 while unknown. What it throws ends the download, and reaches the caller.
+// `total_bytes` is 0 while it is unknown. An exception from this callback cancels the download and is rethrown.
 using DownloadProgress = std::function<void(int64_t bytes, int64_t total_bytes)>;
 
-// Reads a file, and throws Fault if it is not what it should be. Such a download is not kept.
+// Reads a file, and throws Fault if it is invalid. An invalid download is discarded.
 using FileReader = std::function<void(const Path& file)>;
 
-// The file that a flag names: the path itself, or for hf:OWNER/NAME[/FILE] that model's weights on the
-// Hugging Face hub, downloaded once. It calls `read` on it, or on the download before that gets its name.
+// Returns the local path of the weights that a flag names. For hf:OWNER/NAME[/FILE], they are downloaded once from the
+// Hugging Face hub and cached. `read` is called on the file, and for a new download before it enters the cache.
 // Throws Fault: download-failed, feature-missing or write-failed.
 Path local_weights(const Sourced<std::string>& name, const DownloadProgress& progress, const FileReader& read = {});
 
-// The same for the config.json that goes with those `weights`. It does not call `read` if the model has none.
+// Finds or downloads the config.json that belongs to `weights`, and calls `read` on it if the model has one.
 void local_config(const Sourced<std::string>& name, const Path& weights, const DownloadProgress& progress,
                   const FileReader& read);
 

@@ -26,7 +26,7 @@ find_path(LMDB_HEADERS lmdb.h)
 if(LMDB_LIBRARY AND LMDB_HEADERS)
   set(MEDIA_LMDB_FOUND ON)
   add_library(PkgConfig::MEDIA_LMDB SHARED IMPORTED)
-  # Not every build has a soname either, and then its whole path would be written into the program.
+  # Some builds have no soname either, and the library's full path would then be written into the program.
   set_target_properties(PkgConfig::MEDIA_LMDB PROPERTIES IMPORTED_LOCATION "${LMDB_LIBRARY}" IMPORTED_NO_SONAME ON
                                                          INTERFACE_INCLUDE_DIRECTORIES "${LMDB_HEADERS}")
 endif()
@@ -36,9 +36,9 @@ if(CANDOR_FFMPEG_ROOT)  # ahead of the environment's headers, which include anot
   target_include_directories(candor_media SYSTEM BEFORE PRIVATE ${CANDOR_FFMPEG_ROOT}/include)
 endif()
 # Their loops over pixels are vectorised only at -O3.
-set_source_files_properties(colours.cpp levels.cpp photo.cpp planes.cpp ffmpeg/still.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(colours.cpp levels.cpp decoded_image.cpp float_image.cpp ffmpeg/still.cpp png/png.cpp tiff/tiff.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-# Each library has a folder, whose absent.cpp stands in for the other sources.
+# Each library has a folder, whose absent.cpp is the stub for a build without that library.
 foreach(folder ffmpeg jpeg png tiff hdf5 lmdb)
   string(TOUPPER ${folder} library)
   if(CANDOR_${library} AND MEDIA_${library}_FOUND)
@@ -53,7 +53,7 @@ foreach(folder ffmpeg jpeg png tiff hdf5 lmdb)
 endforeach()
 
 if(TARGET media_test)
-  # Compiled though not linked, so that the stand-ins can't rot.
+  # The stubs are compiled but not linked, so that they keep up with the headers.
   file(GLOB stand_ins CONFIGURE_DEPENDS */absent.cpp)
   add_library(media_stand_ins OBJECT ${stand_ins})
   set_target_properties(media_stand_ins PROPERTIES UNITY_BUILD OFF)

@@ -7,16 +7,16 @@
 namespace candor::media {
 namespace {
 
-bool is_even(std::span<const float> values) {
+bool is_constant(std::span<const float> values) {
   return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
 }
 
 // 12-bit values in a 16-bit file may come with an alpha of as few bits.
-float opaque_level(const Raster& raster) {
+float opaque_level(const RawImage& raster) {
   return raster.depth == Depth::Bytes ? 255 : std::ranges::max(raster.planes.plane(raster.planes.channels - 1));
 }
 
-std::vector<float> hidden_colour(const Planes& planes) {
+std::vector<float> hidden_colour(const FloatImage& planes) {
   const std::span<const float> alpha = planes.plane(planes.channels - 1);
   const size_t first = std::ranges::find(alpha, 0.0F) - alpha.begin();
   std::vector<float> colour(planes.channels - 1);
@@ -30,8 +30,8 @@ std::vector<float> hidden_colour(const Planes& planes) {
   return colour;
 }
 
-std::vector<float> backdrop_of(const Raster& raster) {
-  const Planes& planes = raster.planes;
+std::vector<float> background_of(const RawImage& raster) {
+  const FloatImage& planes = raster.planes;
   const std::span<const float> alpha = planes.plane(planes.channels - 1);
   const float brightest = std::ranges::max(std::span(planes.values).first(planes.values.size() - alpha.size()));
   const float white = raster.depth == Depth::Bytes ? 255 : brightest > 0 ? brightest : opaque_level(raster);
@@ -51,11 +51,11 @@ std::vector<float> backdrop_of(const Raster& raster) {
 
 }  // namespace
 
-void look_up_palette(Raster& raster) {
+void look_up_palette(RawImage& raster) {
   if (raster.palette.empty()) return;
-  const Planes indices = std::move(raster.planes);
+  const FloatImage indices = std::move(raster.planes);
   raster.has_alpha = !raster.palette_alpha.empty();
-  raster.planes = Planes(raster.has_alpha ? 4 : 3, indices.height, indices.width);
+  raster.planes = FloatImage(raster.has_alpha ? 4 : 3, indices.height, indices.width);
   for (int channel = 0; channel < raster.planes.channels; ++channel) {
     std::ranges::transform(indices.plane(0), raster.planes.plane(channel).begin(), [&](float value) {
       const auto index = static_cast<size_t>(value);
@@ -67,24 +67,24 @@ void look_up_palette(Raster& raster) {
   raster.palette_alpha.clear();
 }
 
-Alpha alpha_use(const Raster& raster) {
-  const Planes& planes = raster.planes;
+Alpha alpha_use(const RawImage& raster) {
+  const FloatImage& planes = raster.planes;
   const std::span<const float> alpha = planes.plane(planes.channels - 1);
-  if (!raster.has_alpha || is_even(alpha)) return Alpha::None;
+  if (!raster.has_alpha || is_constant(alpha)) return Alpha::None;
   bool is_one_colour = true;
   for (int channel = 0; channel + 1 < planes.channels; ++channel)
-    is_one_colour = is_one_colour && is_even(planes.plane(channel));
+    is_one_colour = is_one_colour && is_constant(planes.plane(channel));
   const float opaque = opaque_level(raster);
   const int64_t partial = std::ranges::count_if(alpha, [&](float value) { return value != 0 && value != opaque; });
   return !is_one_colour && 2 * partial > planes.area() ? Alpha::Band : Alpha::Transparency;
 }
 
-void remove_alpha(Raster& raster, bool composites) {
+void remove_alpha(RawImage& raster, bool composites) {
   if (!raster.has_alpha) return;
-  Planes& planes = raster.planes;
+  FloatImage& planes = raster.planes;
   if (const float opaque = composites ? opaque_level(raster) : 0; opaque > 0) {
     const std::span<const float> alpha = planes.plane(planes.channels - 1);
-    for (int channel = 0; const float backdrop : backdrop_of(raster)) {
+    for (int channel = 0; const float backdrop : background_of(raster)) {
       for (size_t i = 0; float& value : planes.plane(channel++)) {
         const float share = alpha[i++] / opaque;
         const float mixed = (share * value) + ((1 - share) * backdrop);
@@ -96,7 +96,7 @@ void remove_alpha(Raster& raster, bool composites) {
   raster.has_alpha = false;
 }
 
-void merge_grey(Planes& planes) {
+void merge_grey(FloatImage& planes) {
   if (planes.channels != 3 || !std::ranges::equal(planes.plane(0), planes.plane(1)) ||
       !std::ranges::equal(planes.plane(0), planes.plane(2)))
     return;
@@ -104,9 +104,9 @@ void merge_grey(Planes& planes) {
   planes.values.resize(planes.area());
 }
 
-Planes with_channels(Planes image, int channels) {
+FloatImage with_channels(FloatImage image, int channels) {
   if (image.channels == channels) return image;
-  Planes result(channels, image.height, image.width);
+  FloatImage result(channels, image.height, image.width);
   if (image.channels == 1) {
     for (int channel = 0; channel < channels; ++channel) std::ranges::copy(image.values, result.plane(channel).begin());
     return result;

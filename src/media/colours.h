@@ -1,32 +1,32 @@
 #pragma once
 
-#include "media/raster.h"
+#include "media/raw_image.h"
 
 namespace candor::media {
 
-// From the values in an image's file to the picture that a viewer shows.
+// Palette, alpha and channel conversions, which turn a file's raw values into what an image viewer shows.
 
-// What the last plane of a raster that has alpha is used for.
+// How an image uses its alpha channel, which is the last.
 enum class Alpha : std::uint8_t {
-  None,          // there is none, or it is the same everywhere
-  Transparency,  // it cuts a shape out, or holds a drawing
-  Band           // it is a measurement, such as near infrared, that the writer has only labelled as alpha
+  None,          // there is no alpha channel, or it is constant
+  Transparency,  // it masks the image, or holds a drawing
+  Band           // it is a data channel, such as near infrared, that is only labelled as alpha
 };
 
-// Replaces indices by their colours, with an alpha plane if some are transparent.
-void look_up_palette(Raster& raster);
+// Replaces palette indices by RGB colours, and adds an alpha channel if some entries are transparent.
+void look_up_palette(RawImage& raster);
 
-// Of a raster with no palette. A plane is a band if most of its pixels are partly transparent, and the colours vary.
-Alpha alpha_use(const Raster& raster);
+// The image must have no palette. Alpha is a Band if most pixels are partly transparent and the colours vary.
+Alpha alpha_use(const RawImage& raster);
 
-// Takes the alpha plane off. With `composites`, the picture is first laid over a backdrop: the colour that it has
-// under its transparent pixels, or else black; or the opposite, if that would hide a tenth of what is visible.
-void remove_alpha(Raster& raster, bool composites);
+// Removes the alpha channel. With `composites`, the image is first blended over a background: the uniform colour of its
+// transparent pixels, or else black. If that would hide a tenth of the image, the opposite shade is used.
+void remove_alpha(RawImage& raster, bool composites);
 
-// Makes one plane of three that are equal.
-void merge_grey(Planes& planes);
+// Reduces three identical channels to one.
+void merge_grey(FloatImage& planes);
 
-// With grey repeated, or colour mixed, to make `channels`.
-Planes with_channels(Planes image, int channels);
+// Converts between grey and RGB: it repeats a grey channel, or takes the BT.601 luma of a colour image.
+FloatImage with_channels(FloatImage image, int channels);
 
 }  // namespace candor::media

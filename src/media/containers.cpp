@@ -13,19 +13,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
-uint64_t big_endian(std::string_view bytes) {
-  uint64_t value = 0;
-  for (const unsigned char byte : bytes) value = value << 8 | byte;
-  return value;
-}
-
-uint64_t little_endian(std::string_view bytes) { return big_endian(std::string(bytes.rbegin(), bytes.rend())); }
-
 bool fits(const InputFile& file, int64_t offset, uint64_t length) {
   return offset <= file.size() && length <= static_cast<uint64_t>(file.size() - offset);
 }
 
-// Returns the end of the part.
+// Throws unless the file holds `length` bytes at `offset`. Returns the offset after them.
 int64_t require(const InputFile& file, int64_t offset, uint64_t length) {
   if (fits(file, offset, length)) return offset + static_cast<int64_t>(length);
   throw cut_short({file.path()}, fmt::format("it has {} bytes, and its own headers promise at least {}", file.size(),
@@ -39,7 +31,7 @@ std::string required_bytes(const InputFile& file, int64_t offset, int64_t count)
   return bytes;
 }
 
-// Some downloaders reserve the whole file first.
+// Some downloaders preallocate the file, so an unfinished download ends in zeros.
 void reject_zeros_from(const InputFile& file, int64_t offset) {
   constexpr int64_t kBlock = 65536;
   for (int64_t at = offset; at < file.size(); at += kBlock) {
@@ -48,7 +40,7 @@ void reject_zeros_from(const InputFile& file, int64_t offset) {
   throw cut_short({file.path()}, fmt::format("from byte {} of {} it holds only zeros", offset, file.size()));
 }
 
-// FFmpeg would drop frames up to the next part that it recognises, without a word.
+// FFmpeg would silently drop the frames up to the next chunk that it recognises.
 [[noreturn]] void reject_break_at(const InputFile& file, int64_t offset) {
   reject_zeros_from(file, offset);
   throw fault_at(Code::SampleUnreadable, {file.path()}, "is damaged",
@@ -68,7 +60,7 @@ void walk_avi(const InputFile& file) {
       return;
     }
     if (name == "RIFF" || name == "LIST") {
-      // Some writers count the 8 bytes of the header too, so they are not demanded.
+      // Some writers count the 8 header bytes in the length, so those 8 bytes are not required.
       const int64_t end = length == kUnknownLength ? file.size() : require(file, at, length);
       if (header.ends_with("movi")) {
         frames_end = end;
@@ -76,7 +68,7 @@ void walk_avi(const InputFile& file) {
       }
       at += 12;
     } else {
-      if (at >= frames_end && name != "idx1" && !fits(file, at + 8, length)) return;  // something appended
+      if (at >= frames_end && name != "idx1" && !fits(file, at + 8, length)) return;  // trailing data, not a chunk
       if (at < frames_end && has_stated_length && !fits(file, at + 8, length)) reject_break_at(file, at);
       at = require(file, at + 8, length) + static_cast<int64_t>(length % 2);
     }
@@ -154,7 +146,7 @@ void walk_flv(const InputFile& file) {
   }
 }
 
-// A header object, then a data object; each is a 16-byte name and a length.
+// ASF has a header object and then a data object. Each starts with a 16-byte GUID and a length.
 void walk_asf(const InputFile& file) {
   const int64_t data = require(file, 0, little_endian(required_bytes(file, 16, 8)));
   const int64_t end = require(file, data, little_endian(required_bytes(file, data + 16, 8)));

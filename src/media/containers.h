@@ -4,8 +4,8 @@
 
 namespace candor::media {
 
-// Follows the lengths that a container states for its parts, because FFmpeg takes an early end for a normal one, and
-// stated frame counts and durations are too often wrong. Knows AVI, MP4 and MOV, Matroska and WebM, MPEG program and
+// Detects a truncated video from the lengths in its container, because FFmpeg treats an early end as a normal one, and
+// stated frame counts and durations are often wrong. It checks AVI, MP4, MOV, Matroska, WebM, MPEG program and
 // transport streams, FLV, ASF, Ogg and GIF; other files pass. Throws Fault: sample-truncated or sample-unreadable.
 void require_whole_container(const InputFile& file);
 

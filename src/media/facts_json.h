@@ -3,7 +3,7 @@
 #include "formats/json.h"
 #include "media/frames.h"
 
-// So that what an inspection found can be cached.
+// JSON conversions, so that the result of inspecting a clip can be cached.
 namespace candor::media {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeekPoint, frame, timestamp)

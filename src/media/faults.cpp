@@ -2,30 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <system_error>
 #include <utility>
 
 #include "diag/phrases.h"
+#include "formats/sniff.h"
 
 namespace candor::media {
-namespace {
-
-constexpr std::string_view kGetGoodCopy = "replace it with a good copy, or remove it";
-
-bool is_text(std::string_view bytes) {
-  return std::ranges::all_of(bytes, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; });
-}
-
-bool is_web_page(std::string_view bytes) {
-  std::string lower(bytes);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower.find("<html") != std::string::npos || lower.find("<!doctype html") != std::string::npos;
-}
-
-}  // namespace
 
 std::string Place::text() const {
   return part.empty() ? fmt::format("'{}'", file.string()) : fmt::format("{} in '{}'", part, file.string());
@@ -36,7 +20,7 @@ Fault fault_at(Code code, const Place& place, std::string_view predicate, std::s
                 .where = {.file = place.file.string()},
                 .message = fmt::format("{} {}", place.text(), predicate),
                 .cause = std::move(cause),
-                .fix = fix.empty() ? std::string(kGetGoodCopy) : std::move(fix)});
+                .fix = fix.empty() ? "replace it with a good copy, or remove it" : std::move(fix)});
 }
 
 Fault cut_short(const Place& place, std::string cause) {
@@ -68,7 +52,7 @@ Fault wrong_content(const Place& place, std::string_view expected, std::string_v
   if (head.find_first_not_of('\0') == std::string_view::npos) {
     return because(fmt::format("it starts with {}", counted(std::ssize(head), "zero byte")));
   }
-  return because(is_text(head) ? "it holds text" : "");
+  return because(is_plain_text(head) ? "it holds text" : "");
 }
 
 Fault changed_since_inspection(const Path& path, int64_t frames_then, int64_t frames_now) {

@@ -10,9 +10,8 @@
 #include <tuple>
 
 #include "diag/phrases.h"
-#include "formats/image_names.h"
+#include "formats/paths.h"
 #include "media/faults.h"
-#include "media/image_files.h"
 
 namespace candor::media {
 namespace {
@@ -35,7 +34,14 @@ struct NumberedName {
   }
 };
 
-// Not std::filesystem, which takes several times as long: this runs for every training sample.
+// A frame is a numbered image that is not hidden.
+bool is_frame_name(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  if (name.starts_with('.') || dot == kNone || name.find_first_of(kDigits) > dot) return false;
+  return is_image_extension(name.substr(dot));
+}
+
+// This runs for every training sample, so it uses readdir(). std::filesystem takes several times as long.
 std::vector<std::string> unordered_frame_names(const Path& folder) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
   if (!listing) throw cannot_open(folder, errno);
@@ -97,12 +103,6 @@ Fault gap(const Path& folder, const std::vector<NumberedName>& frames, int64_t f
 }
 
 }  // namespace
-
-bool is_frame_name(std::string_view name) {
-  const size_t dot = name.rfind('.');
-  if (name.starts_with('.') || dot == kNone || name.find_first_of(kDigits) > dot) return false;
-  return is_image_extension(name.substr(dot));
-}
 
 std::vector<std::string> frame_names(const Path& folder) {
   const std::vector<std::string> names = unordered_frame_names(folder);

@@ -3,23 +3,55 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 
 #include "formats/digest.h"
 #include "formats/paths.h"
 #include "formats/unchanged.h"
+#include "media/codecs.h"
+#include "media/decoded_image.h"
 #include "media/ffmpeg/ffmpeg.h"
-#include "media/hdf5/clips.h"
-#include "media/jpeg/jpeg.h"
-#include "media/png/codec.h"
+#include "media/frame_files.h"
 #include "media/stills.h"
-#include "media/tiff/codec.h"
 
 namespace candor::media {
 namespace {
 
+class OneStill final : public Stills {
+ public:
+  explicit OneStill(Path file) : file_(std::move(file)) {}
+
+  [[nodiscard]] int64_t size() const override { return 1; }
+  ImageView decode(int64_t /*frame*/) override { return decoded_.emplace(read_image_file(file_, 3)).image.view(); }
+
+ private:
+  Path file_;
+  std::optional<DecodedImage> decoded_;
+};
+
+class FrameFolder final : public Stills {
+ public:
+  explicit FrameFolder(const Path& folder) : folder_(folder), names_(frame_names(folder)) {}
+
+  [[nodiscard]] int64_t size() const override { return std::ssize(names_); }
+  [[nodiscard]] Path file_of(int64_t frame) const override { return folder_ / names_.at(frame); }
+
+  ImageView decode(int64_t frame) override {
+    photo_ = read_image_file(file_of(frame), 3);
+    was_corrected = was_corrected || photo_.was_corrected || photo_.was_turned;
+    return photo_.image.view();
+  }
+
+ private:
+  Path folder_;
+  std::vector<std::string> names_;
+  DecodedImage photo_;
+};
+
 std::unique_ptr<Stills> open_stills(const ClipFile& clip) {
-  if (clip.storage == Storage::Images) return open_frame_folder(clip.path);
+  if (clip.storage == Storage::Still) return std::make_unique<OneStill>(clip.path);
+  if (clip.storage == Storage::Images) return std::make_unique<FrameFolder>(clip.path);
   return clip.storage == Storage::Hdf5Flow ? open_hdf5_flow(clip.path) : open_hdf5(clip.path);
 }
 
@@ -27,7 +59,7 @@ ClipFacts inspect_stills(Stills& stills) {
   ClipFacts facts{.frames = stills.size()};
   Digest digest;
   for (int64_t frame = 0; frame < facts.frames; ++frame) {
-    const Picture picture = stills.decode(frame);
+    const ImageView picture = stills.decode(frame);
     if (frame == 0) {
       facts.width = picture.width;
       facts.height = picture.height;

@@ -14,8 +14,9 @@ namespace candor::media {
 enum class Storage : std::uint8_t {
   Video,     // a file that FFmpeg decodes
   Images,    // a folder of numbered images
-  Hdf5,      // a data set `video` with one JPEG byte string a frame
+  Hdf5,      // a dataset `video` with one JPEG byte string for each frame
   Hdf5Flow,  // the same in `video_u` and `video_v`, which become two channels
+  Still,     // one image file, as a clip of one frame
 };
 
 struct ClipFile {
@@ -23,32 +24,32 @@ struct ClipFile {
   Storage storage = Storage::Video;
 };
 
-// A folder holds frames, and anything else is taken for a video.
+// Treats a folder as frames, and anything else as a video.
 ClipFile video_or_frames(const Path& path);
 
-// Where decoding can start.
+// A keyframe at which decoding can start.
 struct SeekPoint {
   int64_t frame = 0;
   int64_t timestamp = 0;
 };
 
-// What a full decode establishes.
+// The facts that a full decode of a clip gives.
 struct ClipFacts {
   int64_t frames = 0;
-  int width = 0;  // of the first frame, the right way up, in its own pixels
+  int width = 0;  // of the first frame, after rotation, in stored pixels
   int height = 0;
   double frames_per_second = 0;  // 0 unless the storage is Video
   std::string digest;            // equal for clips whose frames are equal
   std::vector<SeekPoint> seek_points;
   double pixel_aspect = 1;     // a pixel's width over its height, as displayed
-  bool was_corrected = false;  // as Photo has it, of any frame; or the video is HDR
-  // When each frame appears, in seconds from the first, and then when the last one ends. Empty if the frames follow
-  // each other at `frames_per_second`. It is not part of the JSON, since few callers need it.
+  bool was_corrected = false;  // whether any frame has DecodedImage::was_corrected, or the video is HDR
+  // The start time of each frame, in seconds from the first, and then the end time of the last. It is empty if the
+  // frame rate is constant. It is not part of the JSON, since few callers need it.
   std::vector<double> times;
 };
 
-// Interleaved 8-bit pixels, RGB or two-channel flow. A view: it does not own them.
-struct Picture {
+// A non-owning view of 8-bit HWC pixels: RGB, or two-channel optical flow.
+struct ImageView {
   const uint8_t* pixels = nullptr;
   int width = 0;
   int height = 0;
@@ -56,9 +57,9 @@ struct Picture {
   int64_t row_bytes = 0;
 };
 
-using FrameVisitor = std::function<void(int64_t frame, const Picture&)>;
+using FrameVisitor = std::function<void(int64_t frame, const ImageView&)>;
 
-// The versions of the libraries in this build. One that was left out has none.
+// The versions of the libraries in this build. A library that was left out has an empty string.
 struct Libraries {
   std::string ffmpeg;
   std::string jpeg;
@@ -69,16 +70,16 @@ struct Libraries {
 
 Libraries libraries();
 
-// Changes whenever a byte of the clip may have changed, or the decoders have. Reads no content.
-// Empty if the clip cannot be examined, or changed so recently that a second change could go unseen.
+// Returns a cache key that changes whenever the clip's bytes or the decoders may have changed. It reads no content. The
+// key is empty if stat() fails, or if the clip changed so recently that a second change could go unseen.
 std::string stamp_of(const ClipFile& clip);
 
 // Decodes every frame. Throws Fault: sample-missing, sample-unreadable, sample-truncated, frames-missing,
 // sample-ambiguous or feature-missing.
 ClipFacts inspect(const ClipFile& clip);
 
-// Calls `visit` for each of `frames` (from 0, ascending, no repeats). The picture lasts until `visit` returns.
-// Throws as inspect() does.
+// Calls `visit` for each of `frames` (from 0, ascending, no repeats). The view is valid until `visit` returns. Throws
+// as inspect() does.
 void read_frames(const ClipFile& clip, const ClipFacts& facts, std::span<const int64_t> frames,
                  const FrameVisitor& visit);
 

@@ -7,14 +7,14 @@
 
 namespace candor::media {
 
-// A header that states more is taken for damaged, before anything is allocated.
+// An image whose header states more than this is rejected before anything is allocated.
 constexpr int64_t kMostPixels = int64_t{8192} * 8192;
 constexpr int64_t kMostImageBytes = kMostPixels * 8;
 
-// Owns the pixels of a Picture.
+// An 8-bit HWC image that owns its pixels. view() returns a view of them.
 class Image {
  public:
-  // Leaves the pixels unspecified. Rows are padded, because FFmpeg writes whole vectors.
+  // Leaves the pixels unspecified. Rows are padded, because FFmpeg writes whole SIMD vectors.
   void reshape(int width, int height, int channels) {
     constexpr int64_t kBlockPixels = 64;
     width_ = width;
@@ -25,7 +25,7 @@ class Image {
   }
 
   uint8_t* row(int y) { return bytes_.data() + y * row_bytes_; }
-  [[nodiscard]] Picture picture() const { return {bytes_.data(), width_, height_, channels_, row_bytes_}; }
+  [[nodiscard]] ImageView view() const { return {bytes_.data(), width_, height_, channels_, row_bytes_}; }
 
  private:
   std::vector<uint8_t> bytes_;

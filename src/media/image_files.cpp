@@ -7,10 +7,9 @@
 #include <cstring>
 #include <set>
 
-#include "formats/image_names.h"
-#include "formats/litter.h"
+#include "formats/junk_files.h"
 #include "formats/paths.h"
-#include "media/raster.h"
+#include "media/raw_image.h"
 
 namespace candor::media {
 namespace {
@@ -27,12 +26,12 @@ class ImageSearch {
   void enter(const Path& relative) {
     const Path folder = relative.empty() ? root_ : root_ / relative;
     std::error_code error;
-    if (!entered_.insert(std::filesystem::canonical(folder, error)).second) return;  // a link may lead back up
+    if (!entered_.insert(std::filesystem::canonical(folder, error)).second) return;  // a symlink may form a cycle
     std::vector<std::string> names;
     for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
       names.push_back(entry->path().filename().string());
     if (error) throw_unreadable(folder, error.value());
-    std::erase_if(names, is_litter);
+    std::erase_if(names, is_junk_file);
     std::ranges::sort(names, in_natural_order);
     for (const std::string& name : names) take(relative / name);
   }

@@ -8,15 +8,15 @@
 
 namespace candor::media {
 
-// "2" comes before "10".
+// Compares names in natural order, in which "2" comes before "10".
 bool in_natural_order(std::string_view a, std::string_view b);
 
-// Every image below `folder`, relative to it, in natural order. Other files, and folders of candor's own output, are
-// named in notes; pictures in a format that is not read, with `severity`. Throws Fault: file-missing or
-// file-unreadable.
+// Finds every image below `folder`, and returns their relative paths in natural order. Other files and candor's output
+// folders are reported as notes, and images in an unsupported format with `severity`.
+// Throws Fault: file-missing or file-unreadable.
 std::vector<Path> find_images(const Path& folder, Severity severity, Findings& findings);
 
-// The same for a folder that was named to `predict`. It also throws Fault: no-samples.
+// Like find_images(), for a folder given to `predict`. It also throws Fault: no-samples.
 std::vector<Path> require_images(const Path& folder, Findings& findings);
 
 }  // namespace candor::media

@@ -60,4 +60,12 @@ int64_t InputFile::read_at(int64_t offset, std::span<char> out) const noexcept {
   return done;
 }
 
+uint64_t big_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (const unsigned char byte : bytes) value = value << 8 | byte;
+  return value;
+}
+
+uint64_t little_endian(std::string_view bytes) { return big_endian(std::string(bytes.rbegin(), bytes.rend())); }
+
 }  // namespace candor::media

@@ -9,7 +9,7 @@
 namespace candor::media {
 namespace {
 
-// Beyond this many times the span of the other values, a value is no part of the picture.
+// A value is an outlier if its distance from the other values exceeds this many times their range.
 constexpr double kFarSpans = 4;
 
 std::optional<float> undeclared_no_data(const std::vector<float>& values) {
@@ -34,7 +34,7 @@ float value_at_rank(std::vector<float>& values, int64_t rank) {
 
 }  // namespace
 
-Levels levels_of(const Planes& image, std::optional<float> declared) {
+Levels levels_of(const FloatImage& image, std::optional<float> declared) {
   constexpr int64_t kCutOneIn = 200;
   std::vector<float> values = image.values;
   std::erase_if(values, [](float value) { return !std::isfinite(value); });

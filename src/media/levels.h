@@ -3,34 +3,34 @@
 #include <array>
 #include <optional>
 
-#include "media/raster.h"
+#include "media/raw_image.h"
 
 namespace candor::media {
 
-// The intensities of an image of more than 8 bits, which have no fixed black and white.
+// Intensity ranges for images of more than 8 bits, which have no fixed black and white levels.
 
-// Of its finite pixels that hold data.
+// Statistics of an image's finite pixels, without those that have the no-data value.
 struct Levels {
   float least = 0;
   float most = 0;
-  // With half a percent cut off each end, so that a hot pixel does not count. The two above, if these would be equal.
+  // The 0.5th and 99.5th percentiles, which ignore hot pixels. If they are equal, `least` and `most` are used.
   float low = 0;
   float high = 0;
-  float typical = 0;  // the median size of the values that are not 0, which follows the gain more than the content
-  std::optional<float> no_data;  // if some pixels have that value
+  float typical = 0;             // the median absolute value of the non-zero pixels, which tracks the sensor's gain
+  std::optional<float> no_data;  // set only if some pixels have that value
 };
 
-// Unless a no-data value is `declared`, one such as -9999 is taken for it where it lies far from all the others.
-Levels levels_of(const Planes& image, std::optional<float> declared);
+// If no no-data value is `declared`, a sentinel such as -9999 is used as one when it lies far from all other values.
+Levels levels_of(const FloatImage& image, std::optional<float> declared);
 
-// The values that become 0 and 1.
+// The two input values that are mapped to 0 and 1.
 using Range = std::array<float, 2>;
 
-// For values from `least` to `most`: the bits that whole numbers fill, such as 12 of 16; 0 to 1 for floats that are
-// near that; and else the values' own range, with 0 in it.
+// Picks a range for values from `least` to `most`. Integers get the bit depth that they use, such as 12 of 16 bits.
+// Floats near [0, 1] get that range. Any other values get their own range, extended to include 0.
 Range range_around(float least, float most, Depth depth);
 
-// `least` and `most`, each replaced by `low` or `high` if it lies far beyond them.
+// Returns `least` and `most`, but uses the percentile `low` or `high` in place of one that lies far beyond it.
 Range without_outliers(const Levels& levels);
 
 }  // namespace candor::media

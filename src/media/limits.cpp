@@ -30,14 +30,4 @@ void require_frame_count(const Place& place, int64_t frames) {
   throw too_large(place, fmt::format("it has more than {} frames", kMostClipFrames), "cut it into shorter clips");
 }
 
-void require_png_size(const Place& place, std::string_view png) {
-  if (png.size() < 24 || png.substr(12, 4) != "IHDR") return;
-  const auto side_at = [&](size_t offset) {
-    int64_t side = 0;
-    for (const unsigned char byte : png.substr(offset, 4)) side = (side * 256) + byte;
-    return side;
-  };
-  require_picture_size(place, side_at(16), side_at(20));
-}
-
 }  // namespace candor::media

@@ -7,13 +7,13 @@
 
 namespace candor::media {
 
-// Pictures as OpenCV gives them to Caffe, but in RGB order. Each function throws Fault, as read_raster() does.
+// Decodes images as OpenCV does for Caffe, but in RGB order. Each function throws Fault, as read_raw_image() does.
 
-// cv::imread and cv::imdecode for 1 or 3 channels: upright, with alpha dropped, and with the high byte of 16 bits.
+// Like cv::imread and cv::imdecode: EXIF orientation is applied, alpha is dropped, and 16 bits keep their high byte.
 Image opencv_read(const Path& file, int channels);
 Image opencv_decode(std::string_view bytes, const Place& place, int channels);
 
-// With IMREAD_UNCHANGED: in 1, 3 or 4 channels, and not turned.
+// Like IMREAD_UNCHANGED: the result has 1, 3 or 4 channels, and EXIF orientation is not applied.
 Image opencv_decode_unchanged(std::string_view bytes, const Place& place);
 
 }  // namespace candor::media

@@ -1,6 +1,5 @@
 #include "media/orientation.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace candor::media {
@@ -8,7 +7,7 @@ namespace {
 
 constexpr std::string_view kExifStart("Exif\0\0", 6);
 
-// 0 beyond the end.
+// Returns 0 for an offset past the end.
 size_t unsigned_at(std::string_view bytes, size_t offset, size_t width, bool is_big_endian) {
   size_t value = 0;
   for (size_t i = 0; offset + width <= bytes.size() && i < width; ++i)
@@ -77,13 +76,13 @@ int exif_orientation(std::string_view file) {
   const size_t directory = read(4, 4);
   for (size_t entry = 0; entry < read(directory, 2); ++entry) {
     const size_t start = directory + 2 + (entry * kEntryBytes);
-    const size_t value = read(start + 8, read(start + 2, 2) == 4 ? 4 : 2);  // some writers use a long for the short
+    const size_t value = read(start + 8, read(start + 2, 2) == 4 ? 4 : 2);  // some writers use LONG in place of SHORT
     if (read(start, 2) == kOrientationTag && value >= 1 && value <= 8) return static_cast<int>(value);
   }
   return 1;
 }
 
-void turn(const Picture& picture, Orientation orientation, Image& out) {
+void turn(const ImageView& picture, Orientation orientation, Image& out) {
   const int width = orientation.transpose ? picture.height : picture.width;
   const int height = orientation.transpose ? picture.width : picture.height;
   const int channels = picture.channels;
@@ -95,9 +94,9 @@ void turn(const Picture& picture, Orientation orientation, Image& out) {
   });
 }
 
-Planes turned(const Planes& planes, Orientation orientation) {
-  Planes out(planes.channels, orientation.transpose ? planes.width : planes.height,
-             orientation.transpose ? planes.height : planes.width);
+FloatImage turned(const FloatImage& planes, Orientation orientation) {
+  FloatImage out(planes.channels, orientation.transpose ? planes.width : planes.height,
+                 orientation.transpose ? planes.height : planes.width);
   for (int channel = 0; channel < planes.channels; ++channel) {
     for_each_turned(out.width, out.height, orientation, [&](int x, int y, int stored_x, int stored_y) {
       out.row(channel, y)[x] = planes.row(channel, stored_y)[stored_x];

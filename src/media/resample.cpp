@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <vector>
 
-// Rows are blended first, because that pass runs along memory. Its result keeps 7 bits of fraction, so only the last
-// step rounds. Both passes take two taps a multiplication, in the 128-bit vectors that every processor has.
+// The vertical pass runs first, because it reads memory contiguously. It keeps 7 fractional bits, so only the last step
+// rounds. Both passes process two taps per multiplication, in the 128-bit vectors that every processor has.
 namespace candor::media {
 namespace {
 
@@ -20,7 +20,7 @@ constexpr int kWeightBits = 14;
 constexpr int kFractionBits = 7;
 constexpr int kMostChannels = 4;
 
-// One direction of a request, in source pixels.
+// One axis of the crop, in source pixels, and its output size.
 struct Axis {
   int source_size = 0;
   double start = 0;
@@ -109,7 +109,7 @@ void blend_rows(Taps taps, const uint8_t* const* HWY_RESTRICT rows, const int16_
   }
 }
 
-// Writes four channels of each pixel; the next pixel overwrites those that are too many.
+// Stores four channels for each pixel. The next pixel overwrites any extra ones.
 template <class Taps>
 void blend_columns(Taps taps, const int16_t* row, const Filter& filter, int channels, bool mirror, uint8_t* out) {
   constexpr int kShift = kWeightBits + kFractionBits;
@@ -130,7 +130,7 @@ void blend_columns(Taps taps, const int16_t* row, const Filter& filter, int chan
   }
 }
 
-// Passes the usual counts as constants, so that the loops over them unroll.
+// Passes common tap counts as compile-time constants, so that the loops unroll.
 template <class Pass>
 void with_taps(int taps, const Pass& pass) {
   switch (taps) {
@@ -150,7 +150,7 @@ bool is_within_unit(double start, double length) {
   return start >= -kRounding && length > 0 && start + length <= 1 + kRounding;
 }
 
-// The frames of a clip share their filters.
+// Scratch space for one thread. The filters are kept, because all frames of a clip use the same ones.
 struct Workspace {
   Filter across;
   Filter down;
@@ -161,7 +161,7 @@ struct Workspace {
 
 }  // namespace
 
-void resample(const Picture& picture, const Region& region, int width, int height, bool mirror, uint8_t* out) {
+void resample(const ImageView& picture, const Region& region, int width, int height, bool mirror, uint8_t* out) {
   const int channels = picture.channels;
   if (std::min({width, height, picture.width, picture.height, channels}) < 1 || channels > kMostChannels ||
       !is_within_unit(region.left, region.width) || !is_within_unit(region.top, region.height)) {

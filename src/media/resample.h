@@ -6,7 +6,7 @@
 
 namespace candor::media {
 
-// A region of a picture, as fractions of its width and height.
+// A crop of an image, as fractions of its width and height.
 struct Region {
   double left = 0;
   double top = 0;
@@ -14,8 +14,8 @@ struct Region {
   double height = 1;
 };
 
-// Scales `region` to width x height as Pillow's bilinear filter does (it widens when shrinking),
-// and writes [height, width, channels] to `out`.
-void resample(const Picture& picture, const Region& region, int width, int height, bool mirror, uint8_t* out);
+// Crops `region` and resizes it to width x height, as Pillow's antialiased bilinear filter does.
+// Writes [height, width, channels] to `out`.
+void resample(const ImageView& picture, const Region& region, int width, int height, bool mirror, uint8_t* out);
 
 }  // namespace candor::media

@@ -6,12 +6,12 @@
 #include <cstring>
 #include <utility>
 
-#include "media/photo.h"
+#include "media/decoded_image.h"
 
 namespace candor::media {
 namespace {
 
-// The two pixels between which a new one lies, with weights in 2048ths.
+// The two source pixels that an output pixel interpolates, with fixed-point weights that sum to 2048.
 struct Neighbours {
   int first = 0;
   int second = 0;
@@ -34,10 +34,11 @@ constexpr hn::Full128<int32_t> kSums;
 constexpr hn::Full64<int16_t> kPixel;
 constexpr hn::Full64<uint8_t> kBytes;
 
-// A picture's rows at another width, in 128ths. Neighbouring rows are kept, since each serves several of the result's.
-class WidenedRows {
+// An image's rows after the horizontal pass, with 7 fractional bits. The last two are cached for the next output rows.
+class ResizedRows {
  public:
-  WidenedRows(const Picture& picture, int width) : picture_(picture), source_((picture.width * picture.channels) + 16) {
+  ResizedRows(const ImageView& picture, int width)
+      : picture_(picture), source_((picture.width * picture.channels) + 16) {
     for (int x = 0; x < width; ++x) columns_.push_back(neighbours_of(x, picture.width, width));
     for (auto& row : rows_) row.resize((width * picture.channels) + kShortLanes);
   }
@@ -50,7 +51,7 @@ class WidenedRows {
     const auto pixel = [channels, all = source_.data()](int x) {
       return hn::PromoteTo(kValues, hn::LoadU(kBytes, all + (x * channels)));
     };
-    // Four channels are written, and the next pixel overwrites those that are too many.
+    // Four channels are stored, and the next pixel overwrites any extra ones.
     for (int16_t* out = row; const Neighbours& near : columns_) {
       const auto weights = hn::BitCast(kValues, hn::Set(kSums, near.first_weight | (near.second_weight << 16)));
       const auto sums =
@@ -62,7 +63,7 @@ class WidenedRows {
   }
 
  private:
-  const Picture& picture_;
+  const ImageView& picture_;
   std::vector<uint8_t> source_;  // with room for a vector after its end
   std::vector<Neighbours> columns_;
   std::array<std::vector<int16_t>, 2> rows_;
@@ -71,9 +72,9 @@ class WidenedRows {
 
 }  // namespace
 
-// Bits are dropped where OpenCV drops them, so that the pixels are equal to its own.
-Image resized_linearly(const Picture& picture, int width, int height) {
-  WidenedRows rows(picture, width);
+// The rounding follows OpenCV's at each step, so that the result is bit-exact.
+Image resized_linearly(const ImageView& picture, int width, int height) {
+  ResizedRows rows(picture, width);
   Image image;
   image.reshape(width, height, picture.channels);
   const int count = width * picture.channels;

@@ -8,19 +8,19 @@
 #include "formats/digest.h"
 #include "media/frame_files.h"
 #include "media/frames.h"
-#include "media/raster.h"
+#include "media/raw_image.h"
 
 namespace candor::media {
 namespace {
 
 using std::chrono::system_clock;
 
-// Raise this when inspect() would say something else of the same file.
+// Increase this when inspect() gives a different result for the same file.
 constexpr int kInspectionVersion = 2;
-// The coarsest clock among file systems, FAT's.
+// The coarsest timestamp resolution of any file system, which is FAT's.
 constexpr std::chrono::seconds kClockStep(2);
 
-// A time far ahead, as an archive can carry, is as good as one in the past: a write would replace it.
+// A time far in the future, as from an archive, is as safe as one in the past, because a write would change it.
 bool is_near(const timespec& time, system_clock::time_point now) {
   const std::chrono::duration<double> since_epoch(static_cast<double>(time.tv_sec) + time.tv_nsec * 1e-9);
   return std::chrono::abs(now.time_since_epoch() - since_epoch) < kClockStep;
@@ -60,7 +60,7 @@ std::string stamp_of(const ClipFile& clip) {
   return digest.hex();
 }
 
-std::string stamp_of_raster(const Path& file) {
+std::string stamp_of_image(const Path& file) {
   static const std::string decoders = libraries().png + ";" + libraries().tiff + ";";
   const std::string stamp = stamp_of({.path = file, .storage = Storage::Video});
   return stamp.empty() ? "" : decoders + stamp;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <string_view>
+#include <string>
 
 #include "media/faults.h"
 #include "media/image.h"
@@ -13,16 +13,21 @@ namespace candor::media {
 class Stills {
  public:
   virtual ~Stills() = default;
-  // At least 1.
+  // Returns the number of frames, which is at least 1.
   [[nodiscard]] virtual int64_t size() const = 0;
-  // Empty if it has none of its own.
+  // Returns the frame's file, or an empty path if it has none of its own.
   [[nodiscard]] virtual Path file_of(int64_t /*frame*/) const { return {}; }
-  // The picture lasts until the next call.
-  virtual Picture decode(int64_t frame) = 0;
+  // The view is valid until the next call.
+  virtual ImageView decode(int64_t frame) = 0;
 
-  bool was_corrected = false;  // as Photo has it, of any frame so far
+  bool was_corrected = false;  // whether any frame so far was corrected or rotated (see DecodedImage)
 };
 
-std::unique_ptr<Stills> open_frame_folder(const Path& folder);
+std::string hdf5_version();
+
+// Opens the dataset `video` as RGB frames.
+std::unique_ptr<Stills> open_hdf5(const Path& path);
+// Opens the datasets `video_u` and `video_v` as two-channel optical flow.
+std::unique_ptr<Stills> open_hdf5_flow(const Path& path);
 
 }  // namespace candor::media

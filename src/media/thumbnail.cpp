@@ -6,14 +6,14 @@
 #include <cmath>
 
 #include "diag/finding.h"
-#include "media/encoders.h"
+#include "media/codecs.h"
 #include "media/resample.h"
 
 namespace candor::media {
 namespace {
 
 constexpr int64_t kStripFrames = 4;
-// The page enlarges such pictures, where a JPEG's blur would hide what the pixels are.
+// Images up to this size are stored as PNG, because the page enlarges them and JPEG artefacts would show.
 constexpr int kMostLosslessPixels = 96 * 96;
 
 std::string base64(std::string_view bytes) {
@@ -28,7 +28,7 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-std::string data_url(const Picture& picture) {
+std::string data_url(const ImageView& picture) {
   std::string jpeg = picture.width * picture.height > kMostLosslessPixels ? encode_jpeg(picture) : "";
   if (const std::string png = jpeg.empty() ? encode_png(picture) : ""; !png.empty())
     return "data:image/png;base64," + base64(png);
@@ -44,7 +44,7 @@ std::pair<int, int> fitted(int width, int height, int side) {
   return {zoomed(width), zoomed(height)};
 }
 
-Image shrunk(const Picture& picture, int side) {
+Image shrunk(const ImageView& picture, int side) {
   const auto [width, height] = fitted(picture.width, picture.height, side);
   const int channels = picture.channels;
   std::vector<uint8_t> pixels(static_cast<size_t>(width) * height * channels);
@@ -60,7 +60,7 @@ Image shrunk(const Picture& picture, int side) {
   return image;
 }
 
-Image shades_of(const Planes& planes, float black, float white) {
+Image shades_of(const FloatImage& planes, float black, float white) {
   Image image;
   image.reshape(planes.width, planes.height, 3);
   const double gain = white > black ? 255 / (static_cast<double>(white) - black) : 0;
@@ -87,9 +87,9 @@ std::pair<float, float> range_of(std::span<const float> values) {
   return range.first <= range.second ? range : std::pair(0.0F, 0.0F);
 }
 
-exhibit::Figure thumbnail(const Picture& picture, int side, std::string caption) {
+exhibit::Figure thumbnail(const ImageView& picture, int side, std::string caption) {
   const Image image = shrunk(picture, side);
-  const Picture small = image.picture();
+  const ImageView small = image.view();
   return {data_url(small), small.width, small.height, std::move(caption)};
 }
 
@@ -107,7 +107,7 @@ std::vector<exhibit::Figure> film_strip(const ClipFile& clip, int64_t first, int
   for (int64_t i = 0; i < shown; ++i) frames[i] = first + (i * (count - 1) / std::max<int64_t>(shown - 1, 1));
   std::vector<exhibit::Figure> figures;
   try {
-    read_frames(clip, facts, frames, [&](int64_t frame, const Picture& picture) {
+    read_frames(clip, facts, frames, [&](int64_t frame, const ImageView& picture) {
       figures.push_back(thumbnail(picture, kFrameSide, fmt::format("frame {}", frame + 1)));
     });
   } catch (const Fault&) {

@@ -1,1 +1,1 @@
-candor_layer(nn PUBLIC candor_ops)
+candor_layer(nn PUBLIC candor_ops candor_weights)

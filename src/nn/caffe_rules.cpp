@@ -13,8 +13,8 @@ void apply_caffe_rule(const CaffeRule& rule, const CaffeUpdate& update) {
   using enum CaffeRule::Kind;
   const auto& [value, gradient, history, second, scale, rate, momentum, decay, number] = update;
   if (rule.kind == Sgd && momentum > 0 && !rule.decays_by_sign) {
-    // libtorch's one pass serves, if the gradient and the decay are scaled by the rate. Its dampening would not do,
-    // since CUDA's kernel takes that as a float, in which 1 - 1e-8 is 1.
+    // libtorch's fused SGD does this in one pass, if the gradient and the decay are scaled by the learning rate. Its
+    // dampening can't do the scaling, because the CUDA kernel takes that as a float, in which 1 - 1e-8 is 1.
     const double divisor = 1 / (scale * rate);
     at::_fused_sgd_({value}, {gradient}, {history}, decay * rate, momentum, /*lr=*/1.0, /*dampening=*/0, false, false,
                     false, at::full({}, std::abs(divisor) < FLT_MAX ? divisor : INFINITY, value.options()));

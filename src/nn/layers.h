@@ -1,47 +1,87 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "nn/parameters.h"
-#include "nn/step_context.h"
+#include "nn/value.h"
 
-// Each function declares a layer's parameters as NAME.weight and so on, and returns the layer.
+// The primitive layers. A model that is made of them runs on verified kernels and exports to ONNX, with no code for
+// either. Feature maps are [N, C, H, W], or [N, C, T, H, W] where sizes and strides have three entries.
+//
+// A function that takes Parameters declares the layer's own under PyTorch's names (NAME.weight and so on), in the order
+// of the calls. Findings refer to a layer by its name. A residual block looks like this:
+//
+//   const Layer branch = sequence({convolution(parameters, "conv", {64, 64, {3, 3}, {1, 1}}),
+//                                  batch_norm(parameters, "bn", 64), relu("bn")});
+//   const Layer block = [=](const Value& x, const StepContext& context) { return add(x, branch(x, context)); };
 namespace candor::nn {
 
-using Layer = std::function<Tensor(const Tensor& input, const StepContext& context)>;
-// One that adds a residual, which may be undefined.
-using JoiningLayer = std::function<Tensor(const Tensor& input, const Tensor& residual, const StepContext& context)>;
+// Declares a vector that is initialised to `value`. A statistic is what PyTorch calls a buffer.
+const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic);
+
+// Layers with parameters
 
 struct ConvolutionSpec {
   int64_t inputs = 0;
   int64_t outputs = 0;
-  Shape size;  // padded by half of it
+  Shape size;  // the input is padded by half of it
   Shape stride;
   int64_t groups = 1;
   int64_t dilation = 1;
+  bool bias = false;
 };
 
-// Declares a vector that starts with `value` throughout.
-const Parameter& constant(Parameters& parameters, std::string name, int64_t size, float value, bool is_statistic);
-
-// No bias; starts from Kaiming's normal distribution by fan-out.
+// The weight is initialised from Kaiming's normal distribution by fan-out, and the bias to zero.
 Layer convolution(Parameters& parameters, const std::string& name, const ConvolutionSpec& spec);
-// When frozen, it keeps its statistics too.
+// A 1x1 convolution with a bias, which gives fp32 logits at any precision. Its weight is initialised from a normal
+// distribution with the standard deviation `deviation`.
+Layer logit_convolution(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs,
+                        double deviation);
+// If its weight is frozen, it does not update its running statistics either.
 Layer batch_norm(Parameters& parameters, const std::string& name, int64_t channels);
-// The same, and then the residual and a ReLU.
-JoiningLayer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels);
-// A convolution and a batch norm that must stay frozen, computed as one convolution with a bias. With `rectifies` the
-// residual and a ReLU follow.
-JoiningLayer folded_convolution(Parameters& parameters, const std::string& name, const std::string& norm_name,
-                                const ConvolutionSpec& spec, bool rectifies);
+// Maps [N, inputs] to [N, outputs], with a bias.
 Layer linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs);
+
+// Layers without parameters
+
 // Overwrites its input.
 Layer relu(const std::string& name);
-Layer max_pool(const std::string& name, const ops::Window& window);
+// `end_padding` is added to the window's padding at the end of each axis, for pooling that rounds its size up.
+Layer max_pool(const std::string& name, const ops::Window& window, int64_t end_padding = 0);
+// Average pooling, with a stride of `size`.
 Layer mean_pool(const std::string& name, const Shape& size);
+// Global average pooling. It returns fp32 [N, C].
 Layer global_mean(const std::string& name);
-Layer sequence(std::vector<Layer> layers);
+
+// Functions of values
+
+Value add(const Value& a, const Value& b);
+// The same, but it overwrites `a`, which saves memory. A ReLU's output must not be overwritten.
+Value add_in_place(const Value& a, const Value& b);
+// Concatenates along the channels.
+Value concatenate(const Values& maps);
+// Keeps every stride[i]-th position along spatial axis i.
+Value subsample(const Value& map, const Shape& stride);
+// Appends `count` channels of zeros.
+Value pad_channels(const Value& map, int64_t count);
+// Pads the bottom and the right of [N, C, H, W] with zeros, until H and W are multiples of `multiple`.
+Value pad_to_multiple(const Value& map, int64_t multiple);
+// Crops the bottom and the right of [N, C, H, W] to the size of `model`.
+Value crop_like(const Value& map, const Value& model);
+
+// Fused layers. Each computes what a sequence of the layers above would, in fewer passes over memory.
+
+// A layer that adds a residual before its ReLU. The residual may be empty.
+using ResidualLayer = std::function<Value(const Value& input, const Value& residual, const StepContext& context)>;
+
+Layer without_residual(ResidualLayer layer);
+
+// A convolution, batch norm, the residual and ReLU. The convolution may have a bias.
+ResidualLayer convolution_norm_relu(Parameters& parameters, const std::string& name, const std::string& norm_name,
+                                    const ConvolutionSpec& spec);
+// A convolution with no bias and a batch norm that must stay frozen, computed as one convolution. The residual and ReLU
+// follow only with `has_relu`.
+ResidualLayer folded_convolution(Parameters& parameters, const std::string& name, const std::string& norm_name,
+                                 const ConvolutionSpec& spec, bool has_relu);
+// A 2x2 transposed convolution of stride 2 with a bias, and ReLU. It doubles the height and the width.
+Layer transposed_convolution_relu(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs);
 
 }  // namespace candor::nn

@@ -43,7 +43,7 @@ Tensor Optimizer::gradient_norms(const UsedRows& used_rows) const {
   for (const auto& [name, value] : parameters_) {
     if (!value.grad().defined()) continue;
     Tensor gradient = gradient_of(value);
-    // A GPU would have to be waited for to drop the repeats.
+    // This is done only on the CPU, because unique() would synchronise with a GPU.
     if (const Tensor rows = find_tensor(used_rows, name); rows.defined() && rows.is_cpu())
       gradient = gradient.index_select(0, std::get<0>(at::_unique(rows)));
     gradients.push_back(gradient.as_strided({gradient.numel()}, {1}));

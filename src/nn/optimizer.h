@@ -24,17 +24,17 @@ class Optimizer {
  public:
   Optimizer(const OptimizerSpec& spec, NamedTensors parameters);
 
-  // The Euclidean norm of each gradient that there is, as a vector on their device.
+  // Returns the L2 norm of each defined gradient, as a vector on their device.
   [[nodiscard]] Tensor gradient_norms(const UsedRows& used_rows = {}) const;
-  // Updates with the gradients times `scale`, and clears them. By PyTorch's rules a parameter with no gradient is left
-  // alone; by Caffe's it still decays.
+  // Takes a step with the gradients times `scale`, and clears them. With PyTorch's rules a parameter that has no
+  // gradient is left alone; with Caffe's it still decays.
   void update(double rate, double scale);
   void clamp_gradients(double limit);
   void clear_gradients();
 
-  // Named "momentum/PARAMETER", "square/PARAMETER" and "updates".
+  // Returns the state tensors, named "momentum/PARAMETER", "square/PARAMETER" and "updates".
   [[nodiscard]] NamedTensors state() const;
-  // What `state` lacks is kept.
+  // Loads a state. Tensors that `state` lacks keep their values.
   void restore(const NamedTensors& state);
 
  private:

@@ -15,16 +15,16 @@ struct NamedTensor {
 };
 using NamedTensors = std::vector<NamedTensor>;
 
-// For tables, by name: the rows that were looked up, in any shape and with repeats. No other row has a gradient.
+// The rows of each embedding table that were looked up, in any shape and with repeats. No other row has a gradient.
 using UsedRows = NamedTensors;
 
-// The tensor of that name, or an undefined one.
+// Returns the tensor of that name, or an undefined tensor.
 Tensor find_tensor(const NamedTensors& tensors, std::string_view name);
 
 struct Parameter {
   std::string name;  // as PyTorch's state_dict has it
   Shape shape;
-  bool is_statistic = false;  // updated by the forward pass, not by the optimizer
+  bool is_statistic = false;  // a buffer: updated by the forward pass, not by the optimizer
   std::function<Tensor(Rng)> initial_value;
   Tensor value;  // undefined until Parameters::initialise()
 
@@ -42,7 +42,7 @@ class Parameters {
   // The reference lasts as long as this object.
   const Parameter& declare(Parameter parameter);
 
-  // Gives each parameter its value in `given` or, if it has none there, its initial one.
+  // Gives each parameter its value from `given`, or its initial value if `given` lacks it.
   void initialise(const NamedTensors& given, Rng rng, at::Device device);
   void freeze(const std::function<bool(const std::string& name)>& is_frozen);
 
@@ -50,7 +50,7 @@ class Parameters {
   [[nodiscard]] NamedTensors values() const;
   [[nodiscard]] NamedTensors trainable() const;
   [[nodiscard]] Tensors statistics() const;
-  // Statistics left out, as PyTorch counts.
+  // The number of parameter elements. Buffers are not counted, as in PyTorch.
   [[nodiscard]] int64_t element_count() const;
 
  private:

@@ -4,7 +4,7 @@
 #include <ATen/ops/ones_like.h>
 #include <ATen/ops/stack.h>
 
-#include "ops/moments.h"
+#include "ops/batch_norm.h"
 
 namespace candor::nn {
 

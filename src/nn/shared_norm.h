@@ -2,7 +2,7 @@
 
 #include "nn/step_context.h"
 
-// Batch norm over a batch that several processes hold parts of.
+// Synchronised batch norm, which takes its statistics from the parts of a batch on all ranks.
 namespace candor::nn {
 
 struct SharedMoments {
@@ -11,16 +11,17 @@ struct SharedMoments {
   Tensor unbiased_variance;  // has no gradient
 };
 
-// Of each channel, over the whole batch. The context must have peers.
+// Returns the moments of each channel over the whole batch. The context must have peers.
 SharedMoments shared_moments(const std::string& layer, const Tensor& input, const StepContext& context);
 
-// What to give a norm's kernel.
+// The arguments of a batch norm kernel.
 struct NormCall {
   ops::NormParameters parameters;
   bool from_batch = false;
 };
 
-// If the context shares its norms, this updates the running statistics itself, and the call has the whole batch's.
+// Returns `own` unless the context shares its norms. In that case this updates the running statistics itself, and
+// returns a call that normalises by the statistics of the whole batch.
 NormCall norm_call(const std::string& layer, const Tensor& input, const NormCall& own, const StepContext& context);
 
 }  // namespace candor::nn

@@ -7,13 +7,13 @@
 
 namespace candor::nn {
 
-// The other processes, when each holds a part of a batch. All must call its functions in the same order.
+// Collectives over the ranks that share a batch. All ranks must call its functions in the same order.
 class Peers {
  public:
   virtual ~Peers() = default;
-  // The sum over all of them, through which gradients flow back.
+  // A differentiable all-reduce that sums over the ranks.
   [[nodiscard]] virtual Tensor sum(const Tensor& own) const = 0;
-  // The largest of each number over all of them.
+  // The elementwise maximum over the ranks.
   [[nodiscard]] virtual Shape largest(const Shape& own) const = 0;
 };
 
@@ -21,17 +21,17 @@ class Peers {
 struct StepContext {
   ops::Kernels& kernels;
   at::Device device = at::kCPU;
-  at::ScalarType precision = at::kFloat;  // of the maps; parameters and losses stay fp32
+  at::ScalarType precision = at::kFloat;  // of the activations; parameters and losses stay fp32
   bool training = false;
   Rng rng{0};
-  // Sees each layer's output, whose first axis is the batch. Usually empty.
+  // A forward hook that gets each layer's output, whose first axis is the batch. It is usually empty.
   std::function<void(const std::string& layer, const Tensor& output)> observer;
   const Peers* peers = nullptr;      // null if this process holds the whole batch
-  int64_t first_row = 0;             // the place of this process's part in the whole batch
-  bool shares_norms = false;         // batch norm takes its statistics from the whole batch
-  const Tensors* on_host = nullptr;  // the batch again, to be read without waiting for the device; may be null
+  int64_t first_row = 0;             // the offset of this rank's shard in the global batch
+  bool shares_norms = false;         // synchronised batch norm
+  const Tensors* on_host = nullptr;  // the batch on the CPU, to read without synchronising; may be null
 
-  // For one draw an element of `rows`, so that each row gets the same whichever process holds it.
+  // Returns a generator for one draw per element of `rows`. A row gets the same numbers whichever rank holds it.
   [[nodiscard]] Rng rng_for(std::string_view layer, const Tensor& rows) const {
     return rng.fork(layer).after(first_row == 0 || rows.dim() == 0 ? 0 : first_row * (rows.numel() / rows.size(0)));
   }

@@ -1,7 +1,7 @@
 find_package(hwy CONFIG REQUIRED)
 candor_layer(ops PUBLIC candor_diag candor_torch PRIVATE hwy::hwy)
 
-# The x86 ones would compile to the same code as another target does, and the others' vectors can't be kept in arrays.
+# These x86 targets would duplicate another target's code, and SVE and RVV vectors can't be stored in arrays.
 set(unused "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 target_compile_definitions(candor_ops PRIVATE ${unused})
 
@@ -15,7 +15,7 @@ target_sources(candor_ops PRIVATE $<TARGET_OBJECTS:ops_fast>)
 
 target_sources(candor_ops PRIVATE boxes/front.cpp boxes/reference.cpp boxes/vector.cpp)
 set_source_files_properties(boxes/front.cpp boxes/reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
-# A product that is fused with the next subtraction would put an overlap on the other side of a threshold.
+# A fused multiply-add rounds differently, which could move an IoU across a threshold.
 set_source_files_properties(boxes/vector.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(CANDOR_NVCC)
   candor_cuda_source(candor_ops boxes/cuda.cu)

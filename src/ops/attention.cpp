@@ -25,7 +25,7 @@ Tensor attention_formula(const Terms& in) {
   return at::stack(means, 1);
 }
 
-// These products are too small to gain from bf16.
+// Runs in fp32, since these matrix products are too small to gain from bf16.
 Tensor library_attention(const Shape& /*settings*/, const Tensors& in) {
   const Tensor memory = in[1].to(at::kFloat);
   const Tensor scores = in[0].to(at::kFloat).bmm(memory.transpose(1, 2)) / root_of_width(memory);

@@ -1,18 +1,23 @@
+#include "ops/batch_norm.h"
+
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/addcmul.h>
 #include <ATen/ops/batch_norm.h>
+#include <ATen/ops/batch_norm_update_stats.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
+#include <ATen/ops/zeros.h>
 #include <fmt/format.h>
+#include <torch/csrc/autograd/custom_function.h>
 
 #include "diag/phrases.h"
 #include "ops/kernels.h"
-#include "ops/moments.h"
-#include "ops/norm_relu.h"
 
 namespace candor::ops {
 namespace {
 
-constexpr size_t kResidual = 5;  // its place among the operands
+constexpr size_t kResidual = 5;  // the residual's index among the operands
 
 Tensor library(const Shape& settings, const Tensors& in) {
   return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kNormMomentum, kNormEpsilon, true);
@@ -44,9 +49,7 @@ const Kernel kBatchNorm{.name = "batch norm",
 
 Tensor library_with_relu(const Shape& settings, const Tensors& in) {
   const Tensor residual = in.size() > kResidual ? in[kResidual] : Tensor();
-  if (in[0].is_cpu())
-    return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, {settings[0] != 0, kNormMomentum, kNormEpsilon},
-                           residual);
+  if (in[0].is_cpu()) return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, settings[0] != 0, residual);
   const Tensor normed = library(settings, in);
   return (residual.defined() ? normed.add_(residual) : normed).relu_();
 }
@@ -56,7 +59,7 @@ Tensor plain_with_relu(const Shape& settings, const Tensors& in) {
   return at::where(normed.le(0), 0, normed);
 }
 
-// Keeps the values away from the kink, where rounding alone decides whether a gradient passes.
+// Keeps test values away from ReLU's kink at 0, where rounding alone decides whether a gradient passes.
 void avoid_kink(Tensors& operands, Rng /*rng*/) {
   operands[0].add_(operands[0].sign());
   operands[1] = operands[1] + operands[1].sign();
@@ -89,6 +92,41 @@ Tensor normalise(const Kernel& kernel, const Site& site, const Tensor& input, co
   return site.kernels.run(kernel, {from_batch ? 1 : 0}, operands, site.layer);
 }
 
+Tensor positions_by_channels(const Tensor& map) { return map.movedim(1, -1).reshape({-1, map.size(1)}); }
+
+// Unlike the elementary form, this saves only the input and the mean for the backward pass.
+struct ChannelMoments : torch::autograd::Function<ChannelMoments> {
+  static Tensor forward(torch::autograd::AutogradContext* context, const Tensor& map) {
+    const Tensor unused = at::zeros({2, map.size(1)}, map.options().dtype(at::kFloat));  // makes the results fp32
+    const auto [mean, variance] = at::batch_norm_update_stats(positions_by_channels(map), unused[0], unused[1], 0);
+    context->save_for_backward({map});
+    context->saved_data["mean"] = mean;
+    return at::stack({mean, variance});
+  }
+
+  static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& gradients) {
+    const Tensor map = context->get_saved_variables()[0];
+    const Tensor each = gradients[0] * (static_cast<double>(map.size(1)) / static_cast<double>(map.numel()));
+    const Tensor slope = 2 * each[1];
+    const Tensor level = each[0] - (slope * context->saved_data["mean"].toTensor());
+    return {at::addcmul(level, map.movedim(1, -1), slope).to(map.scalar_type()).movedim(-1, 1)};
+  }
+};
+
+Tensor library_moments(const Shape& /*settings*/, const Tensors& in) { return ChannelMoments::apply(in[0]); }
+
+Tensor plain_moments(const Shape& /*settings*/, const Tensors& in) {
+  const Tensor rows = positions_by_channels(in[0]);
+  const Tensor mean = rows.mean(0);
+  return at::stack({mean, (rows - mean).square().mean(0)});
+}
+
+const Kernel kChannelMoments{.name = "channel moments",
+                             .operand_names = {"input"},
+                             .library = library_moments,
+                             .plain = plain_moments,
+                             .channels_are_independent = true};
+
 }  // namespace
 
 Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch) {
@@ -98,6 +136,10 @@ Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& n
 Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch,
                        const Tensor& residual) {
   return normalise(kBatchNormRelu, site, input, norm, from_batch, residual);
+}
+
+Tensor channel_moments(const Site& site, const Tensor& input) {
+  return site.kernels.run(kChannelMoments, {}, {channels_last(input)}, site.layer).to(at::kFloat);
 }
 
 }  // namespace candor::ops

@@ -19,7 +19,7 @@ Tensor library_bias(const Shape& /*settings*/, const Tensors& in) {
   return in[0].add_(in[1].view(per_channel));
 }
 
-// A product with a column of ones, so that the gradient is no reduction either.
+// Broadcasts the bias by a matrix product with a column of ones, so that its gradient uses no reduction kernel.
 Tensor plain_bias(const Shape& /*settings*/, const Tensors& in) {
   const Tensor map = in[0].movedim(1, -1);
   const Tensor ones = at::ones({map.numel() / map.size(-1), 1}, map.options());
@@ -88,7 +88,7 @@ Tensor plain_bias_relu(const Shape& settings, const Tensors& in) {
   return at::where(sum.le(0), 0, sum);
 }
 
-// Near 0, rounding alone would decide whether a gradient passes.
+// Keeps test values away from ReLU's kink at 0, where rounding alone decides whether a gradient passes.
 void keep_sums_from_zero(Tensors& operands, Rng /*rng*/) {
   operands[0].add_(operands[0].sign());
   for (size_t i = 1; i < operands.size(); ++i) operands[i].div_(10);

@@ -5,10 +5,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "ops/batch_norm.h"
 #include "ops/boxes.h"
 #include "ops/kernels.h"
-#include "ops/moments.h"
-#include "ops/norm_relu.h"
 #include "ops/ops.h"
 #include "ops/pixelwise.h"
 #include "ops/sequence.h"
@@ -20,7 +19,7 @@ constexpr int kRandomRounds = 6;
 
 std::string listed(const Shape& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
-// Cases are made by the fronts that models call, so they can't drift from real use. No kernel runs.
+// Records test cases by calling the same functions as models do, so that they match real use. No kernel runs.
 class Table final : private VerdictStore {
  public:
   explicit Table(at::ScalarType type) : type_(type), kernels_(*this, findings_, true) {}
@@ -47,12 +46,12 @@ class Table final : private VerdictStore {
         [&] { cross_entropy(site_, exact({rows, outputs}), integers({rows})); });
   }
 
-  // The kernels that any map may meet.
+  // Adds the kernels that apply to any feature map.
   void on_map(const Shape& shape) {
     const size_t axes = shape.size() - 2;
     const Shape channels = {shape[1]};
     for (const bool from_batch : {true, false}) {
-      if (from_batch && map(shape).numel() <= 2 * shape[1]) continue;  // the gradient would be rounding alone
+      if (from_batch && map(shape).numel() <= 2 * shape[1]) continue;  // the gradient would be only rounding error
       const NormParameters norm{exact(channels), exact(channels), exact(channels).detach(), exact(channels).detach()};
       add(fmt::format("F.batch_norm(x[0], x[3], x[4].abs() + 0.5, x[1], x[2], {})", from_batch ? "True" : "False"),
           [&] { batch_norm(site_, map(shape), norm, from_batch); });
@@ -106,8 +105,8 @@ class Table final : private VerdictStore {
         pool_regions(site_, exact({2, bins * bins * depth, side, side + 3}), boxes(count, 5), {bins, 1.0 / 16, votes});
       });
     add("", [&] { max_pool_regions(site_, exact({2, depth, side, side + 3}), boxes(count, 5), {bins, 2}, 1.0 / 16); });
-    add("", [&] { survivors(site_, boxes(5 * count, 4), 0.5, 2 * count); });
-    add("", [&] { box_overlaps(site_, boxes(count, 4), boxes(depth, 4)); });
+    add("", [&] { nms(site_, boxes(5 * count, 4), 0.5, 2 * count); });
+    add("", [&] { box_iou(site_, boxes(count, 4), boxes(depth, 4)); });
   }
 
   std::vector<Case> cases;
@@ -117,7 +116,7 @@ class Table final : private VerdictStore {
 
   [[nodiscard]] std::optional<Verdict> find(const std::string& /*key*/) const override { return std::nullopt; }
   void keep(const std::string& /*key*/, const Verdict& /*verdict*/) override {}
-  [[nodiscard]] bool tries_apart() const override { return true; }
+  [[nodiscard]] bool tries_in_side_process() const override { return true; }
   std::string try_route(const Call& call, Route /*route*/) override {
     cases.push_back({call});
     throw Recorded();

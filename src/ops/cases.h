@@ -6,11 +6,10 @@ namespace candor::ops {
 
 struct Case {
   Call call;
-  std::string
-      python;  // the same in PyTorch, as an expression in the operands x[0], x[1]...; empty if the kernel is ours
+  std::string python;  // the equivalent PyTorch expression in x[0], x[1]...; empty if the kernel is candor's own
 };
 
-// Calls of every kernel that a model may use with maps of `type`: first at awkward shapes, then at some from `rng`.
+// Returns test cases for every kernel, with activations of `type`: first edge-case shapes, then random ones from `rng`.
 std::vector<Case> kernel_cases(at::ScalarType type, Rng rng);
 
 }  // namespace candor::ops

@@ -1,6 +1,6 @@
-// A whole convolution in double precision would take minutes. But it is linear in each operand, so a sum of its
-// results with random signs equals a far smaller convolution of operands summed with the same signs (Freivalds'
-// check). Every element of every result takes part, and random signs keep the expected size of any error.
+// Verifies a convolution with Freivalds' check, since a full reference in double precision would take minutes. A
+// convolution is linear in each operand, so summing its results with random signs equals a far smaller convolution of
+// operands summed with the same signs. Every element takes part, and the signs preserve an error's expected size.
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/zeros.h>
 
@@ -13,13 +13,13 @@
 namespace candor::ops {
 namespace {
 
-// Signs for `groups` runs of `per_group` positions.
+// Returns random values of +1 or -1, as [groups, per_group].
 Tensor random_signs(int64_t groups, int64_t per_group, Rng rng) {
   return random_uniform({groups, per_group}, -1, 1, rng).ge(0).to(at::kDouble) * 2 - 1;
 }
 
-// Sums each group's positions on `axis` with their signs, in double precision on the CPU.
-// It goes slice by slice along the first axis, so that no large copy is made.
+// Reduces `axis` to one signed sum for each group, in double precision on the CPU. It works on one slice of the first
+// axis at a time, to avoid a large copy.
 Tensor fold(const Tensor& tensor, int64_t axis, const Tensor& signs) {
   Shape shape = tensor.sizes().vec();
   shape[axis] = signs.size(0);
@@ -48,7 +48,7 @@ Discrepancy discrepancy(std::string name, const Tensor& whole, const Tensor& fol
 std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& trial) {
   const auto geometry = ConvolutionGeometry::unpack(call.settings);
   const int64_t groups = geometry.groups;
-  // Each comes from a device in one copy.
+  // Each operand is copied from the device only once.
   const Tensor input = trial.operands[0].cpu();
   const Tensor weight = trial.operands[1].cpu();
   const Rng rng(1);
@@ -69,7 +69,7 @@ std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& tria
     found.push_back(discrepancy("input gradient", gradient, folded, expected));
   }
   if (const Tensor& gradient = trial.gradients[1]; gradient.defined()) {
-    // The input's channels stay apart: a window of one tap would otherwise leave a single number to compare.
+    // The input channels are not summed, since a 1x1 kernel would then leave a single number to compare.
     const Tensor output_gradient = fold(trial.output_gradient, 1, by_output);
     Tensor expected = at::zeros(one_output.sizes(), at::kDouble);
     for (int64_t i = 0; i < input.size(0); ++i) {

@@ -8,8 +8,8 @@
 namespace candor::ops {
 namespace {
 
-// Where an axis has shrunk so far that the window takes one position on it, some taps only ever see padding.
-// In the last stage of a 3D ResNet that is two thirds of the weights. This is the same convolution without them.
+// Trims a convolution's kernel to the taps that reach the input. On an axis with a single output position, the other
+// taps see only padding. In the last stage of a 3D ResNet they are two thirds of the weights.
 class LiveTaps {
  public:
   LiveTaps(const Window& window, at::IntArrayRef input) : live_(window), first_(window.size.size(), 0) {
@@ -41,8 +41,8 @@ class LiveTaps {
 
 constexpr int64_t kMostLibraryAxes = 5;
 
-// A window of one tap with a stride is one without, on the positions that it sees. oneDNN gathers those itself, and
-// with few channels it then writes past its buffer: a fault that no comparison is sure to notice.
+// Whether this is a strided 1x1 convolution on the CPU, which is run with stride 1 on a subsampled input instead. With
+// few channels, oneDNN's own subsampling writes past its buffer, and verification might not notice that.
 bool skips_positions(const Window& window, const Tensor& input) {
   const auto all_are = [](const Shape& values, int64_t value) {
     return std::ranges::count(values, value) == std::ssize(values);
@@ -60,7 +60,7 @@ ConvolutionGeometry without_stride(ConvolutionGeometry geometry) {
   return geometry;
 }
 
-// MKL takes a slow path on processors that are not Intel's.
+// Uses candor's own product for fp32 on the CPU, since MKL takes a slow path on processors that are not Intel's.
 Tensor matrix_product(const Tensor& left, const Tensor& right) {
   return left.is_cpu() && left.scalar_type() == at::kFloat ? product(left, right, false) : left.mm(right);
 }

@@ -26,20 +26,20 @@ struct ConvolutionGeometry {
   }
 };
 
-// One way to compute a convolution.
+// One implementation of a convolution's forward and backward passes.
 struct ConvolutionPasses {
   Tensor (*forward)(const ConvolutionGeometry&, const Tensor& input, const Tensor& weight);
-  // The gradients of the input and of the weight, each if wanted.
+  // Returns the gradients of the input and of the weight. Each is computed only if it is `wanted`.
   std::array<Tensor, 2> (*backward)(const ConvolutionGeometry&, const Tensor& input, const Tensor& weight,
                                     const Tensor& output_gradient, std::array<bool, 2> wanted);
 };
 
-// For the CPU. A pass that none of its methods would speed up goes to libtorch.
+// candor's own CPU convolution. It leaves a pass to libtorch if none of its algorithms would be faster.
 extern const ConvolutionPasses kOwnConvolution;
 bool prefers_own_convolution(const Call& call, bool has_native_bf16);
 
 extern const ConvolutionPasses kLibraryConvolution;
-// One matrix product for each tap. Shares no code with libtorch's convolutions.
+// The reference: one matrix product for each kernel tap. It shares no code with libtorch's convolutions.
 extern const ConvolutionPasses kPlainConvolution;
 
 std::vector<Discrepancy> compare_convolution(const Call& call, const Trial& trial);

@@ -5,7 +5,7 @@
 namespace candor::ops {
 namespace {
 
-// [N, C, positions...] to [groups, N * positions, C / groups].
+// Reshapes [N, C, positions...] to [groups, N * positions, C / groups].
 Tensor as_rows(const Tensor& map, int64_t groups) {
   return map.movedim(1, -1).reshape({-1, groups, map.size(1) / groups}).transpose(0, 1);
 }
@@ -16,7 +16,7 @@ Tensor as_map(const Tensor& rows, int64_t batch, Shape positions) {
   return rows.transpose(0, 1).reshape(positions).movedim(-1, 1);
 }
 
-// [outputs, C / groups, window...] to [taps, groups, outputs / groups, C / groups].
+// Reshapes [outputs, C / groups, window...] to [taps, groups, outputs / groups, C / groups].
 Tensor by_tap(const Tensor& weight, int64_t groups) {
   return weight.reshape({groups, weight.size(0) / groups, weight.size(1), -1}).movedim(-1, 0).contiguous();
 }
@@ -29,7 +29,7 @@ Tensor plain_forward(const ConvolutionGeometry& geometry, const Tensor& input, c
     const Tensor product = as_rows(seen, geometry.groups).bmm(matrices[tap].transpose(1, 2));
     rows = rows.defined() ? rows.add_(product) : product;
   });
-  // A copy, because autograd forbids writing to a view that a custom function returns.
+  // The result is cloned, because autograd forbids writing to a view that a custom function returns.
   return as_map(rows, input.size(0), window.positions(input.sizes())).clone(layout_for_rank(input.dim()));
 }
 

@@ -9,11 +9,11 @@
 
 namespace candor::ops {
 
-// The ways to compute one kernel, fastest first.
+// A route is one implementation of a kernel. They are listed fastest first.
 enum class Route : std::uint8_t {
-  Own,      // candor's own algorithm, at the shapes where it is the faster
+  Own,      // candor's own algorithm, at the shapes where it is faster
   Library,  // libtorch's kernel
-  Widened,  // the faster of those two in fp32, between casts
+  Widened,  // the faster of those two, with the operands cast to fp32
   Plain,    // elementary operations in fp32
 };
 
@@ -25,26 +25,26 @@ struct Operand {
 
 struct Kernel;
 
-// One use of a kernel: all that may decide which code libtorch runs.
+// The signature of one kernel call: everything that may decide which code libtorch runs.
 struct Call {
   const Kernel* kernel = nullptr;
   std::vector<Operand> operands;
-  Shape settings;  // the kernel's own: strides, padding, modes
+  Shape settings;  // specific to the kernel: strides, padding, modes
   at::Device device = at::kCPU;
 
   [[nodiscard]] at::ScalarType type() const { return operands.front().type; }
   [[nodiscard]] std::string key() const;
-  // "bf16 convolution of 8x256x2x7x7 and 256x256x3x3x3".
+  // Returns a text such as "bf16 convolution of 8x256x2x7x7 and 256x256x3x3x3".
   [[nodiscard]] std::string description() const;
 };
 
-// How far one result lies from the reference, as a share of its norm. Infinite if the result is not finite.
+// The relative error of one result against the reference. It is infinite if the result is not finite.
 struct Discrepancy {
-  std::string result;  // "output", "weight gradient"
+  std::string result;  // such as "output" or "weight gradient"
   double error = 0;
 };
 
-// What a route made of random operands.
+// The results of running one route, forward and backward, on random operands.
 struct Trial {
   Tensors operands;  // as they were before the run
   Tensors operands_after;
@@ -58,19 +58,19 @@ struct Kernel {
 
   std::string_view name;
   std::vector<std::string_view> operand_names;
-  // Both are differentiable. In double precision, `plain` is the reference.
+  // Both must be differentiable. `plain`, run in double precision, is the reference.
   Compute library = nullptr;
   Compute plain = nullptr;
   Compute own = nullptr;
   bool (*prefers_own)(const Call& call, bool has_native_bf16) = nullptr;
   // Makes random operands valid: variances positive, labels in range.
   void (*constrain)(Tensors& operands, Rng rng) = nullptr;
-  // Replaces the comparison with `plain` on the whole operands, where that would take too long.
+  // If set, this replaces the full comparison with `plain`, for kernels where that would take too long.
   std::vector<Discrepancy> (*compare)(const Call& call, const Trial& trial) = nullptr;
   bool channels_are_independent = false;
   bool overwrites_input = false;
   bool slow_in_emulated_bf16 = false;
-  // Results whose root mean square is below this may be what is left of a cancellation, and are judged by it.
+  // A floor for the root mean square that errors are relative to, since a smaller result may come from cancellation.
   double cancellation_scale = 0;
 };
 

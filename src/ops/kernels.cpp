@@ -60,17 +60,17 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
   const auto has_verdict = [&](const std::string& key) { return routes_.contains(key) || store_.find(key); };
-  const bool settles_now = !with_gradients || store_.tries_apart() || has_verdict(use.call.key());
+  const bool settles_now = !with_gradients || store_.tries_in_side_process() || has_verdict(use.call.key());
   if (!settles_now) (is_probing_ ? probed_ : pending_).push_back(use);
   Tensor output = run_by(settles_now ? settle(use) : first_route(use.call, has_native_bf16_), use.call, operands);
-  // libtorch picks its backward kernel by the gradient's layout too, and the one that was verified has channels last.
+  // libtorch's choice of backward kernel depends on the gradient's layout, and only channels-last was verified.
   if (output.requires_grad()) output.register_hook([](const Tensor& gradient) { return channels_last(gradient); });
   return output;
 }
 
 bool Kernels::verify_pending() { return are_first_routes_right(std::exchange(pending_, {})); }
 
-bool Kernels::has_detour_for_failure() {
+bool Kernels::has_fallback_route() {
   return !are_first_routes_right(std::exchange(is_probing_ ? probed_ : pending_, {}));
 }
 

@@ -10,26 +10,26 @@
 
 namespace candor::ops {
 
-// Where routes are tried, and where their verdicts outlive the process, by Call::key().
+// Runs the verification of routes, and caches the verdicts between runs under Call::key().
 class VerdictStore {
  public:
   virtual ~VerdictStore() = default;
   [[nodiscard]] virtual std::optional<Verdict> find(const std::string& key) const = 0;
   virtual void keep(const std::string& key, const Verdict& verdict) = 0;
-  // Whether try_route() works in another process. That finds a Kernel by its address, so each is a constant at
-  // namespace scope.
-  [[nodiscard]] virtual bool tries_apart() const { return false; }
+  // Whether try_route() runs in another process. That process finds a Kernel by its address, so each Kernel must be a
+  // constant at namespace scope.
+  [[nodiscard]] virtual bool tries_in_side_process() const { return false; }
   virtual std::string try_route(const Call& call, Route route) { return fault_of(call, route); }
 };
 
 Finding wrong_kernel(const Call& call, const std::string& layer, const Verdict& verdict);
-// One broken kernel shows at several shapes and in several layers. This is the same for all of them.
+// Returns the key that groups a broken kernel's findings. It is the same for all shapes and layers.
 std::string kind_of_fault(const Call& call, const Verdict& verdict);
 
-// Runs every kernel by a route that was verified at exactly its shapes. One thread at a time.
+// Runs each kernel by a route that was verified at exactly the same shapes. It is not thread-safe.
 //
-// A new call is verified before it runs. But inside a training step and in this process, that would add to the step's
-// peak memory, so there it is put off: the step's results count only after verify_pending().
+// A new call is normally verified before it runs. Inside a training step, verifying in this process would raise the
+// peak memory, so it is deferred: the step's results are valid only after verify_pending().
 class Kernels {
  public:
   Kernels(VerdictStore& store, Findings& findings, bool has_native_bf16)
@@ -37,13 +37,13 @@ class Kernels {
 
   Tensor run(const Kernel& kernel, Shape settings, const Tensors& operands, const std::string& layer);
 
-  // False if a route that ran unverified was wrong, so that its work must be done again.
-  // Throws Fault: kernel-wrong.
+  // Verifies the deferred calls. Returns false if one ran by a wrong route, in which case the step must be repeated.
+  // Throws Fault (kernel-wrong) if no route is right.
   [[nodiscard]] bool verify_pending();
-  // After libtorch has thrown in a step: whether that was a route that ran unverified, and another will now be taken.
-  [[nodiscard]] bool has_detour_for_failure();
+  // Call this after libtorch throws in a step. Returns whether an unverified route was wrong and has been replaced.
+  [[nodiscard]] bool has_fallback_route();
 
-  // For work at shapes that the run won't meet, whose results are thrown away: its calls are not counted or reported.
+  // Probing is throwaway work at shapes that the run won't use. Its calls are not counted or reported.
   void set_probing(bool is_probing) { is_probing_ = is_probing; }
   [[nodiscard]] double seconds_verifying() const { return seconds_verifying_; }
   [[nodiscard]] int64_t verified_count() const { return static_cast<int64_t>(routes_.size()); }

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "ops/lstm_cell.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-// It needs highway.h first.
+// This header must come after highway.h.
 #include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -18,7 +18,7 @@ using Floats = hn::Vec<decltype(kFloats)>;
 
 HWY_INLINE Floats one() { return hn::Set(kFloats, 1.0F); }
 
-// The bound keeps the gates, and the gradients that they scale, clear of the slow subnormal numbers.
+// The input is clamped, so that the gates and the gradients that they scale never become slow subnormal numbers.
 HWY_INLINE Floats sigmoid(Floats x) {
   const Floats bounded = hn::Clamp(hn::Neg(x), hn::Set(kFloats, -30.0F), hn::Set(kFloats, 30.0F));
   return hn::IfThenElse(hn::IsFinite(x), hn::Div(one(), hn::Add(one(), hn::Exp(kFloats, bounded))), x);
@@ -30,8 +30,8 @@ HWY_INLINE Floats sigmoid_slope(Floats y) { return hn::NegMulAdd(y, y, y); }
 
 HWY_INLINE Floats tangent_slope(Floats y) { return hn::NegMulAdd(y, y, one()); }
 
-// One vector's worth of cells, or the few that are left.
-struct Stretch {
+// One SIMD vector of cells, or the remainder at the end of a row.
+struct CellSlice {
   int64_t first;
   int64_t width;
 
@@ -44,7 +44,7 @@ struct Stretch {
 };
 
 void advance(int64_t width, float* gates, float* cell, float* output) {
-  for (Stretch at{0, width}; at.first < width; at.first += hn::Lanes(kFloats)) {
+  for (CellSlice at{0, width}; at.first < width; at.first += hn::Lanes(kFloats)) {
     const Floats admit = sigmoid(at.load(gates, 0));
     const Floats keep = sigmoid(at.load(gates, 1));
     const Floats candidate = tangent(at.load(gates, 2));
@@ -60,7 +60,7 @@ void advance(int64_t width, float* gates, float* cell, float* output) {
 }
 
 void reverse(int64_t width, const float* gates, const float* cell_before, const CellGradients& gradients) {
-  for (Stretch at{0, width}; at.first < width; at.first += hn::Lanes(kFloats)) {
+  for (CellSlice at{0, width}; at.first < width; at.first += hn::Lanes(kFloats)) {
     const Floats admit = at.load(gates, 0);
     const Floats keep = at.load(gates, 1);
     const Floats candidate = at.load(gates, 2);

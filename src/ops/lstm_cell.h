@@ -2,16 +2,16 @@
 
 #include <cstdint>
 
-// One step of one sequence through an LSTM's cells. Its gates are four runs of `width`: input, forget, candidate and
-// output. What is not finite stays so.
+// One LSTM time step for one sequence. `gates` is [4, width], in the order input, forget, candidate, output. NaN and
+// Inf propagate.
 namespace candor::ops {
 
-// Turns `gates` from sums into activations, and advances `cell`.
+// The forward pass. It replaces the pre-activations in `gates` with activations, and updates `cell` in place.
 void advance_cell(int64_t width, float* gates, float* cell, float* output);
 
 struct CellGradients {
   const float* output = nullptr;
-  float* cell = nullptr;  // of the cell after the step; becomes that of the cell before it
+  float* cell = nullptr;  // in: the gradient of the new cell state; out: that of the previous one
   float* gate_sums = nullptr;
 };
 

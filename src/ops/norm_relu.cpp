@@ -1,9 +1,9 @@
-#include "ops/norm_relu.h"
-
+// Batch norm, a residual and ReLU as one CPU kernel.
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/stack.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "ops/batch_norm.h"
 #include "ops/pixel_loops.h"
 
 namespace candor::ops {
@@ -12,7 +12,7 @@ namespace {
 using namespace pixels;
 using torch::autograd::AutogradContext;
 
-// The norm as (x - mean) * scale + bias, from the first three rows of a tensor that must outlive this.
+// Batch norm as (x - mean) * scale + bias. Those are the first three rows of `rows`, which must outlive this.
 struct ChannelMap {
   ChannelMap(const Tensor& map, const Tensor& rows)
       : input(map), mean(rows.const_data_ptr<float>()), scale(mean + rows.size(1)), bias(scale + rows.size(1)) {}
@@ -32,7 +32,7 @@ struct ChannelMap {
   const float* bias;
 };
 
-// The mean and the biased variance. They are summed around the first pixel, so that little cancels.
+// Returns the mean and the biased variance. The first pixel is subtracted before summing, to limit cancellation.
 std::pair<Tensor, Tensor> batch_statistics(const Tensor& input) {
   const Tensor first = input.as_strided({input.size(1)}, {1}).to(at::kFloat);
   const Tensor sums = channel_sums(input, [x = Elements(input), shift = first.const_data_ptr<float>()]<class T>(
@@ -45,8 +45,8 @@ std::pair<Tensor, Tensor> batch_statistics(const Tensor& input) {
   return {(first + means[0]).to(at::kFloat), (means[1] - means[0].square()).clamp_min(0).to(at::kFloat)};
 }
 
-// The gradients of the input, the weight and the bias. `passed` gives that of each normed value, and `first_passed`
-// does so for the first of the two passes.
+// Returns the gradients of the input, the weight and the bias, in two passes over the input. The gradient of each
+// normalised value comes from `first_passed` in the first pass, and from `passed` in the second.
 template <class FirstPassed, class Passed>
 Tensors norm_gradients(const Tensor& input, const Tensor& rows, bool from_batch, const FirstPassed& first_passed,
                        const Passed& passed) {
@@ -58,7 +58,7 @@ Tensors norm_gradients(const Tensor& input, const Tensor& rows, bool from_batch,
         moment += value * affine.template centred<T>(offset, c);
       }).to(at::kFloat);
 
-  // Through the batch's statistics, each pixel takes a share of every other's gradient.
+  // With batch statistics, each pixel's gradient depends on all the other pixels.
   const double share = from_batch ? static_cast<double>(input.size(1)) / static_cast<double>(input.numel()) : 0;
   const Tensor by_mean = sums[0] * share;
   const Tensor by_variance = sums[1] * rows[3].square() * share;
@@ -73,18 +73,17 @@ Tensors norm_gradients(const Tensor& input, const Tensor& rows, bool from_batch,
 
 struct NormRelu : torch::autograd::Function<NormRelu> {
   static Tensor forward(AutogradContext* context, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                        const std::optional<Tensor>& residual, const NormParameters& norm, const NormRule& rule) {
-    const auto [mean, variance] =
-        rule.from_batch ? batch_statistics(input) : std::pair(norm.running_mean, norm.running_var);
-    if (rule.from_batch) {
+                        const std::optional<Tensor>& residual, const NormParameters& norm, bool from_batch) {
+    const auto [mean, variance] = from_batch ? batch_statistics(input) : std::pair(norm.running_mean, norm.running_var);
+    if (from_batch) {
       const double count = static_cast<double>(input.numel()) / static_cast<double>(input.size(1));
-      norm.running_mean.lerp_(mean, rule.momentum);
-      norm.running_var.lerp_(variance * (count / (count - 1)), rule.momentum);
+      norm.running_mean.lerp_(mean, kNormMomentum);
+      norm.running_var.lerp_(variance * (count / (count - 1)), kNormMomentum);
     }
-    const Tensor inverse_deviation = (variance + rule.epsilon).rsqrt();
+    const Tensor inverse_deviation = (variance + kNormEpsilon).rsqrt();
     const Tensor rows = at::stack({mean, weight * inverse_deviation, bias, inverse_deviation});
     context->saved_data["rows"] = rows;
-    context->saved_data["from batch"] = rule.from_batch;
+    context->saved_data["from batch"] = from_batch;
     const ChannelMap affine(input, rows);
     if (!residual) {
       context->save_for_backward({input});
@@ -134,9 +133,9 @@ struct NormRelu : torch::autograd::Function<NormRelu> {
 
 }  // namespace
 
-Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, const NormRule& rule, const Tensor& residual) {
+Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, bool from_batch, const Tensor& residual) {
   return NormRelu::apply(input, norm.weight, norm.bias, residual.defined() ? std::optional(residual) : std::nullopt,
-                         norm, rule);
+                         norm, from_batch);
 }
 
 }  // namespace candor::ops

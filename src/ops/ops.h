@@ -5,26 +5,26 @@
 #include "ops/kernel.h"
 #include "ops/window.h"
 
-// The one front for the kernels that models use. Maps are [N, C, H, W] or [N, C, T, H, W], in fp32 or bf16.
-// Parameters are fp32. Each function throws Fault if the shapes cannot work.
+// The operations that models call. Feature maps are [N, C, H, W] or [N, C, T, H, W], in fp32 or bf16. Parameters are
+// fp32. Each function throws Fault if the shapes are invalid.
 namespace candor::ops {
 
 class Kernels;
 
-// Who runs a kernel, and for which layer.
+// A call site: the Kernels object that runs the operation, and the layer to name in findings.
 struct Site {
   Kernels& kernels;
   std::string layer;
 };
 
-// `weight` is [outputs, C / groups, window...]. A map may have any number of axes here; with none after the channels,
-// this is a matrix product.
+// `weight` is [outputs, C / groups, window...]. The input may have any number of spatial axes. With none, this is a
+// matrix product.
 Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, const Shape& stride,
                    const Shape& padding, int64_t groups = 1, const Shape& dilation = {});
 
 // Adds `bias` [C] to each position. Overwrites `input`.
 Tensor add_bias(const Site& site, const Tensor& input, const Tensor& bias);
-// relu(input + bias + residual), in one pass. The residual may be undefined. Overwrites `input`.
+// Computes relu(input + bias + residual) in one pass. The residual may be undefined. Overwrites `input`.
 Tensor add_bias_relu(const Site& site, const Tensor& input, const Tensor& bias, const Tensor& residual = {});
 
 constexpr double kNormEpsilon = 1e-5;
@@ -39,15 +39,15 @@ Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& n
 Tensor relu(const Site& site, const Tensor& input);
 
 Tensor max_pool(const Site& site, const Tensor& input, const Window& window);
-// With no padding. If there is no `stride`, the windows do not overlap.
+// Average pooling with no padding. The stride defaults to `size`.
 Tensor mean_pool(const Site& site, const Tensor& input, const Shape& size, const Shape& stride = {});
-// To [N, C], in fp32.
+// Global average pooling. Returns fp32 [N, C].
 Tensor global_mean(const Site& site, const Tensor& input);
 
-// [N, inputs] to [N, outputs].
+// Maps [N, inputs] to [N, outputs].
 Tensor linear(const Site& site, const Tensor& input, const Tensor& weight, const Tensor& bias);
 
-// The loss of each row of fp32 `logits` [N, classes]. `labels` are int64 and in range.
+// Returns the loss of each row of fp32 `logits` [N, classes]. `labels` must be int64 and in range.
 Tensor cross_entropy(const Site& site, const Tensor& logits, const Tensor& labels);
 
 }  // namespace candor::ops

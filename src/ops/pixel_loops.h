@@ -10,18 +10,18 @@
 
 #include "ops/tensor.h"
 
-// Threaded loops over fp32 or bf16 maps on the CPU, whose channels are last. No result depends on the threads.
+// Multithreaded CPU loops over channels-last feature maps in fp32 or bf16. No result depends on the thread count.
 namespace candor::ops::pixels {
 
-// Pixels that are summed in fp32, before the sums are added in double precision.
+// Each block of this many pixels is summed in fp32, and the blocks' sums are then added in double precision.
 constexpr int64_t kBlockPixels = 256;
 
-// These are written on bits, with no branch, so that the loops that use them are vectorised.
+// These use bit operations and no branches, so that the compiler can vectorise the loops that call them.
 inline float load(float value) { return value; }
 inline float load(uint16_t bf16) { return std::bit_cast<float>(uint32_t{bf16} << 16U); }
 
 inline void store(float value, float& out) { out = value; }
-// Rounds to the nearest, and to even. A NaN that arithmetic makes stays one.
+// Rounds to nearest, ties to even. A NaN that comes from arithmetic stays a NaN.
 inline void store(float value, uint16_t& bf16) {
   const auto bits = std::bit_cast<uint32_t>(value);
   bf16 = static_cast<uint16_t>((bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U);
@@ -34,14 +34,14 @@ inline float zero_if(bool condition, float value) {
 inline int64_t blocks_in(const Tensor& map) { return ((map.numel() / map.size(1)) + kBlockPixels - 1) / kBlockPixels; }
 
 #if HWY_ARCH_X86_64
-// All that `loop` calls is compiled into this, and so for these instructions.
+// Everything that `loop` calls is inlined here, and so is compiled for AVX2.
 template <class Loop>
 [[gnu::target("avx2"), gnu::flatten]] void with_avx2(const Loop& loop) {
   loop();
 }
 #endif
 
-// No product is fused with a sum, so the result is the same on every processor.
+// Runs `loop` with AVX2 if the processor has it. FMA is not used, so the result is the same on every processor.
 template <class Loop>
 void with_wide_vectors(const Loop& loop) {
 #if HWY_ARCH_X86_64
@@ -51,7 +51,7 @@ void with_wide_vectors(const Loop& loop) {
   loop();
 }
 
-// Calls `visit(element, block, offset)` for each pixel, where `element` is a float, or a bf16's bits.
+// Calls `visit(element, block, offset)` for each pixel. `element` only gives the type: float, or uint16_t for bf16.
 template <class Visit>
 inline void for_each_pixel(const Tensor& map, const Visit& visit) {
   const int64_t channels = map.size(1);
@@ -82,7 +82,7 @@ struct Elements {
   void* start;
 };
 
-// Two sums for each channel, [2, C] in double precision. `terms(element, offset, channel, sum, sum)` adds to both.
+// Returns two sums for each channel, as double [2, C]. `terms(element, offset, channel, sum, sum)` adds to both.
 template <class Terms>
 Tensor channel_sums(const Tensor& map, const Terms& terms) {
   const int64_t channels = map.size(1);
@@ -97,7 +97,7 @@ Tensor channel_sums(const Tensor& map, const Terms& terms) {
   return sums.sum(0, false, at::kDouble);
 }
 
-// `value(element, offset, channel)` gives each element of a new map.
+// Returns a tensor like `map`, each of whose elements is `value(element, offset, channel)`.
 template <class Value>
 Tensor map_like(const Tensor& map, const Value& value) {
   Tensor result = at::empty_like(map);

@@ -30,10 +30,8 @@ Tensor plain_mean(const Shape& settings, const Tensors& in) {
   return sum / c10::multiply_integers(window.size);
 }
 
-bool has_library_kernel(const Tensor& map) { return map.dim() == 4 || map.dim() == 5; }
-
-// A 3-D window is taken as two 2-D ones, space and then time. The result is the same, ties included, but the 3-D
-// kernels' gradients add in no fixed order on CUDA, which would spoil an exact resume.
+// Runs 3-D pooling as two 2-D poolings, over space and then time. The result is the same, ties included. CUDA's 3-D
+// backward kernels are not deterministic, which would break exact resume.
 template <class Pool>
 Tensor pool_by_planes(const Window& window, const Tensor& input, const Pool& pool) {
   const auto& [size, stride, padding, no_dilation] = window;
@@ -45,20 +43,13 @@ Tensor pool_by_planes(const Window& window, const Tensor& input, const Pool& poo
   return pool(series, {size[0], 1}, {stride[0], 1}, {padding[0], 0}).unflatten(3, spatial.sizes().slice(2));
 }
 
-Tensor library_max(const Shape& settings, const Tensors& in) {
-  if (!has_library_kernel(in[0])) return plain_max(settings, in);
-  return pool_by_planes(window_of(settings), in[0],
-                        [](const Tensor& map, const Shape& size, const Shape& stride, const Shape& padding) {
-                          return at::max_pool2d(map, size, stride, padding);
-                        });
-}
-
-Tensor library_mean(const Shape& settings, const Tensors& in) {
-  if (!has_library_kernel(in[0])) return plain_mean(settings, in);
-  return pool_by_planes(window_of(settings), in[0],
-                        [](const Tensor& map, const Shape& size, const Shape& stride, const Shape& padding) {
-                          return at::avg_pool2d(map, size, stride, padding);
-                        });
+template <bool kIsMax>
+Tensor library_pool(const Shape& settings, const Tensors& in) {
+  if (in[0].dim() != 4 && in[0].dim() != 5) return kIsMax ? plain_max(settings, in) : plain_mean(settings, in);
+  const auto pool_2d = [](const Tensor& map, const Shape& size, const Shape& stride, const Shape& padding) {
+    return kIsMax ? at::max_pool2d(map, size, stride, padding) : at::avg_pool2d(map, size, stride, padding);
+  };
+  return pool_by_planes(window_of(settings), in[0], pool_2d);
 }
 
 Tensor library_global_mean(const Shape& /*settings*/, const Tensors& in) { return in[0].flatten(2).mean(2); }
@@ -74,8 +65,8 @@ Kernel pooling(std::string_view name, Kernel::Compute library, Kernel::Compute p
       .name = name, .operand_names = {"input"}, .library = library, .plain = plain, .channels_are_independent = true};
 }
 
-const Kernel kMaxPool = pooling("max pooling", library_max, plain_max);
-const Kernel kMeanPool = pooling("mean pooling", library_mean, plain_mean);
+const Kernel kMaxPool = pooling("max pooling", library_pool<true>, plain_max);
+const Kernel kMeanPool = pooling("mean pooling", library_pool<false>, plain_mean);
 const Kernel kGlobalMean = pooling("global mean", library_global_mean, plain_global_mean);
 
 Tensor pool(const Kernel& kernel, const Site& site, const Tensor& input, const Window& window) {

@@ -12,19 +12,19 @@
 namespace candor::ops {
 namespace {
 
-// A block of the right factor is packed into the L2 cache, and meets all the rows there. It is long in the direction
-// that runs along memory.
+// A block of the right matrix is packed to fit the L2 cache, and multiplied there by all the rows of the left one. The
+// block is longer in its contiguous direction.
 constexpr int64_t kBlockWords = 96 * int64_t{1024};
 constexpr int64_t kLongDepth = 1024;
 constexpr int64_t kShortDepth = 192;
 constexpr int64_t kMostBlockColumns = 512;
-// Less work is not worth waking another thread for.
+// The least work that is worth another thread.
 constexpr int64_t kLeastSharedProducts = 1 << 18;
 constexpr int64_t kLeastSharedWords = 1 << 13;
 
 int64_t parts_of(int64_t total, int64_t size) { return (total + size - 1) / size; }
 
-// The rows of `matrix`, as lines.
+// Views each row of `matrix` as a line.
 Lines lines_of(const Tensor& matrix) {
   TORCH_CHECK(matrix.is_cpu() && (matrix.stride(0) == 1 || matrix.stride(1) == 1));
   return {matrix.const_data_ptr<float>(), matrix.size(0), matrix.size(1), matrix.stride(0), matrix.stride(1)};
@@ -32,7 +32,7 @@ Lines lines_of(const Tensor& matrix) {
 
 uint32_t* words_of(const Tensor& panels) { return static_cast<uint32_t*>(panels.data_ptr()); }
 
-// [panels, words, width].
+// Packs `lines` into a tensor of [panels, words, width].
 Tensor packed(const Lines& lines, int64_t width, bool in_bf16) {
   const Tensor panels = at::empty({parts_of(lines.count, width), packed_words(lines.depth, in_bf16), width}, at::kInt);
   const int64_t panel_words = panels.size(1) * width;
@@ -52,9 +52,9 @@ struct Range {
   int64_t end = 0;
 };
 
-// Gives each thread whole tiles of `sums`: other columns where there are enough, and else other rows too.
+// Gives each thread whole tiles of `sums`. It splits by columns, and by rows too if there are too few columns.
 template <class Work>
-void share_out(const Tensor& sums, int64_t depth, const Work& work) {
+void parallel_for_tiles(const Tensor& sums, int64_t depth, const Work& work) {
   const TileSize tile = tile_size();
   const int64_t threads = std::clamp<int64_t>(sums.numel() * depth / kLeastSharedProducts, 1, at::get_num_threads());
   const int64_t across = std::clamp<int64_t>(parts_of(sums.size(1), tile.columns), 1, threads);
@@ -71,7 +71,7 @@ void share_out(const Tensor& sums, int64_t depth, const Work& work) {
   });
 }
 
-// `corner` is the tile at row 0 and the first of `columns`, and the other two are the words in a line of each factor.
+// `corner` is the tile at row 0 and the first of `columns`. The last two arguments are each matrix's words per line.
 void multiply_block(const Tile& corner, Range rows, Range columns, int64_t left_words, int64_t right_words) {
   const TileSize whole = tile_size();
   Tile tile = corner;
@@ -117,7 +117,7 @@ Tensor product(const Tensor& left, const Tensor& right, bool in_bf16) {
   const int64_t block_columns =
       std::min(kMostBlockColumns, kBlockWords / packed_words(block_depth, in_bf16)) / tile.columns * tile.columns;
 
-  share_out(sums, lines.depth, [&](Range rows, Range columns) {
+  parallel_for_tiles(sums, lines.depth, [&](Range rows, Range columns) {
     thread_local const auto block = hwy::AllocateAligned<uint32_t>(kBlockWords);
     for (int64_t column = columns.begin; column < columns.end; column += block_columns) {
       const int64_t end = std::min(column + block_columns, columns.end);
@@ -145,7 +145,7 @@ void PackedFactor::multiply(const Tensor& left, const Tensor& sums, bool adds) c
   const TileSize tile = tile_size();
   const Tensor left_panels = packed(lines_of(left), tile.rows, in_bf16_);
   const int64_t words = panels_.size(1);
-  share_out(sums, left.size(1), [&](Range rows, Range columns) {
+  parallel_for_tiles(sums, left.size(1), [&](Range rows, Range columns) {
     for (int64_t column = columns.begin; column < columns.end; column += tile.columns) {
       for (int64_t word = 0; word < words; word += kLongDepth) {
         const Tile corner{.left = words_of(left_panels) + (word * tile.rows),

@@ -2,20 +2,20 @@
 
 #include "ops/tensor.h"
 
-// Products of fp32 matrices on the CPU, for sizes that change at every step. The same code serves every size, so
-// nothing is generated or chosen by shape, and each sum is taken in one order, whatever the rows or the threads.
-// `in_bf16` rounds the factors to bf16 as they are read; sums stay fp32. A factor may be a transposed view.
+// CPU matrix products in fp32, for sizes that change at every step. One kernel serves all sizes, with no JIT or choice
+// by shape, and the order of summation does not depend on the number of rows or threads. `in_bf16` rounds the operands
+// to bf16 as they are read, but accumulates in fp32. An operand may be a transposed view.
 namespace candor::ops {
 
-// [M, K] by [K, N], with no gradient.
+// Multiplies [M, K] by [K, N]. It is not differentiable.
 Tensor product(const Tensor& left, const Tensor& right, bool in_bf16);
 
-// A right factor, laid out once for many products.
+// A right-hand matrix that is packed once and reused for many products.
 class PackedFactor {
  public:
   PackedFactor(const Tensor& right, bool in_bf16);
 
-  // Puts the product in the contiguous `sums` or, with `adds`, adds it to them.
+  // Writes the product to `sums`, which must be contiguous. With `adds`, it accumulates instead.
   void multiply(const Tensor& left, const Tensor& sums, bool adds) const;
 
  private:
@@ -23,7 +23,7 @@ class PackedFactor {
   bool in_bf16_;
 };
 
-// `rows` [M, K] by the transpose of `weight` [N, K], plus `bias` [N]. Differentiable.
+// Computes rows * weight' + bias, for `rows` [M, K], `weight` [N, K] and `bias` [N]. It is differentiable.
 Tensor affine(const Tensor& rows, const Tensor& weight, const Tensor& bias, bool in_bf16);
 
 }  // namespace candor::ops

@@ -1,4 +1,4 @@
-// Packing is bound by memory, so it makes do with the 128-bit vectors that every processor has.
+// Packing is memory-bound, so it uses only the 128-bit vectors that every processor has.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
@@ -19,7 +19,7 @@ constexpr hn::Full128<uint32_t> kWords;
 constexpr hn::Full128<uint64_t> kPairs;
 using Words = hn::Vec<decltype(kWords)>;
 
-// Four lines, at each of four depths.
+// A 4x4 block: four lines at four depths.
 struct Block {
   Words a, b, c, d;
 };
@@ -49,7 +49,7 @@ Block edge_block(const Lines& lines, int64_t line, int64_t depth) {
   return load_block(padded.data(), kSide);
 }
 
-// Each is rounded to the nearest bf16, and a tie away from zero.
+// Packs two values into each word as bf16. It rounds to nearest, with ties away from zero.
 HWY_INLINE Words bf16_pair(Words first, Words second) {
   const Words half = hn::Set(kWords, 0x8000);
   return hn::OrAnd(hn::ShiftRight<16>(hn::Add(first, half)), hn::Add(second, half), hn::Set(kWords, 0xFFFF0000));
@@ -68,8 +68,8 @@ HWY_INLINE void store_block(const Block& block, int64_t width, uint32_t* words) 
   }
 }
 
-// Each pass reads a few rows of memory from end to end, and asks ahead for those of the next pass. A cache line holds
-// four blocks' worth, so each block asks for one of its four rows.
+// Each pass reads a few rows of memory from end to end, and prefetches those of the next pass. A cache line spans four
+// blocks, so each block prefetches only one of its four rows.
 template <bool kInBf16>
 class Packer {
  public:
@@ -96,7 +96,7 @@ class Packer {
   }
 
  private:
-  // In the panel that starts at line `first`.
+  // Returns the address of `depth` in the panel that starts at line `first`.
   [[nodiscard]] HWY_INLINE uint32_t* place(int64_t first, int64_t depth) const {
     return panels_ + (first * line_words_) + ((depth >> (kInBf16 ? 1 : 0)) * width_);
   }

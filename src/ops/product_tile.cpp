@@ -1,7 +1,5 @@
 #include "ops/product_tile.h"
 
-#include <algorithm>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/product_tile.cpp"
 #include <hwy/cache_control.h>

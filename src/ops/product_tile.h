@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-// The two inner parts of a matrix product: packing, and the sums of one tile.
+// The two inner routines of a matrix product: packing, and the micro-kernel that computes one tile.
 //
-// Both factors are cut into panels of a few lines: rows of the left one, columns of the right one. A panel is laid
-// out as [depth][line], in words of 32 bits. A word is one fp32 value, or two bf16 neighbours along the depth.
+// Both matrices are cut into panels of a few lines. A line is a row of the left matrix or a column of the right one. A
+// panel is [depth][line], in 32-bit words. A word holds one fp32 value, or two bf16 values of adjacent depths.
 namespace candor::ops {
 
-// An fp32 matrix as lines along the summed axis. One of the two strides is 1.
+// An fp32 matrix as `count` lines along the reduction axis, which is called depth. One of the two strides is 1.
 struct Lines {
   const float* values = nullptr;
   int64_t count = 0;
@@ -16,11 +16,11 @@ struct Lines {
   int64_t line_stride = 0;
   int64_t depth_stride = 0;
 
-  // Cut short at the matrix's edges.
+  // Returns a submatrix, clipped to the matrix's edges.
   [[nodiscard]] Lines part(int64_t first, int64_t most, int64_t first_depth, int64_t most_depth) const;
 };
 
-// In one line of a panel.
+// Returns the number of words in one line of a panel.
 int64_t packed_words(int64_t depth, bool in_bf16);
 // Writes whole panels, one after the other, padded with zeros. `width` is a multiple of 4.
 void pack_panels(const Lines& lines, int64_t width, bool in_bf16, uint32_t* panels);
@@ -30,7 +30,7 @@ struct TileSize {
   int64_t columns = 0;
 };
 
-// The widths of the left and right panels, which fill this processor's registers.
+// Returns the widths of the left and right panels, which are chosen to fill this processor's registers.
 TileSize tile_size();
 
 struct Tile {
@@ -39,8 +39,8 @@ struct Tile {
   int64_t words = 0;
   float* sums = nullptr;
   int64_t row_stride = 0;
-  TileSize size;      // at the edges, less than tile_size()
-  bool adds = false;  // to what `sums` holds
+  TileSize size;      // smaller than tile_size() at the edges
+  bool adds = false;  // whether to accumulate into `sums`
   bool in_bf16 = false;
 };
 

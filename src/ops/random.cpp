@@ -23,15 +23,15 @@ Tensor random_uniform(const Shape& shape, double low, double high, Rng rng) {
 
 Tensor random_normal(const Shape& shape, double deviation, Rng rng) {
   Tensor values = blank(shape);
-  // normal_ is vectorised only on what looks contiguous.
+  // normal_ is vectorised only for contiguous tensors, so it is given a flat view.
   values.as_strided({values.numel()}, {1}).normal_(0, deviation, at::detail::createCPUGenerator(rng.bits()));
   return values;
 }
 
-Tensor random_shares(const Shape& shape, Rng rng, at::Device device) {
+Tensor random_uniform(const Shape& shape, Rng rng, at::Device device) {
   if (device.is_cpu()) return random_uniform(shape, 0, 1, rng);
   const Tensor values = at::empty(shape, at::dtype(at::kFloat).device(device), layout_for_rank(shape.size()));
-  // Signed numbers wrap as unsigned ones do, but a shift brings in their sign.
+  // SplitMix64 on int64 tensors. They wrap as uint64 does, but a right shift extends the sign, so that is masked off.
   const auto as_signed = [](uint64_t number) { return static_cast<int64_t>(number); };
   const auto shifted = [&](const Tensor& bits, unsigned count) {
     return bits.bitwise_right_shift(static_cast<int64_t>(count)).bitwise_and_(as_signed(UINT64_MAX >> count));

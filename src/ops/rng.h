@@ -19,15 +19,15 @@ class Rng {
     for (const char letter : purpose) forked = forked.fork(static_cast<unsigned char>(letter));
     return forked;
   }
-  // As it would be after that many draws.
+  // Returns the generator as it would be after `draws` draws.
   [[nodiscard]] Rng after(uint64_t draws) const { return Rng(state_ + (draws * kStep)); }
 
   uint64_t bits() { return mix(state_ += kStep); }
-  // In [low, high).
+  // Returns a uniform number in [low, high).
   double uniform(double low = 0, double high = 1) {
     return low + ((high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53);
   }
-  // In [0, count).
+  // Returns a uniform integer in [0, count).
   int64_t below(int64_t count) { return static_cast<int64_t>(bits() % static_cast<uint64_t>(count)); }
   bool coin() { return below(2) == 1; }
 
@@ -37,7 +37,7 @@ class Rng {
       std::swap(items[rest - 1], items[below(rest)]);
   }
 
-  // For drawing the same numbers elsewhere: draw n, from 1, is mix(state() + n * kStep).
+  // These let other code generate the same numbers: draw n, counted from 1, is mix(state() + n * kStep).
   [[nodiscard]] uint64_t state() const { return state_; }
   static constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
   static constexpr uint64_t kFirstFactor = 0xbf58476d1ce4e5b9;

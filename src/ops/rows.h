@@ -6,8 +6,8 @@
 
 namespace candor::ops {
 
-// The entries of `table`'s first axis at int64 `indices` of any shape. Unlike index_select's, an embedding's gradient
-// is summed in a fixed order on a GPU too.
+// Gathers the rows of `table` at int64 `indices` of any shape. It uses at::embedding, whose gradient is deterministic
+// on a GPU, unlike index_select's.
 inline Tensor rows_at(const Tensor& table, const Tensor& indices) {
   Shape shape = indices.sizes().vec();
   shape.insert(shape.end(), table.sizes().begin() + 1, table.sizes().end());

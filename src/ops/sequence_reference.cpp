@@ -31,7 +31,7 @@ Tensor folded(const Tensor& weight_gradient, const Tensor& signs) {
   return at::cat(sums);
 }
 
-// How far one result lies from the reference, part by part.
+// Accumulates one result's squared error against the reference, a chunk at a time.
 struct Distance {
   double squared_error = 0;
   double squared_size = 0;

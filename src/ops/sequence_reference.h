@@ -2,21 +2,21 @@
 
 #include "ops/kernel.h"
 
-// What the kernels on sequences share: one formula gives both their plain route and a cheap comparison.
+// References for the sequence kernels. One formula gives a kernel both its plain route and a cheap verification.
 //
-// Their operands are told apart by name. A "weight" or a "bias" serves all the sequences, and every other operand has
-// the batch as its first axis.
+// Operands are told apart by name. A "weight" or a "bias" is shared by all sequences, and every other operand has the
+// batch as its first axis.
 namespace candor::ops {
 
-// An operand of a formula, which may use a weight only through the two functions.
+// An operand of a formula. A formula may use a weight only through times() and rows().
 struct Term {
   Tensor value;
-  // In a comparison the weight is value + probe * signs', with a probe of zeros. The probe's gradient is then the
-  // weight's, summed along each row with those signs (Freivalds' check).
+  // During verification the weight is value + probe * signs', where the probe is zero. The probe's gradient is then the
+  // weight's gradient, summed along each row with those signs (Freivalds' check).
   Tensor probe;
   Tensor signs;
 
-  // `input` [..., inputs] to [..., outputs].
+  // Multiplies `input` [..., inputs] by this weight, giving [..., outputs].
   [[nodiscard]] Tensor times(const Tensor& input) const;
   [[nodiscard]] Tensor rows(const Tensor& indices) const;
 };
@@ -25,7 +25,7 @@ using Terms = std::vector<Term>;
 using Formula = Tensor (*)(const Terms& terms);
 
 Tensor evaluate_formula(Formula formula, const Tensors& operands);
-// Takes a few sequences at a time, and never forms a weight's gradient in double precision.
+// To save memory, it compares a few sequences at a time, and never forms a weight gradient in double precision.
 std::vector<Discrepancy> compare_with_formula(Formula formula, const Call& call, const Trial& trial);
 
 // Fills in the kernel's `plain` and `compare`.
@@ -36,12 +36,12 @@ Kernel with_formula(Kernel kernel) {
   return kernel;
 }
 
-// Bool [N, steps]: true before each sequence's end.
+// Returns a bool mask [N, steps] that is true for tokens and false for padding.
 Tensor within(const Tensor& lengths, int64_t steps);
 
-// For Kernel::constrain. Whole numbers from `least` to `most`, and the first is `most`.
+// For Kernel::constrain: fills `operand` with random integers from `least` to `most`. The first is always `most`.
 void draw_integers(Tensor& operand, int64_t least, int64_t most, Rng rng);
-// So that its sums have a variance of 1, and saturate nothing.
+// Divides a weight by the square root of its fan-in, so that its outputs have unit variance and do not saturate.
 void scale_by_inputs(Tensor& weight);
 
 }  // namespace candor::ops

@@ -11,8 +11,8 @@ using Tensor = at::Tensor;
 using Tensors = std::vector<Tensor>;
 using Shape = std::vector<int64_t>;
 
-// Maps are [N, C, ...] by index but keep their channels innermost in memory, where the fast kernels want them.
-// Tensors of fewer than four axes are plainly contiguous.
+// Feature maps are indexed as [N, C, ...] but stored channels-last, which the fast kernels need. Tensors with other
+// than four or five axes are simply contiguous.
 inline at::MemoryFormat layout_for_rank(size_t rank) {
   if (rank == 4) return at::MemoryFormat::ChannelsLast;
   return rank == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::Contiguous;

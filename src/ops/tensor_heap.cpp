@@ -9,6 +9,7 @@
 #include <limits>
 #include <map>
 #include <mutex>
+#include <new>
 #include <set>
 #include <unordered_map>
 
@@ -25,11 +26,11 @@ thread_local bool serves_this_thread = false;
 
 size_t whole_pages(size_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
 
-// Best fit with coalescing, over one reserved range of addresses that is used from its start.
+// A best-fit allocator with coalescing. It reserves one address range, and fills it from the start.
 class Heap {
  public:
   Heap() {
-    // Under `ulimit -v` there may be no such range, and then all goes to malloc.
+    // Under `ulimit -v` the reservation may fail, and then every allocation goes to malloc.
     for (size_t bytes = kLargestReservationBytes; bytes >= kLargestReservationBytes / 16; bytes /= 2) {
       void* range = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
       if (range == MAP_FAILED) continue;
@@ -41,7 +42,7 @@ class Heap {
     }
   }
 
-  // Null if the range is used up.
+  // Allocates a block. Returns null if the address range is used up.
   void* take(size_t bytes) {
     const std::scoped_lock lock(mutex_);
     size_t offset = top_;
@@ -63,7 +64,7 @@ class Heap {
 
   [[nodiscard]] bool owns(const void* block) const { return block >= base_ && block < base_ + capacity_; }
 
-  // Returns the block's size.
+  // Frees a block, and returns its size.
   size_t give_back(void* block) {
     const std::scoped_lock lock(mutex_);
     size_t begin = static_cast<char*>(block) - base_;
@@ -122,7 +123,7 @@ class Heap {
   std::set<std::pair<size_t, size_t>> gaps_by_size_;
 };
 
-// Never destroyed: tensors in static storage are freed after it would be.
+// The heap is never destroyed, since tensors in static storage may be freed later.
 Heap& heap() {
   static auto* const instance = new Heap;
   return *instance;
@@ -166,5 +167,18 @@ void limit_tensor_heap(int64_t bytes) { heap().set_limit(static_cast<size_t>(std
 int64_t tensor_heap_bytes() { return static_cast<int64_t>(heap().highest()); }
 
 void release_tensor_heap() { heap().release(); }
+
+// CUDA, cuBLAS and cuDNN allocate outside libtorch's allocator, so their failures are recognised by their messages.
+bool is_out_of_memory(const std::exception& error) {
+  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+      dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return true;
+  }
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  if (torch_error == nullptr) return false;
+  const std::string_view text = torch_error->what_without_backtrace();
+  const auto signs = {"can't allocate memory", "CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED"};
+  return std::ranges::any_of(signs, [&](const char* sign) { return text.find(sign) != std::string_view::npos; });
+}
 
 }  // namespace candor::ops

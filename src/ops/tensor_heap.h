@@ -1,22 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 
-// Where large CPU tensors live. glibc gives large blocks back to the system, so that each step faults the same
-// pages in again. This heap keeps them, in huge pages, and lays out each step as it did the one before.
+// A caching allocator for large CPU tensors. glibc returns large blocks to the system, so every step would page-fault
+// on them again. This heap keeps them, in huge pages, and gives each step the same layout as the one before.
 namespace candor::ops {
 
-// Serves the tensors that the calling thread allocates from now on.
+// Makes the calling thread allocate its large tensors from this heap from now on.
 void use_tensor_heap();
 
-// An allocation that would take the heap past `bytes` throws c10::OutOfMemoryError, before the system has to kill
-// the process.
+// Sets the heap's limit. An allocation past it throws c10::OutOfMemoryError, before the OOM killer has to step in.
 void limit_tensor_heap(int64_t bytes);
 
-// The most that the heap has spanned since the last release, gaps included.
+// Returns the heap's peak size since the last release, including gaps.
 int64_t tensor_heap_bytes();
 
 // Gives the pages of free blocks back to the system.
 void release_tensor_heap();
+
+// Whether this exception means that an allocation failed, on the CPU or on a GPU.
+bool is_out_of_memory(const std::exception& error);
 
 }  // namespace candor::ops

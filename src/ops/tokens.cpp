@@ -1,12 +1,10 @@
-// Kernels that take each token of a batch of sequences by itself.
+// Kernels that process each token of a batch independently.
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
-
-#include <cmath>
 
 #include "ops/kernels.h"
 #include "ops/product.h"
@@ -31,20 +29,20 @@ const Kernel kDropout{.name = "dropout",
                       .plain = [](const Shape&, const Tensors& in) { return at::where(in[1], in[0], 0); },
                       .constrain = [](Tensors& in, Rng) { in[1] = in[1].gt(0); }};
 
-// The other kernels start with a linear layer, and have its operands first.
+// The remaining kernels start with a linear layer, whose operands come first.
 enum Operands : std::uint8_t { kInput, kWeight, kBias, kLengths, kTargets = kLengths };
 
 Tensor sums_formula(const Terms& in) { return in[kWeight].times(in[kInput].value) + in[kBias].value; }
 
-// In fp32, from `rows` [M, C].
+// Applies the linear layer to `rows` [M, C], and returns fp32.
 Tensor library_sums(const Tensor& rows, const Tensors& in) {
   const at::ScalarType type = rows.scalar_type();
   if (rows.is_cpu()) return affine(rows.to(at::kFloat), in[kWeight], in[kBias], type == at::kBFloat16);
   return at::linear(rows, in[kWeight].to(type), in[kBias].to(type)).to(at::kFloat);
 }
 
-// Takes the tokens out of a padded batch, and puts their results back among zeros. A GPU would have to be waited for
-// to find them, so there it takes all.
+// Gathers the real tokens from a padded batch, and scatters their results back among zeros. On a GPU, finding them
+// would force a synchronisation, so the padding is computed too.
 class RealTokens {
  public:
   explicit RealTokens(Tensor is_token) : is_token_(std::move(is_token)) {
@@ -55,7 +53,7 @@ class RealTokens {
     return places_.defined() ? batch.flatten(0, 1).index_select(0, places_) : batch.flatten(0, 1);
   }
 
-  // [M, C] to [N, T, C].
+  // Scatters [M, C] back to [N, T, C].
   [[nodiscard]] Tensor padded(const Tensor& rows) const {
     const Tensor all = places_.defined()
                            ? at::zeros({is_token_.numel(), rows.size(1)}, rows.options()).index_copy(0, places_, rows)
@@ -136,7 +134,7 @@ Tensor embedding(const Site& site, const Tensor& table, const Tensor& tokens) {
 }
 
 Tensor dropout(const Site& site, const Tensor& input, double rate, Rng rng) {
-  const Tensor is_kept = random_shares(input.sizes().vec(), rng, input.device()).ge(rate);
+  const Tensor is_kept = random_uniform(input.sizes().vec(), rng, input.device()).ge(rate);
   return site.kernels.run(kDropout, {}, {input.contiguous(), is_kept}, site.layer) / (1 - rate);
 }
 

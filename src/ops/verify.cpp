@@ -13,8 +13,8 @@
 #include <functional>
 #include <limits>
 
-#include "ops/out_of_memory.h"
 #include "ops/random.h"
+#include "ops/tensor_heap.h"
 
 namespace candor::ops {
 namespace {
@@ -22,7 +22,7 @@ namespace {
 constexpr int64_t kMostReferenceElements = 500'000;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Mean 0 and variance 1.
+// Returns uniform random values with mean 0 and variance 1.
 Tensor random_values(const Shape& shape, Rng rng) {
   return random_uniform(shape, -std::sqrt(3.0), std::sqrt(3.0), rng);
 }
@@ -52,8 +52,8 @@ Trial try_out(const Call& call, Tensors operands, const std::function<Tensor(con
   return trial;
 }
 
-// Brings a tensor to the reference's side. Of large maps with independent channels it keeps a spread of channels,
-// the first and the last among them.
+// Returns a function that copies a tensor to the CPU in double precision, for the reference. If the input is large and
+// its channels are independent, it keeps only some evenly spaced channels, including the first and the last.
 std::function<Tensor(const Tensor&)> excerpt_for(const Call& call, const Tensor& input) {
   Tensor channels;
   if (call.kernel->channels_are_independent && input.numel() > kMostReferenceElements) {

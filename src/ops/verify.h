@@ -12,25 +12,25 @@ namespace candor::ops {
 std::vector<Discrepancy> compare_with_reference(const Call& call, Route route,
                                                 const std::function<void()>& after_run = {});
 
-// What that shows to be wrong with the route, as "its output is not finite"; empty if nothing is.
+// Runs that comparison and describes the route's fault, such as "its output is not finite". Empty means no fault.
 std::string fault_of(const Call& call, Route route, const std::function<void()>& after_run = {});
 
-// The largest error that rounding explains.
+// Returns the largest relative error that rounding can explain.
 double tolerance(at::ScalarType type);
 
 struct Verdict {
-  std::optional<Route> route;  // the fastest one that is right
-  std::string fault;           // of the first route tried; empty if it was right
+  std::optional<Route> route;  // the fastest correct route, if there is one
+  std::string fault;           // the fault of the first route tried; empty if that was correct
 };
 
-// Tries the routes in order, from `first`.
+// Tries the routes in order, starting from `first`, until one is correct.
 Verdict verify(const Call& call, Route first, const std::function<std::string(Route)>& fault_of_route);
 
-// Emulated bf16 is much slower than fp32 in some kernels.
+// Returns Route::Library, or Route::Widened if bf16 is emulated and that makes this kernel much slower than fp32.
 Route first_library_route(const Call& call, bool has_native_bf16);
 Route first_route(const Call& call, bool has_native_bf16);
 
-// |difference| / scale, and infinite if `whole_result` is not all finite.
+// Returns norm(difference) / scale, or infinity if `whole_result` has a NaN or Inf.
 double relative_error(const Tensor& difference, double scale, const Tensor& whole_result);
 double norm_of(const Tensor& tensor);
 

@@ -12,7 +12,7 @@ if(CANDOR_NVCC)
   find_path(CANDOR_NCCL_HEADERS nccl.h HINTS "${torch_folder}/../../nvidia/nccl/include" "${CANDOR_CUDA_HEADERS}")
 endif()
 
-# Where a file can't be linked it is still compiled, so that it can't rot.
+# A variant that can't be linked is still compiled, so that it can't rot.
 add_library(ranks_no_nccl OBJECT nccl/absent.cpp)
 set(variants ranks_no_nccl)
 if(CANDOR_NVCC AND CANDOR_NCCL_HEADERS)

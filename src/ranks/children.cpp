@@ -8,10 +8,9 @@
 
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <map>
 #include <system_error>
-
-#include "formats/files.h"
 
 namespace candor::ranks {
 namespace {
@@ -21,7 +20,7 @@ std::map<int, pid_t> child_of_rank;
 }  // namespace
 
 Placement start_children(int count, const std::vector<std::string>& words) {
-  // A store in a file needs no port, and one in memory leaves nothing behind.
+  // A file store needs no port, and an in-memory file leaves nothing behind.
   const int store = ::memfd_create("candor-ranks", 0);
   if (store < 0) throw std::system_error(errno, std::generic_category(), "no store could be made");
   std::string program = std::filesystem::read_symlink("/proc/self/exe");
@@ -45,7 +44,7 @@ Placement start_children(int count, const std::vector<std::string>& words) {
 std::string end_of_child(int rank, int milliseconds) {
   if (!child_of_rank.contains(rank)) return "";
   siginfo_t end{};
-  // It is left to be reaped, so that its id can't pass to another process.
+  // WNOWAIT leaves the child unreaped, so that its pid can't be reused by another process.
   while (::waitid(P_PID, child_of_rank.at(rank), &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0 &&
          milliseconds-- > 0)
     ::usleep(1000);

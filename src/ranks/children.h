@@ -5,16 +5,17 @@
 
 #include "ranks/placement.h"
 
-// The ranks that --nproc starts. Their parent is rank 0.
+// The child processes that --nproc starts. Their parent is rank 0.
 namespace candor::ranks {
 
-// Runs this program again with `words`, as ranks 1 and up. Throws std::system_error.
+// Starts this program again with the arguments `words`, as ranks 1 and up. Throws std::system_error.
 Placement start_children(int count, const std::vector<std::string>& words);
 
-// "was killed by SIGKILL", or empty if that rank still runs or is no child. It waits that long for the news.
+// Waits up to `milliseconds` for a child to end, and says how it did, such as "exited with status 1". Returns an empty
+// string if the rank is still running or is not a child.
 std::string end_of_child(int rank, int milliseconds = 0);
 
-// Kills those that are left.
+// Kills the remaining children, and waits for them.
 void reap_children();
 
 }  // namespace candor::ranks

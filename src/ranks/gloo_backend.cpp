@@ -1,5 +1,5 @@
 // This is the only source of the library that sees stubs/, which redeclares Gloo's classes. It is compiled alone.
-#include "ranks/gloo_backend.h"
+#include "ranks/backends.h"
 
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 

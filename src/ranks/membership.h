@@ -2,15 +2,15 @@
 
 #include "ranks/watch.h"
 
-// What ranks.cpp and the files that use c10d tell each other.
+// The internal interface between ranks.cpp and the files that use c10d.
 namespace candor::ranks {
 
-// Connects to the ranks' store, or serves it. Throws Fault: rank-lost.
-Noticeboard open_store(const Placement& placement, const Terms& terms);
+// Connects to the c10d store, or hosts it. Throws Fault: rank-lost.
+StoreKey open_store(const Placement& placement, const Terms& terms);
 void open_groups(const Placement& placement, const Roster& roster);
 
-// Only once the ranks have joined.
-Watch& watch();
+// Returns the watchdog, which exists only after join().
+Watchdog& watch();
 
 std::vector<std::string> gather_bytes(const std::string& own);
 

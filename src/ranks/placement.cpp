@@ -13,7 +13,7 @@ namespace candor::ranks {
 namespace {
 
 constexpr int kMostRanks = 65536;
-constexpr int64_t kLeastReservedStep = 0xfffffff0;  // Slurm's numbers for a job's own shell
+constexpr int64_t kLeastReservedStep = 0xfffffff0;  // from here on, step ids are for a job's own shell
 
 Fault misplaced(std::string message, std::string fix) {
   return Fault({.code = Code::Usage, .message = std::move(message), .fix = std::move(fix)});
@@ -30,8 +30,8 @@ int number_in(const char* name, int fallback) {
       "correct it, or unset it");
 }
 
-// `srun -n 4 --pty bash` gives task 0 a terminal, and the other tasks end. What is typed there is one process. A step
-// that srun starts from that shell inherits its variables, but its tasks have no terminal.
+// `srun -n 4 --pty bash` gives task 0 a terminal, and the other tasks end, so a command typed there is one process. A
+// step that srun starts from that shell inherits its variables, but its tasks have no terminal.
 bool is_in_interactive_shell() {
   if (!is_set("SLURM_PTY_PORT") || number_in("SLURM_PROCID", 0) != 0) return false;
   const std::optional<int64_t> task = whole_number(environment_variable("SLURM_TASK_PID"));
@@ -41,7 +41,7 @@ bool is_in_interactive_shell() {
   return error || input.string().starts_with("/dev/pts/");
 }
 
-// A batch script has the job's variables too, but what it starts without srun is one process.
+// Whether srun started this process. A batch script has the job's variables too, but is a single process.
 bool is_slurm_task() {
   const std::optional<int64_t> step = whole_number(environment_variable("SLURM_STEP_ID"));
   const bool is_step =
@@ -59,7 +59,7 @@ Placement under_slurm() {
           .is_on_one_machine = number_in("SLURM_STEP_NUM_NODES", number_in("SLURM_NNODES", 0)) == 1,
           .may_see_only_own_gpu = true,
           .host = first_host_in(hosts),
-          // Jobs that share a machine need ports of their own.
+          // The port depends on the job and the step, since several jobs may share a machine.
           .port = static_cast<int>(20000 + (((id("SLURM_JOB_ID") * 101) + id("SLURM_STEP_ID")) % 10000))};
 }
 
@@ -132,7 +132,7 @@ std::optional<Placement> placement_from_environment(std::string_view rendezvous)
 
 std::optional<Launch> launch_from_environment() {
   const bool is_restart = number_in("TORCHELASTIC_RESTART_COUNT", 0) + number_in("SLURM_RESTART_COUNT", 0) > 0;
-  // A requeued job keeps its id, where a torchrun inside it draws a new one.
+  // Slurm comes first: a requeued job keeps its id, but a torchrun inside it gets a new one.
   if (is_set("SLURM_JOB_ID")) return Launch{"Slurm " + environment_variable("SLURM_JOB_ID"), is_restart};
   if (is_set("TORCHELASTIC_RUN_ID"))
     return Launch{"torchrun " + environment_variable("TORCHELASTIC_RUN_ID"), is_restart};

@@ -13,9 +13,9 @@ namespace candor::ranks {
 namespace {
 
 Placement own_placement;
-Watch* own_watch = nullptr;  // never destroyed
+Watchdog* own_watch = nullptr;  // never destroyed
 
-// Unlike JSON's text, CBOR keeps NaN, and file names that are not UTF-8.
+// Values are sent as CBOR, which unlike JSON text preserves NaN and file names that are not UTF-8.
 std::vector<Json> gather_values(const Json& own) {
   std::string bytes;
   Json::to_cbor(own, bytes);
@@ -33,17 +33,17 @@ void join(const Placement& placement, const Terms& terms) {
     for (const int number : {SIGINT, SIGHUP}) std::signal(number, SIG_IGN);  // the terminal sends them to rank 0 too
   }
   try {
-    own_watch = new Watch(call_roll(placement, terms, open_store(placement, terms)), placement, terms);
+    own_watch = new Watchdog(rendezvous(placement, terms, open_store(placement, terms)), placement, terms);
   } catch (...) {
     reap_children();
     throw;
   }
   own_placement = placement;
-  if (is_child) ::prctl(PR_SET_PDEATHSIG, 0);  // from here on it notices that death, and reports it
+  if (is_child) ::prctl(PR_SET_PDEATHSIG, 0);  // from here on, the watchdog reports rank 0's death
   open_groups(placement, own_watch->roster());
 }
 
-Watch& watch() { return *own_watch; }
+Watchdog& watch() { return *own_watch; }
 
 int rank() { return own_placement.rank; }
 int count() { return own_placement.count; }
@@ -51,12 +51,8 @@ const Placement& placement() { return own_placement; }
 int count_on_machine() { return count() == 1 ? 1 : watch().roster().count_on_machine; }
 int count_on_cores() { return count() == 1 ? 1 : watch().roster().count_on_cores; }
 
-void note_progress() {
-  if (count() > 1) watch().note_progress();
-}
-
-void throw_if_one_is_lost() {
-  if (count() > 1) watch().throw_if_one_is_lost();
+void check_in() {
+  if (count() > 1) watch().check_in();
 }
 
 std::vector<Json> gather(std::string_view purpose, const Json& own) {
@@ -79,7 +75,7 @@ Json from_first(const std::function<Json()>& make) {
   return std::move(gather("hearing from rank 0", is_first() ? make() : Json()).front());
 }
 
-void resign(const std::optional<Finding>& fault) { watch().resign(fault); }
+void report_and_exit(const std::optional<Finding>& fault) { watch().report_and_exit(fault); }
 
 void dismiss(int status) {
   if (count() > 1) watch().dismiss(status);

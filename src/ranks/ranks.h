@@ -10,48 +10,47 @@
 #include "formats/json_fwd.h"
 #include "ranks/placement.h"
 
-// The processes of one run. A process that has not joined any is rank 0 of 1, and all of this still works.
+// The processes of a distributed run. A process that has not joined one is rank 0 of 1, and all of this still works.
 //
-// Rank 0 speaks for all: the others hand their faults to it, and end when it does.
+// Only rank 0 reports. The other ranks send their faults to it, and exit when it does.
 namespace candor::ranks {
 
 struct Terms {
   std::string build;  // must be the same on all ranks
   double timeout_seconds = 0;
-  // Called while the ranks are awaited. It may throw.
+  // Called repeatedly while waiting for the other ranks to join. It may throw.
   std::function<void()> while_waiting;
-  // Prints a finding, from another thread, when the main one can't. The process ends right after.
-  std::function<void(const Finding&)> last_words;
+  // Prints a finding from the watchdog thread when the main thread can't. The process exits right after.
+  std::function<void(const Finding&)> report_fatal;
 };
 
-// Waits for all ranks. Throws Fault: rank-lost or rank-mismatch.
+// Joins the run, and waits until all ranks have. Throws Fault: rank-lost or rank-mismatch.
 void join(const Placement& placement, const Terms& terms);
 
 int rank();
 int count();
 inline bool is_first() { return rank() == 0; }
 const Placement& placement();
-// The ranks, this one among them, that share this machine's memory, and those that share this process's cores.
+// These count the ranks on this machine, and the ranks with the same CPU affinity. Both include this rank.
 int count_on_machine();
 int count_on_cores();
 std::string machine_name();
 
-// Shows the others that this rank is not stalled. Any thread may call it.
-void note_progress();
-// Throws Fault: rank-lost, if one is dead, cut off or stalled.
-void throw_if_one_is_lost();
+// Tells the watchdog that this rank is not stalled. Any thread may call it. Throws Fault (rank-lost) if any rank has
+// died, is unreachable or has stalled.
+void check_in();
 
-// All ranks must call these, and those of tensors.h, in the same order. They throw the Fault that stopped another
-// rank from doing so, or rank-lost.
+// These are collectives, like those of tensors.h: all ranks must call them in the same order. If another rank never
+// makes the call, they throw the Fault that stopped it, or rank-lost.
 
-// Each rank's value. Throws Fault: rank-mismatch, if they do not all have this `purpose`.
+// All-gather: returns each rank's value. Throws Fault (rank-mismatch) unless all ranks give the same `purpose`.
 std::vector<Json> gather(std::string_view purpose, const Json& own);
-// Rank 0's value. Only there is `make` called.
+// Broadcast: calls `make` on rank 0 only, and returns its result on every rank.
 Json from_first(const std::function<Json()>& make);
 
-// For any rank but the first: hands it the fault that stopped this one, if any, and ends with the first's status.
-[[noreturn]] void resign(const std::optional<Finding>& fault);
-// For the first rank: if there are others, ends them and this process with that status.
+// For ranks other than 0: sends `fault`, if any, to rank 0, and then exits with rank 0's exit status.
+[[noreturn]] void report_and_exit(const std::optional<Finding>& fault);
+// For rank 0: makes all ranks exit with `status`, including this one. It does nothing if there are no others.
 void dismiss(int status);
 
 }  // namespace candor::ranks

@@ -12,9 +12,8 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "formats/files.h"
-#include "ranks/gloo_backend.h"
+#include "ranks/backends.h"
 #include "ranks/membership.h"
-#include "ranks/nccl/group.h"
 
 namespace candor::ranks {
 namespace {
@@ -132,7 +131,7 @@ void take_from(int source, const at::Tensor& tensor) {
 
 }  // namespace
 
-Noticeboard open_store(const Placement& placement, const Terms& terms) {
+StoreKey open_store(const Placement& placement, const Terms& terms) {
   auto& store = groups().store;
   if (placement.store_descriptor >= 0) {
     store = c10::make_intrusive<c10d::FileStore>(fmt::format("/proc/self/fd/{}", placement.store_descriptor),

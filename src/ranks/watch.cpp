@@ -31,7 +31,7 @@ std::vector<int> open_descriptors(const std::vector<Wire>& wires) {
 
 }  // namespace
 
-Watch::Watch(Roster roster, const Placement& placement, Terms terms)
+Watchdog::Watchdog(Roster roster, const Placement& placement, Terms terms)
     : roster_(std::move(roster)),
       placement_(placement),
       terms_(std::move(terms)),
@@ -40,7 +40,7 @@ Watch::Watch(Roster roster, const Placement& placement, Terms terms)
   std::thread([this] { keep_watch(); }).detach();
 }
 
-void Watch::keep_watch() {
+void Watchdog::keep_watch() {
   std::unique_lock lock(mutex_);
   for (Stopwatch since_beat;;) {
     const std::vector<int> descriptors = open_descriptors(roster_.wires);
@@ -48,7 +48,7 @@ void Watch::keep_watch() {
     lock.unlock();
     wait_for_any(descriptors, kWatchMilliseconds);
     lock.lock();
-    // If the whole job was suspended, nobody is to blame for the gap.
+    // The interval is capped, so that no rank is blamed for a time when the whole job was suspended.
     const double seconds = std::min(round.seconds(), 1.0);
     if (since_beat.seconds() > kSecondsBetweenBeats) {
       since_beat = {};
@@ -58,7 +58,7 @@ void Watch::keep_watch() {
     if (is_held_up() && !queued_.empty() && can_never_end(queued_.front().arrival)) {
       has_aborted_ = true;
       const auto abort = std::exchange(queued_, {}).front().abort;
-      std::thread(abort).detach();  // it may block, and the watch must go on
+      std::thread(abort).detach();  // it may block, and the watchdog must keep running
     }
     if (placement_.rank > 0) {
       listen_to_first(seconds);
@@ -66,7 +66,7 @@ void Watch::keep_watch() {
       listen_to_others(seconds);
       judge_others(seconds);
     } else if (!main_thread_knows_ && (loss_->where.rank == 0 || seconds_since_loss_ > kMostSilentSeconds)) {
-      terms_.last_words(*loss_);
+      terms_.report_fatal(*loss_);
       end_all(1);
     } else {
       for (Wire& wire : roster_.wires) wire.receive();
@@ -74,15 +74,17 @@ void Watch::keep_watch() {
   }
 }
 
-bool Watch::is_held_up() {
+bool Watchdog::is_held_up() {
   while (!queued_.empty() && queued_.front().is_done()) queued_.pop_front();
   return is_waiting_ || !queued_.empty();
 }
 
-// A rank's fault counts only once it holds this one up: if all have the same fault, it is no rank's own.
-bool Watch::can_never_end(int64_t arrival) const { return loss_ || (resignation_ && arrival > resignation_->arrivals); }
+// Another rank's fault counts only once it blocks this rank. If all ranks hit the same fault, no single one is blamed.
+bool Watchdog::can_never_end(int64_t arrival) const {
+  return loss_ || (exit_report_ && arrival > exit_report_->arrivals);
+}
 
-void Watch::listen_to_others(double seconds) {
+void Watchdog::listen_to_others(double seconds) {
   const auto hear = [](Peer& peer, int64_t progress, bool is_waiting) {
     if (std::exchange(peer.progress, progress) != progress) peer.seconds_awaited = 0;
     peer.is_waiting = is_waiting;
@@ -93,18 +95,18 @@ void Watch::listen_to_others(double seconds) {
     peers_[rank].silent_seconds += seconds;
     for (const Json& message : roster_.wires[rank].receive()) {
       if (message.contains("progress")) hear(peers_[rank], message.at("progress"), message.at("waiting"));
-      if (!message.contains("fault") || (resignation_ && resignation_->arrivals <= message.at("arrivals"))) continue;
-      resignation_ = {finding_from_json(message.at("fault")), message.at("arrivals")};
-      if (resignation_->fault.where.rank < 0) resignation_->fault.where.rank = rank;
+      if (!message.contains("fault") || (exit_report_ && exit_report_->arrivals <= message.at("arrivals"))) continue;
+      exit_report_ = {finding_from_json(message.at("fault")), message.at("arrivals")};
+      if (exit_report_->fault.where.rank < 0) exit_report_->fault.where.rank = rank;
       changed_.notify_all();
     }
   }
 }
 
-void Watch::judge_others(double seconds) {
+void Watchdog::judge_others(double seconds) {
   const bool is_any_waiting = std::ranges::any_of(peers_, &Peer::is_waiting);
   const bool are_all_waiting = std::ranges::all_of(peers_, &Peer::is_waiting);
-  // Of a silent rank we know neither that it is alive nor that it waits: its silence is what names it.
+  // A rank that sends no heartbeats is reported as silent, not stalled, since its state is unknown.
   const auto is_stuck = [&](const Peer& peer) {
     return peer.seconds_awaited > terms_.timeout_seconds && peer.silent_seconds < 1;
   };
@@ -131,7 +133,7 @@ void Watch::judge_others(double seconds) {
   changed_.notify_all();
 }
 
-void Watch::listen_to_first(double seconds) {
+void Watchdog::listen_to_first(double seconds) {
   Wire& wire = roster_.wires.front();
   peers_[0].silent_seconds += seconds;
   for (const Json& message : wire.receive()) {
@@ -144,17 +146,17 @@ void Watch::listen_to_first(double seconds) {
   } else {
     lose(0, "has died", "its connection was closed");
   }
-  // A silence may mean that the machines are cut off from each other, and then each needs a word of its own.
+  // Rank 1 reports the loss. Silence may mean a network partition, so then each machine's first rank reports it too.
   const auto first_here = std::ranges::find(roster_.machines, roster_.machines[placement_.rank]);
   if (placement_.rank == 1 || (wire.is_open() && first_here - roster_.machines.begin() == placement_.rank)) {
-    terms_.last_words(*loss_);
+    terms_.report_fatal(*loss_);
   } else {
-    ::sleep(1);  // a launcher ends all ranks when one fails
+    ::sleep(1);  // leaves time for the report, since a launcher kills all ranks when one fails
   }
   std::_Exit(1);
 }
 
-void Watch::lose(int rank, std::string_view how, std::string cause) {
+void Watchdog::lose(int rank, std::string_view how, std::string cause) {
   loss_ = {.code = Code::RankLost,
            .where = {.rank = rank},
            .message = fmt::format("rank {} on '{}' {}", rank, roster_.machines[rank], how),
@@ -163,20 +165,20 @@ void Watch::lose(int rank, std::string_view how, std::string cause) {
   changed_.notify_all();
 }
 
-void Watch::throw_loss() {
+void Watchdog::throw_loss() {
   main_thread_knows_ = true;
   is_waiting_ = false;
-  throw Fault(loss_ ? *loss_ : resignation_.value().fault);
+  throw Fault(loss_ ? *loss_ : exit_report_.value().fault);
 }
 
-int64_t Watch::arrive() {
+int64_t Watchdog::arrive() {
   ++progress_;
   const std::scoped_lock lock(mutex_);
   if (has_aborted_) throw_loss();
   return ++arrivals_;
 }
 
-void Watch::await(int64_t arrival, const std::function<bool()>& is_done) {
+void Watchdog::await(int64_t arrival, const std::function<bool()>& is_done) {
   std::unique_lock lock(mutex_);
   is_waiting_ = true;
   while (!is_done()) {
@@ -186,28 +188,29 @@ void Watch::await(int64_t arrival, const std::function<bool()>& is_done) {
   is_waiting_ = false;
 }
 
-void Watch::note_queued(Queued collective) {
+void Watchdog::note_queued(Queued collective) {
   const std::scoped_lock lock(mutex_);
   queued_.push_back(std::move(collective));
 }
 
-void Watch::await_queued() {
+void Watchdog::await_queued() {
   std::unique_lock lock(mutex_);
   while (is_held_up()) changed_.wait_for(lock, std::chrono::microseconds(50));
   if (has_aborted_) throw_loss();
 }
 
-void Watch::wake() {
+void Watchdog::wake() {
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();
 }
 
-void Watch::throw_if_one_is_lost() {
+void Watchdog::check_in() {
+  ++progress_;
   const std::scoped_lock lock(mutex_);
   if (loss_) throw_loss();
 }
 
-void Watch::blame(const std::string& cause) {
+void Watchdog::blame(const std::string& cause) {
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, kTimeToFindCulprit, [this] { return loss_.has_value(); })) throw_loss();
   throw Fault({.code = Code::RankLost,
@@ -216,7 +219,7 @@ void Watch::blame(const std::string& cause) {
                .fix = "look at the network, and then run the same command with --resume"});
 }
 
-void Watch::resign(const std::optional<Finding>& fault) {
+void Watchdog::report_and_exit(const std::optional<Finding>& fault) {
   std::unique_lock lock(mutex_);
   if (fault) roster_.wires.front().send({{"fault", finding_json(*fault)}, {"arrivals", arrivals_}});
   is_waiting_ = true;
@@ -224,7 +227,7 @@ void Watch::resign(const std::optional<Finding>& fault) {
   while (true) ::pause();
 }
 
-void Watch::end_all(int status) {
+void Watchdog::end_all(int status) {
   for (Wire& wire : roster_.wires) wire.send({{"end", status}});
   for (const Stopwatch waited; waited.seconds() < kSecondsToLeave && !open_descriptors(roster_.wires).empty();) {
     wait_for_any(open_descriptors(roster_.wires), kWatchMilliseconds);
@@ -234,7 +237,7 @@ void Watch::end_all(int status) {
   std::_Exit(status);  // c10d's destructors would wait for work that will never end
 }
 
-void Watch::dismiss(int status) {
+void Watchdog::dismiss(int status) {
   const std::scoped_lock lock(mutex_);
   end_all(status);
 }

@@ -5,53 +5,52 @@
 #include <deque>
 #include <mutex>
 
-#include "ranks/roster.h"
+#include "ranks/rendezvous.h"
 
 namespace candor::ranks {
 
-// Keeps any rank from waiting for ever. c10d can only time out, and can't say for whom; so each rank's watch tells rank
-// 0's how far it has come, over wires of their own, and that one decides who is at fault.
+// Keeps any rank from waiting for ever. c10d can only time out, and does not say which rank caused it. So each rank
+// sends heartbeats with its progress to rank 0 over a separate socket, and rank 0 decides which rank is at fault.
 //
-// It has a thread of its own, and lasts as long as the process.
-class Watch {
+// The watchdog has its own thread, and lives as long as the process.
+class Watchdog {
  public:
-  Watch(Roster roster, const Placement& placement, Terms terms);
+  Watchdog(Roster roster, const Placement& placement, Terms terms);
 
   [[nodiscard]] const Roster& roster() const { return roster_; }
 
-  void note_progress() { ++progress_; }
-  // Counts a collective that this rank has begun, and returns its number.
+  // Notes progress, and throws Fault if a rank is lost.
+  void check_in();
+  // Records that this rank has begun a collective, and returns its sequence number.
   int64_t arrive();
-  // Blocks until `is_done`, which is asked at each wake(). Throws Fault, if the collective
-  // of that number can never end.
+  // Blocks until `is_done`, which is checked at each wake(). Throws Fault if collective `arrival` can never finish.
   void await(int64_t arrival, const std::function<bool()>& is_done);
   void wake();
 
-  // A collective that is queued on a device holds up whatever next waits for that device, in a call that no one can
-  // break off. So until it `is_done`, this rank counts as waiting; and if it can never end, the watch calls `abort`.
+  // A collective that is queued on a GPU blocks the next synchronisation, which can't be interrupted. So this rank
+  // counts as waiting until `is_done`. If the collective can never finish, the watchdog calls `abort`.
   struct Queued {
     int64_t arrival = 0;
     std::function<bool()> is_done;
     std::function<void()> abort;
   };
   void note_queued(Queued collective);
-  // Blocks until all of them have ended. Throws Fault if one never can, and what the device has computed since is void.
+  // Blocks until all queued collectives finish. Throws Fault if one never can; the GPU's later results are invalid.
   void await_queued();
-  void throw_if_one_is_lost();
-  // For a collective that failed: throws the loss behind it, if one shows soon, or else a finding with that cause.
+  // Call this when a collective fails. It waits briefly for a lost rank to blame, and else throws a Fault with `cause`.
   [[noreturn]] void blame(const std::string& cause);
 
-  [[noreturn]] void resign(const std::optional<Finding>& fault);
+  [[noreturn]] void report_and_exit(const std::optional<Finding>& fault);
   [[noreturn]] void dismiss(int status);
 
  private:
   struct Peer {
     double silent_seconds = 0;
-    double seconds_awaited = 0;  // while another rank waited, and this one made no progress
+    double seconds_awaited = 0;  // how long it has kept another rank waiting without making progress
     int64_t progress = 0;
     bool is_waiting = false;
   };
-  struct Resignation {
+  struct ExitReport {
     Finding fault;
     int64_t arrivals = 0;
   };
@@ -72,14 +71,14 @@ class Watch {
   double most_silent_seconds_;
   std::atomic<int64_t> progress_ = 0;
 
-  std::mutex mutex_;  // guards the wires, and all below
+  std::mutex mutex_;  // guards the connections and all members below
   std::condition_variable changed_;
   int64_t arrivals_ = 0;
   bool is_waiting_ = false;
   std::deque<Queued> queued_;
   bool has_aborted_ = false;
   std::vector<Peer> peers_;
-  std::optional<Resignation> resignation_;  // the earliest
+  std::optional<ExitReport> exit_report_;  // the earliest fault that another rank has reported
   std::optional<Finding> loss_;
   double seconds_since_loss_ = 0;
   bool main_thread_knows_ = false;

@@ -6,7 +6,7 @@
 
 #include "formats/json_fwd.h"
 
-// TCP connections that carry small JSON objects, a line each. Nothing here blocks for long.
+// TCP connections that carry small JSON objects, one on each line. No call here blocks for long.
 namespace candor::ranks {
 
 class Socket {
@@ -20,7 +20,7 @@ class Socket {
   ~Socket();
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
-  // In numbers. They are those of this end.
+  // These return the numeric address and the port of the local end.
   [[nodiscard]] std::string address() const;
   [[nodiscard]] int port() const;
 
@@ -31,12 +31,12 @@ class Socket {
 class Wire {
  public:
   explicit Wire(Socket socket = Socket());
-  // Nothing if no one answers within a few seconds.
+  // Returns nullopt if the host does not answer within a few seconds.
   static std::optional<Wire> connect(const std::string& host, int port);
 
-  // What does not fit now goes out with a later call.
+  // Never blocks. Bytes that do not fit in the socket's buffer are sent by a later call.
   void send(const Json& message);
-  // What has arrived. Anything but a JSON object closes the wire.
+  // Returns the messages that have arrived. Anything but a JSON object closes the connection.
   std::vector<Json> receive();
 
   [[nodiscard]] bool is_open() const { return is_open_; }
@@ -51,11 +51,11 @@ class Wire {
   std::string unread_;
 };
 
-// On a port that the system picks. Throws std::system_error.
+// Listens on a port that the system picks. Throws std::system_error.
 Socket listen_on(bool is_loopback_only);
 std::optional<Wire> accept_from(const Socket& listener);
 
-// Returns early if one of them can be read.
+// Waits until one of the descriptors is readable, or until the timeout.
 void wait_for_any(const std::vector<int>& descriptors, int milliseconds);
 
 bool is_loopback(const std::string& address);

@@ -9,7 +9,7 @@ namespace candor::report {
 namespace {
 
 constexpr long double kMostIntervals = 6;
-constexpr long double kSlack = 1e-6;  // of an interval: 0.3 / 0.1 is not quite 3
+constexpr long double kSlack = 1e-6;  // a tolerance in tick intervals, since 0.3 / 0.1 is not quite 3
 
 long double round_spacing(long double span) {
   const long double least = span / kMostIntervals;
@@ -46,7 +46,7 @@ Axis Axis::of_steps(double first, double last) {
 
 Axis Axis::linear(double low, double high) {
   const long double size = std::max(std::abs(low), std::abs(high));
-  // A flat line goes in the middle; one at 0, at the bottom.
+  // A flat line is drawn in the middle, or at the bottom if its value is 0.
   const long double margin = high - low <= size * 1e-3L ? size / 10 : 0;
   const long double bottom = low - margin;
   const long double top = size == 0 ? 1 : high + margin;

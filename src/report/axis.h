@@ -5,7 +5,7 @@
 
 namespace candor::report {
 
-// A range with round numbers along it. Any finite ends will do, equal ones too.
+// A chart's axis, with ticks at round numbers. The ends may be any finite values, even equal ones.
 class Axis {
  public:
   struct Tick {
@@ -13,20 +13,20 @@ class Axis {
     std::string text;
   };
 
-  // From 0, or from `first` if that is negative; the ticks are whole.
+  // An axis of training steps with integer ticks. It starts at 0, or at `first` if that is negative.
   static Axis of_steps(double first, double last);
-  // Widened to the nearest ticks.
+  // These extend the range to the nearest ticks.
   static Axis linear(double low, double high);
   static Axis logarithmic(double low, double high);
 
-  // From 0 at the low end to 1 at the high end.
+  // Maps a value to [0, 1], from the low end to the high end.
   [[nodiscard]] double position(double value) const;
   [[nodiscard]] const std::vector<Tick>& ticks() const { return ticks_; }
 
  private:
   Axis(long double low, long double high, long double spacing, bool is_logarithmic);
 
-  long double low_;  // wider than the values, since the difference of two doubles can overflow
+  long double low_;  // long double, because the difference of two doubles can overflow
   long double high_;
   bool is_logarithmic_;
   std::vector<Tick> ticks_;

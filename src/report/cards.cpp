@@ -1,29 +1,29 @@
-// Boxes are elements over the picture, so that their names are text, in any script.
-#include "report/cards.h"
-
+// The sections that show single samples.
+// Boxes are HTML elements over the image, so that the browser can draw their names in any writing system.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "report/html.h"
+#include "report/sections.h"
 
 namespace candor::report {
 namespace {
 
-// In CSS pixels. Pictures are shown larger or smaller to meet these.
+// Images are scaled up or down to meet these sizes, in CSS pixels.
 constexpr double kLeastShownSide = 104;
 constexpr double kLeastSideWithBoxes = 236;
 constexpr double kWidestStrip = 480;
-// How far a figure grows beyond its picture, as a share of that, to show a box that lies outside.
+// How far a figure may extend past its image to show a box that lies outside, as a multiple of the image's size.
 constexpr double kWidestMargin = 5;
 constexpr size_t kMostNamedBoxes = 8;
-// Bright, for black text and any picture. Red is for the box at fault.
-constexpr std::array kPens = {0x3ddc84, 0xffd60a, 0x4cc9ff, 0xd9a0ff, 0xffa94d, 0xffffff, 0x7df9e5, 0xc6f54a};
+// Box colours, bright enough for black text on any image. Red is reserved for a faulty box.
+constexpr std::array kBoxColours = {0x3ddc84, 0xffd60a, 0x4cc9ff, 0xd9a0ff, 0xffa94d, 0xffffff, 0x7df9e5, 0xc6f54a};
 
 using Classes = std::span<const exhibit::ClassCount>;
 
-// exhibits.json may come from anywhere, so nothing but an inline picture is let into the page.
+// exhibits.json is untrusted, so only base64 PNG and JPEG data URLs are allowed into the page.
 bool is_inline_picture(std::string_view url) {
   constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
   return std::ranges::any_of(std::array<std::string_view, 2>{"data:image/png;base64,", "data:image/jpeg;base64,"},
@@ -63,13 +63,13 @@ std::string placed(const Edges& box, const Edges& view) {
                      (box[1] - view[1]) * down, (box[2] - box[0]) * across, (box[3] - box[1]) * down);
 }
 
-// The colour and the name of a box's class. An answer's text ends with its score.
-std::optional<std::pair<int32_t, std::string>> pen_of(const exhibit::Mark& mark, Classes classes) {
+// Returns the colour and the name of a box's class. A prediction's text ends with its score, which is removed.
+std::optional<std::pair<int32_t, std::string>> class_colour(const exhibit::Mark& mark, Classes classes) {
   if (mark.kind != "label" && mark.kind != "answer") return std::nullopt;
   const std::string name = mark.kind == "answer" ? mark.text.substr(0, mark.text.rfind(' ')) : mark.text;
   const auto found = std::ranges::find(classes, name, &exhibit::ClassCount::name);
   if (found == classes.end()) return std::nullopt;
-  return std::pair(kPens.at((found - classes.begin()) % kPens.size()), name);
+  return std::pair(kBoxColours.at((found - classes.begin()) % kBoxColours.size()), name);
 }
 
 std::string box_of(const exhibit::Mark& mark, const Edges& view, bool is_named, Classes classes) {
@@ -78,7 +78,7 @@ std::string box_of(const exhibit::Mark& mark, const Edges& view, bool is_named, 
   const bool is_known = mark.kind == "answer" || mark.kind == "ignored" || mark.kind == "fault";
   const bool is_speck = mark.kind == "fault" && std::min(box[2] - box[0], box[3] - box[1]) < kHardToSee;
   std::string style = placed(box, view);
-  if (const auto pen = pen_of(mark, classes)) style += fmt::format(";--pen:#{:06x}", pen->first);
+  if (const auto pen = class_colour(mark, classes)) style += fmt::format(";--pen:#{:06x}", pen->first);
   return fmt::format(R"(<span class="box {0}{1}" style="{2}" title="{3}"><b{4}>{3}</b></span>)",
                      is_known ? mark.kind : "label", is_speck ? " speck" : "", style, escaped(mark.text),
                      is_named || mark.kind == "fault" ? "" : R"( class="shy")");
@@ -115,13 +115,13 @@ std::string figure_html(const exhibit::Figure& figure, const exhibit::Card& card
                      figure.image, boxes, caption_of(figure));
 }
 
-// Its own, and the classes of the boxes that are too many to be named.
+// Renders the card's legend, and adds the classes of any figure that has too many boxes to label each.
 std::string legend_of(const exhibit::Card& card, Classes classes) {
   auto entries = card.legend;
   for (const exhibit::Figure& figure : card.figures) {
     if (figure.marks.size() <= kMostNamedBoxes) continue;
     for (const exhibit::Mark& mark : figure.marks) {
-      if (const auto pen = pen_of(mark, classes); pen && std::ranges::count(entries, *pen) == 0)
+      if (const auto pen = class_colour(mark, classes); pen && std::ranges::count(entries, *pen) == 0)
         entries.push_back(*pen);
     }
   }
@@ -132,12 +132,26 @@ std::string legend_of(const exhibit::Card& card, Classes classes) {
   return html;
 }
 
-// How many cards like this one go in a row, as a class in report.css.
+// Returns the class in report.css that sets how many such cards go in a row.
 std::string_view size_class(const exhibit::Card& card) {
   const int side = card.figures.empty() ? 0 : std::max(card.figures[0].width, card.figures[0].height);
   if (card.figures.size() == 1) return side <= kLeastShownSide && card.figures[0].marks.empty() ? "sixths" : "thirds";
   return card.figures.size() == 2 && side <= kLeastShownSide * 1.5 && card.figures[0].marks.empty() ? "thirds"
                                                                                                     : "halves";
+}
+
+// Renders the cards in a grid. `side` is an extra CSS class for the grid.
+std::string gallery_of(std::span<const exhibit::Card> cards, const exhibit::Balance& balance,
+                       std::string_view side = "") {
+  if (cards.empty()) return {};
+  return wrapped(fmt::format("samples {} {}", size_class(cards.front()), side), cards_of(cards, balance));
+}
+
+std::string ranking_of(const exhibit::Ranking& ranking, const Run& run, std::string_view title, std::string_view side) {
+  if (ranking.cards.empty()) return {};
+  return fmt::format("<h3>{} <small>the hardest of {} samples{}, whose mean loss is {:.3g}</small></h3>\n{}", title,
+                     count_text(static_cast<double>(ranking.scored)), ranking.is_of_all ? "" : ", evenly spread",
+                     ranking.mean_loss, gallery_of(ranking.cards, run.exhibits.balance, side));
 }
 
 }  // namespace
@@ -159,9 +173,27 @@ std::string cards_of(std::span<const exhibit::Card> cards, const exhibit::Balanc
   return html;
 }
 
-std::string gallery_of(std::span<const exhibit::Card> cards, const exhibit::Balance& balance, std::string_view side) {
-  if (cards.empty()) return {};
-  return wrapped(fmt::format("samples {} {}", size_class(cards.front()), side), cards_of(cards, balance));
+Section hardest_section(const Run& run) {
+  return {"Highest loss",
+          ranking_of(run.exhibits.hardest_validation, run, "Validation", "validation") +
+              ranking_of(run.exhibits.hardest_training, run, "Training", "training"),
+          "Where the model disagrees most with the labels. Wrong labels are likely to be among these."};
+}
+
+Section augmented_section(const Run& run) {
+  return {"As the model sees it", gallery_of(run.exhibits.augmented, run.exhibits.balance),
+          "Training samples as they are loaded, after any cropping, scaling and augmentation."};
+}
+
+Section replies_section(const Run& run) {
+  if (run.exhibits.replies.empty()) return {};
+  std::string html = "<table><thead><tr><th>prompt</th><th>model</th><th>corpus</th></tr></thead><tbody>\n";
+  for (const auto& [prompt, model, corpus] : run.exhibits.replies) {
+    html += fmt::format("<tr><td>{}</td><td><span>{}</span></td><td class=\"quiet\">{}</td></tr>\n", escaped(prompt),
+                        model.empty() ? kNoValue : escaped(model), escaped(corpus));
+  }
+  return {"Replies", wrapped("card scrolls replies", html + "</tbody></table>"),
+          "The likeliest word at each step, beside the corpus's own reply."};
 }
 
 }  // namespace candor::report

@@ -1,6 +1,4 @@
 // Tables with a column for each run.
-#include "report/comparison.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,9 +11,9 @@ namespace candor::report {
 namespace {
 
 using Runs = std::span<const Run>;
-using Cell = std::function<std::string(const Run&)>;  // HTML, or nothing
+using Cell = std::function<std::string(const Run&)>;  // returns HTML, or "" for no value
 
-// Each once, in the order met. `entries_of` gives pairs that start with a name.
+// Returns the distinct names in all runs, in order of appearance. `entries_of` gives pairs that start with a name.
 template <class EntriesOf>
 std::vector<std::string> names_among(Runs runs, const EntriesOf& entries_of) {
   std::vector<std::string> names;
@@ -49,7 +47,7 @@ std::string text_or_none(std::optional<double> value, std::string (*text_of)(dou
   return value ? text_of(*value) : "";
 }
 
-// Scores on other data, or of other recipes, say nothing about each other.
+// Scores from different data or different recipes cannot be compared.
 bool seem_comparable(Runs runs) {
   return std::ranges::all_of(runs, [&](const Run& run) {
     const Summary& first = runs.front().summary;
@@ -116,7 +114,7 @@ Section compared_settings(Runs runs) {
   return {"Settings that differ", rows.empty() ? "<p class=\"quiet\">None.</p>\n" : table_of(runs, rows)};
 }
 
-// A class's own score is the first figure that is no count.
+// A class's score is its first number that is not a count.
 Section compared_classes(Runs runs) {
   std::string score;
   const auto score_of = [&](const ClassScores& row) {

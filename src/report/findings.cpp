@@ -6,7 +6,6 @@
 #include <set>
 
 #include "diag/phrases.h"
-#include "report/cards.h"
 #include "report/html.h"
 #include "report/sections.h"
 
@@ -16,7 +15,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kSeverities{"error", "warning", "note"};
 constexpr int64_t kMostNotesUnfolded = 2;  // more would push the results out of sight
 
-// An unknown severity counts as the mildest.
+// An unknown severity counts as a note.
 size_t rank_of(const RecordedFinding& finding) {
   return std::find(kSeverities.begin(), kSeverities.end() - 1, finding.severity) - kSeverities.begin();
 }

@@ -17,7 +17,7 @@ std::string escaped(std::string_view text) {
   for (const char c : text) {
     const bool is_control = static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t';
     if (is_control) {
-      result += fmt::format("&#{};", 0x2400 + c);  // its picture: a stray one may be the very fault
+      result += fmt::format("&#{};", 0x2400 + c);  // a visible symbol, since the character may be the fault
     } else if (kMarkup.find(c) != std::string_view::npos) {
       result += fmt::format("&#{};", static_cast<int>(c));
     } else {
@@ -76,9 +76,10 @@ std::string wrapped(std::string_view classes, std::string_view html) {
   return html.empty() ? "" : fmt::format("<div class=\"{}\">\n{}</div>\n", classes, html);
 }
 
-std::string bar(double share, std::string_view style) {
-  return fmt::format(R"(<span class="bar {}"><i style="width:{:.1f}%"></i></span>)", style,
-                     share > 0 ? std::min(share, 1.0) * 100 : 0);
+std::string bar_cell(double share, std::string_view style, std::string_view figure) {
+  return fmt::format(
+      R"(<td><span class="bar {}"><i style="width:{:.1f}%"></i></span><span class="figure">{}</span></td>)", style,
+      share > 0 ? std::min(share, 1.0) * 100 : 0, figure);
 }
 
 std::string key(std::string_view style, std::string_view legend) {

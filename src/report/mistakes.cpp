@@ -26,7 +26,7 @@ class Matrix {
 
   [[nodiscard]] bool is_empty() const { return counts_.empty(); }
 
-  // Those that occur or, of too many, those that take part in the most mistakes.
+  // Returns the classes to show and the number that occur. If there are too many, it keeps those with most mistakes.
   [[nodiscard]] std::pair<std::vector<size_t>, size_t> shown_and_occurring() const {
     std::map<size_t, double> mistakes;
     for (const auto& [place, count] : counts_) {

@@ -1,4 +1,4 @@
-// The net as a graph, a layer a row. A line runs down a lane of its own from each layer to those that read it.
+// Draws the model as a graph with one layer a row. A line runs down a free lane from each layer to its consumers.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -60,8 +60,8 @@ std::string graph_of(const std::vector<RecordedLayer>& layers) {
                      lanes * kLaneWidth, (nodes.size() + 1) * kRowHeight, lines, dots);
 }
 
-// A parameter "a.b.weight_l0" belongs to the first there is of the layers "a.b_l0", "a.b" and "a". A layer whose output
-// is never kept, such as a head that is fused with its loss, gets a row after that of the parameter before.
+// A parameter "a.b.weight_l0" belongs to the first of the layers "a.b_l0", "a.b" and "a" that exists. A layer with no
+// recorded output, such as a head that is fused with its loss, gets a new row after the previous parameter's layer.
 void add_parameters(const exhibit::Exhibits& exhibits, std::vector<RecordedLayer>& layers) {
   const auto named = [&](std::string_view name) { return std::ranges::find(layers, name, &RecordedLayer::name); };
   auto next_row = layers.begin();
@@ -88,7 +88,7 @@ Section net_section(const Run& run) {
   const bool is_graph = !layers.front().type.empty();
   if (!is_graph) add_parameters(run.exhibits, layers);
   const double most_bytes = std::ranges::max(layers, {}, &RecordedLayer::bytes).bytes;
-  // A check that ends in errors has the shapes alone.
+  // A check that ends in errors has shapes but no parameter counts.
   const bool has_counts = std::ranges::max(layers, {}, &RecordedLayer::parameters).parameters > 0;
   std::string html = fmt::format(R"({}<table><thead><tr><th>layer</th>{}<th>output</th>{})"
                                  "<th>memory of the output</th></tr></thead><tbody>\n",
@@ -96,12 +96,12 @@ Section net_section(const Run& run) {
                                  has_counts ? "<th>parameters</th>" : "");
   for (const RecordedLayer& layer : layers) {
     const std::string count = layer.parameters > 0 ? count_text(layer.parameters) : "";
-    html += fmt::format(R"(<tr><th scope="row">{}</th>{}<td>{}</td>{}<td>{}<span class="figure">{}</span>)"
-                        "</td></tr>\n",
-                        escaped(layer.name), is_graph ? "<td>" + escaped(layer.type) + "</td>" : "",
-                        escaped(layer.shape), has_counts ? "<td>" + count + "</td>" : "",
-                        layer.shape.empty() && layer.bytes == 0 ? "" : bar(layer.bytes / most_bytes),
-                        size_text(layer.bytes));
+    const std::string memory = layer.shape.empty() && layer.bytes == 0
+                                   ? R"(<td><span class="figure"></span></td>)"
+                                   : bar_cell(layer.bytes / most_bytes, "training", size_text(layer.bytes));
+    html += fmt::format("<tr><th scope=\"row\">{}</th>{}<td>{}</td>{}{}</tr>\n", escaped(layer.name),
+                        is_graph ? "<td>" + escaped(layer.type) + "</td>" : "", escaped(layer.shape),
+                        has_counts ? "<td>" + count + "</td>" : "", memory);
   }
   return {"The net", wrapped("card scrolls net", html + "</tbody></table>"),
           "Each layer's output for one batch. The peak also holds the weights, the gradients and the program."};

@@ -15,7 +15,7 @@ namespace {
 constexpr int kFormat = 1;
 constexpr int kDeepest = 32;
 
-// Not an object if `text` is not one, or nests deeply enough to endanger the stack.
+// Returns a non-object if `text` is not a JSON object, or if it nests deeply enough to overflow the stack.
 Json parse(std::string_view text) {
   bool is_too_deep = false;
   const auto limit = [&](int depth, Json::parse_event_t, const Json&) {
@@ -39,6 +39,12 @@ std::string text_of(const Json& value) {
 }
 
 std::string text_at(const Json& object, const char* key) { return text_of(member(object, key)); }
+
+std::vector<std::string> texts_at(const Json& object, const char* key) {
+  std::vector<std::string> texts;
+  for (const Json& value : member(object, key)) texts.push_back(text_of(value));
+  return texts;
+}
 
 std::optional<double> number_at(const Json& object, const char* key) {
   const Json& value = member(object, key);
@@ -73,19 +79,13 @@ RecordedFinding finding_from(const Json& entry) {
                           .place = place_of(member(entry, "where")),
                           .cause = text_at(entry, "cause"),
                           .fix = text_at(entry, "fix"),
+                          .samples = texts_at(entry, "samples"),
                           .count = number_at(entry, "count").value_or(1),
                           .key = exhibit::key_of(entry)};
   for (const Json& other : member(entry, "related")) {
     finding.related.emplace_back(place_of(member(other, "where")), text_at(other, "note"));
   }
-  for (const Json& sample : member(entry, "samples")) finding.samples.push_back(text_of(sample));
   return finding;
-}
-
-std::vector<std::string> texts_at(const Json& object, const char* key) {
-  std::vector<std::string> texts;
-  for (const Json& value : member(object, key)) texts.push_back(text_of(value));
-  return texts;
 }
 
 RecordedLayer layer_from(const Json& entry) {
@@ -118,7 +118,7 @@ void add_record(double step, const Json& record, History& history) {
   const Json& metrics = member(record, "metrics");
   for (const auto& [name, value] : numbers_in(metrics)) {
     Series& series = history.validation[name];
-    while (!series.empty() && series.back().step >= step) series.pop_back();  // as a Trace does
+    while (!series.empty() && series.back().step >= step) series.pop_back();  // a resumed run repeats steps
     series.push_back({step, value});
   }
   if (!metrics.is_null()) return;

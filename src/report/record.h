@@ -12,7 +12,7 @@
 #include "formats/json_fwd.h"
 #include "report/thinning.h"
 
-// What a run folder says. Whatever is absent or null there is empty here.
+// The contents of a run folder, as the report reads them. A missing or null value is empty here.
 namespace candor::report {
 
 using Numbers = std::vector<std::pair<std::string, double>>;  // in the file's order
@@ -22,9 +22,9 @@ std::optional<double> number_named(const Numbers& numbers, const std::string& na
 struct RecordedFinding {
   std::string code, severity, message, place, cause, fix;
   std::vector<std::pair<std::string, std::string>> related;  // place and note
-  std::vector<std::string> samples;                          // the first few of `count`
+  std::vector<std::string> samples;                          // the first few of the `count` samples
   double count = 1;
-  std::string key;  // of its evidence
+  std::string key;  // matches exhibit::Evidence::key
 };
 
 struct ClassScores {
@@ -33,7 +33,7 @@ struct ClassScores {
 };
 
 struct RecordedLayer {
-  std::string name, type, shape;  // of its first top
+  std::string name, type, shape;  // `shape` is that of the layer's first output
   std::vector<std::string> bottoms, tops;
   double parameters = 0;
   double bytes = 0;
@@ -51,7 +51,7 @@ struct Summary {
   Numbers data, metrics, baseline, final_metrics, test_metrics;
   std::map<std::string, std::pair<double, double>> intervals;
   std::vector<ClassScores> by_class;
-  std::vector<RecordedLayer> layers;  // with no types, wires or parameters unless the recipe describes its net
+  std::vector<RecordedLayer> layers;  // types, connections and parameters are set only if the recipe lists them
   Numbers expected_time, profile;
   std::vector<LayerSeconds> layer_seconds;
   std::optional<double> steps, best_step, samples_per_second, peak_bytes, parameters, threads;
@@ -70,11 +70,11 @@ struct Run {
   History history;
   exhibit::Exhibits exhibits;
 
-  // Empty if there is none.
+  // These return an empty curve if none has that name.
   [[nodiscard]] const Trace& training(const std::string& curve) const;
   [[nodiscard]] const Series& validation(const std::string& curve) const;
   [[nodiscard]] double last_step() const;
-  // The summary's or, before the run has ended, those of its best validation so far.
+  // Returns the summary's metrics or, while the run is going, those of its best validation so far.
   [[nodiscard]] Numbers scores() const;
 };
 

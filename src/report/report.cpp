@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
+#include <utility>
 
-#include "diag/finding.h"
-#include "report/comparison.h"
 #include "report/html.h"
 #include "report/sections.h"
 
@@ -14,6 +14,72 @@ namespace candor::report {
 namespace {
 
 constexpr std::string_view kChecked = "checked";
+
+constexpr std::pair<std::string_view, std::string_view> kStyle[] = {
+#include "style.inc"
+};
+
+constexpr std::string_view kPage = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+{refresh}<title>{name} - candor</title>
+<style>
+{style}</style>
+</head>
+<body>
+<header><p class="kind">candor {kind}</p><h1>{name}</h1>{state}</header>
+{facts}{contents}<main>
+{sections}</main>
+</body>
+</html>
+)";
+
+std::string state_tag(std::string_view state) {
+  return state.empty() ? "" : fmt::format(R"(<span class="tag" data-state="{0}">{0}</span>)", escaped(state));
+}
+
+std::string anchor_of(std::string title) {
+  for (char& letter : title) letter = letter == ' ' ? '-' : static_cast<char>(std::tolower(letter));
+  return title;
+}
+
+// Writes one self-contained HTML file with no scripts. While its state is kRunning, the page reloads itself.
+// Throws Fault: write-failed.
+void write_page(const Path& file, const Page& page) {
+  std::string facts;
+  for (const std::string& fact : page.facts) facts += "<span>" + fact + "</span>";
+  std::string links;
+  std::string sections;
+  for (const auto& [title, body, remark] : page.sections) {
+    if (body.empty()) continue;
+    links += fmt::format(R"(<a href="#{}">{}</a>)", anchor_of(title), title);
+    sections += fmt::format("<section id=\"{}\">\n<div class=\"heading\"><h2>{}</h2><p>{}</p></div>\n{}</section>\n",
+                            anchor_of(title), title, remark, body);
+  }
+  // A live page has no table of contents, because a refresh only scrolls when the URL has a fragment.
+  const bool is_live = page.state == kRunning;
+  write_file(
+      file,
+      fmt::format(kPage, fmt::arg("refresh", is_live ? "<meta http-equiv=\"refresh\" content=\"10\">\n" : ""),
+                  fmt::arg("name", escaped(page.name)), fmt::arg("style", kStyle[0].second),
+                  fmt::arg("kind", escaped(page.kind)), fmt::arg("state", state_tag(page.state)),
+                  fmt::arg("facts", wrapped("facts", facts)),
+                  fmt::arg("contents", is_live ? "" : "<nav>" + links + "</nav>\n"), fmt::arg("sections", sections)));
+}
+
+// Whether `file` is a page that write_page() wrote with this state.
+bool is_page_in_state(const Path& file, std::string_view state) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return false;
+  std::ifstream lines(file);
+  const std::string ending = state_tag(state) + "</header>";
+  for (std::string line; std::getline(lines, line);) {
+    if (line.ends_with("</header>")) return line.ends_with(ending);
+  }
+  return false;
+}
 
 std::string name_of(const Path& run) {
   std::error_code ignored;
@@ -42,8 +108,8 @@ Page page_of(const Run& run) {
   return page;
 }
 
-// A run that was killed says that it is running for ever.
-std::string last_sign_of_life(const Path& run) {
+// A killed run keeps the state "running", so the page shows when its last step was logged.
+std::string last_step_time(const Path& run) {
   std::error_code error;
   const auto changed = std::filesystem::last_write_time(run / "metrics.jsonl", error);
   const auto time = std::chrono::floor<std::chrono::seconds>(std::chrono::file_clock::to_sys(changed));
@@ -54,7 +120,7 @@ std::string last_sign_of_life(const Path& run) {
 
 Path write_report(const Path& run) {
   Page page = page_of(read_run(run));
-  if (page.state == kRunning) page.facts.push_back(last_sign_of_life(run));
+  if (page.state == kRunning) page.facts.push_back(last_step_time(run));
   write_page(run / "report.html", page);
   return run / "report.html";
 }

@@ -12,10 +12,10 @@ namespace candor::report {
 // Throws Fault: file-missing, file-malformed, format-too-new or write-failed.
 Path write_report(const Path& run);
 
-// One page about several runs. It replaces no file but another such page. Throws as write_report() does.
+// Writes a page that compares runs. It overwrites `page`, so check is_comparison() first. Throws as write_report().
 void write_comparison(const Path& page, std::span<const Path> runs);
 
-// The page of a check, which has no folder of its own to read. Throws Fault: write-failed.
+// Writes the page for `check`, which has no run folder to read. Throws Fault: write-failed.
 void write_check_page(const Path& page, const Json& summary, const exhibit::Exhibits& exhibits = {});
 bool is_check_page(const Path& page);
 bool is_comparison(const Path& page);

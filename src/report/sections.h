@@ -3,11 +3,30 @@
 #include <span>
 #include <string>
 
-#include "report/page.h"
 #include "report/record.h"
 
-// The parts of the pages.
+// A report page and its sections.
 namespace candor::report {
+
+// Every field is HTML. A section with an empty body is left out.
+struct Section {
+  std::string title;
+  std::string body;
+  std::string remark;
+};
+
+struct Page {
+  std::string kind;  // kind, name and state are plain text
+  std::string name;
+  std::string state;
+  std::vector<std::string> facts;  // HTML
+  std::vector<Section> sections;
+};
+
+constexpr std::string_view kRunning = "running";
+constexpr std::string_view kCompared = "compared";
+
+Page comparison_of(std::span<const Run> runs);
 
 Section findings_section(const Run& run);
 Section results_section(const Run& run);
@@ -23,11 +42,14 @@ Section net_section(const Run& run);
 Section time_section(const Run& run);
 Section settings_section(const Run& run);
 
-// Of several runs. Each has the style that run_style() gives its index.
+// Draws the curves of several runs. Each run's lines have the CSS class that run_style() gives its index.
 Section compared_curves_section(std::span<const Run> runs);
 std::string run_style(size_t index);
 
-// "1 error, 2 notes".
+// Renders each sample with its images, boxes and remarks. A box's colour comes from its class's index in `balance`.
+std::string cards_of(std::span<const exhibit::Card> cards, const exhibit::Balance& balance);
+
+// Returns text such as "1 error, 2 notes".
 std::string finding_counts(const Summary& summary);
 std::string finding_articles(const Run& run);
 std::string speed_text(double samples_per_second);

@@ -20,7 +20,7 @@ std::string metric_tile(const std::string& name, const Numbers& scores, const Su
               name == summary.metric);
 }
 
-// The main score's interval, and its value where no checkpoint was picked by it.
+// Shows the main metric's confidence interval, and its unbiased values: at the last step and on the test split.
 std::string unbiased_tiles(const Summary& summary) {
   std::string html;
   if (const auto found = summary.intervals.find(summary.metric); found != summary.intervals.end()) {
@@ -61,9 +61,8 @@ std::vector<Column> columns_of(const Summary& summary) {
 
 std::string cell(const Column& column, std::optional<double> value) {
   if (!value || column.is_count) return fmt::format("<td>{}</td>", value ? count_text(*value) : kNoValue);
-  return fmt::format(R"(<td>{}<span class="figure">{}</span></td>)",
-                     bar(*value / column.full_bar, column.name == "baseline" ? "baseline" : "training"),
-                     column.full_bar == 1 ? fmt::format("{:.3f}", *value) : score_text(*value));
+  return bar_cell(*value / column.full_bar, column.name == "baseline" ? "baseline" : "training",
+                  column.full_bar == 1 ? fmt::format("{:.3f}", *value) : score_text(*value));
 }
 
 std::string balance_table(const exhibit::Balance& balance) {
@@ -90,8 +89,8 @@ std::string balance_table(const exhibit::Balance& balance) {
     html += R"(<tr><th scope="row">)" + escaped(row.name) + "</th>";
     for (const Side& side : sides) {
       const double count = row.*side.count;
-      html += fmt::format(R"(<td>{}<span class="figure">{}</span></td><td class="quiet">{}</td>)",
-                          bar(count / side.most, side.name), share_text(count / side.total), count_text(count));
+      html += bar_cell(count / side.most, side.name, share_text(count / side.total));
+      html += R"(<td class="quiet">)" + count_text(count) + "</td>";
     }
     html += "</tr>\n";
   }

@@ -7,11 +7,11 @@
 namespace candor::report {
 namespace {
 
-constexpr size_t kMostStretches = 4096;
+constexpr size_t kMostBuckets = 4096;
 
 }  // namespace
 
-void Trace::Stretch::append(const Stretch& next) {
+void Trace::Bucket::append(const Bucket& next) {
   last_step = next.last_step;
   steps += next.steps;
   if (next.lowest.value < lowest.value) lowest = next.lowest;
@@ -20,35 +20,35 @@ void Trace::Stretch::append(const Stretch& next) {
 }
 
 void Trace::add(Point point) {
-  while (!stretches_.empty() && stretches_.back().last_step >= point.step) stretches_.pop_back();
-  const Stretch own{point.step, point.step, 1, point, point, point.value};
-  if (!stretches_.empty() && stretches_.back().steps < stretch_steps_) {
-    stretches_.back().append(own);
+  while (!buckets_.empty() && buckets_.back().last_step >= point.step) buckets_.pop_back();
+  const Bucket own{point.step, point.step, 1, point, point, point.value};
+  if (!buckets_.empty() && buckets_.back().steps < bucket_steps_) {
+    buckets_.back().append(own);
     return;
   }
-  if (stretches_.size() == kMostStretches) {
-    for (size_t i = 0; i < kMostStretches / 2; ++i) {
-      stretches_[2 * i].append(stretches_[(2 * i) + 1]);
-      stretches_[i] = stretches_[2 * i];
+  if (buckets_.size() == kMostBuckets) {
+    for (size_t i = 0; i < kMostBuckets / 2; ++i) {
+      buckets_[2 * i].append(buckets_[(2 * i) + 1]);
+      buckets_[i] = buckets_[2 * i];
     }
-    stretches_.resize(kMostStretches / 2);
-    stretch_steps_ *= 2;
+    buckets_.resize(kMostBuckets / 2);
+    bucket_steps_ *= 2;
   }
-  stretches_.push_back(own);
+  buckets_.push_back(own);
 }
 
 Series Trace::means() const {
   Series series;
-  for (const Stretch& stretch : stretches_)
+  for (const Bucket& bucket : buckets_)
     series.push_back(
-        {std::midpoint(stretch.first_step, stretch.last_step), static_cast<double>(stretch.sum / stretch.steps)});
+        {std::midpoint(bucket.first_step, bucket.last_step), static_cast<double>(bucket.sum / bucket.steps)});
   return series;
 }
 
 Series Trace::extremes() const {
   Series series;
-  for (const Stretch& stretch : stretches_) {
-    const auto [first, second] = std::ranges::minmax(stretch.lowest, stretch.highest, {}, &Point::step);
+  for (const Bucket& bucket : buckets_) {
+    const auto [first, second] = std::ranges::minmax(bucket.lowest, bucket.highest, {}, &Point::step);
     series.push_back(first);
     if (second.step != first.step) series.push_back(second);
   }
@@ -58,12 +58,12 @@ Series Trace::extremes() const {
 Series thinned(const Series& series, size_t most) {
   if (series.size() <= most) return series;
   const std::span<const Point> inner(series.begin() + 1, series.end() - 1);
-  const size_t stretches = most / 2 - 1;
+  const size_t buckets = most / 2 - 1;
   Series kept{series.front()};
-  for (size_t i = 0; i < stretches; ++i) {
-    const size_t start = i * inner.size() / stretches;
-    const auto stretch = inner.subspan(start, (i + 1) * inner.size() / stretches - start);
-    const auto [lowest, highest] = std::ranges::minmax_element(stretch, {}, &Point::value);
+  for (size_t i = 0; i < buckets; ++i) {
+    const size_t start = i * inner.size() / buckets;
+    const auto bucket = inner.subspan(start, (i + 1) * inner.size() / buckets - start);
+    const auto [lowest, highest] = std::ranges::minmax_element(bucket, {}, &Point::value);
     kept.push_back(*std::min(lowest, highest));
     kept.push_back(*std::max(lowest, highest));
   }

@@ -11,39 +11,39 @@ struct Point {
   double value = 0;
 };
 
-using Series = std::vector<Point>;  // by rising step
+using Series = std::vector<Point>;  // sorted by step
 
-// A value for each step, in memory that does not grow with the run: of many steps, it keeps stretches.
+// A training curve in bounded memory. In a long run, consecutive steps are merged into buckets.
 class Trace {
  public:
-  // A resumed run repeats the steps since its checkpoint, and the repeat is what counts.
+  // A resumed run repeats the steps since its checkpoint, and the new points replace the old ones.
   void add(Point point);
 
   [[nodiscard]] Series means() const;
-  // The lowest and the highest point of each stretch.
+  // Returns the lowest and the highest point of each bucket.
   [[nodiscard]] Series extremes() const;
-  [[nodiscard]] int64_t stretch_steps() const { return stretch_steps_; }
-  [[nodiscard]] double last_step() const { return stretches_.empty() ? 0 : stretches_.back().last_step; }
+  [[nodiscard]] int64_t bucket_steps() const { return bucket_steps_; }
+  [[nodiscard]] double last_step() const { return buckets_.empty() ? 0 : buckets_.back().last_step; }
 
  private:
-  struct Stretch {
+  struct Bucket {
     double first_step, last_step;
     int64_t steps;
     Point lowest, highest;
     long double sum;
 
-    void append(const Stretch& next);
+    void append(const Bucket& next);
   };
 
-  std::vector<Stretch> stretches_;
-  int64_t stretch_steps_ = 1;
+  std::vector<Bucket> buckets_;
+  int64_t bucket_steps_ = 1;
 };
 
-// At most `most` (4 or more) of the points: the two ends, and the lowest and highest of each stretch between,
-// so that a spike stays visible.
+// Downsamples to at most `most` points (4 or more).
+// It keeps the two ends, and the minimum and maximum of each bucket between them, so that a spike stays visible.
 Series thinned(const Series& series, size_t most);
 
-// At most `most` points, each the mean of the `reach` points on either side of it, as far as there are any.
+// Returns a moving average at up to `most` points. The window extends `reach` points to each side, or to the end.
 Series smoothed(const Series& series, size_t reach, size_t most);
 
 }  // namespace candor::report

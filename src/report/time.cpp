@@ -1,4 +1,4 @@
-// Where the time goes.
+// The section that shows how the run's time was spent.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostLayersTimed = 12;
 
-// One bar in parts, and their names below it.
+// Renders a stacked bar with a legend below it.
 std::string parts_of(std::string_view title, const Numbers& seconds) {
   double total = 0;
   for (const auto& [name, own] : seconds) total += std::max(own, 0.0);
@@ -54,10 +54,9 @@ std::string profile_of(const Summary& summary) {
   std::string html =
       "<table><thead><tr><th>the slowest layers</th><th>forward</th><th>backward</th></tr></thead><tbody>\n";
   for (const auto& [name, forward, backward] : layers) {
-    html += fmt::format(R"(<tr><th scope="row">{}</th><td>{}<span class="figure">{}</span></td>)"
-                        "<td>{}<span class=\"figure\">{}</span></td></tr>\n",
-                        escaped(name), bar(forward / most, run_style(0)), time_text(forward),
-                        bar(backward / most, run_style(1)), time_text(backward));
+    html += fmt::format("<tr><th scope=\"row\">{}</th>{}{}</tr>\n", escaped(name),
+                        bar_cell(forward / most, run_style(0), time_text(forward)),
+                        bar_cell(backward / most, run_style(1), time_text(backward)));
   }
   return parts_of("One step", parts) + wrapped("card scrolls", html + "</tbody></table>");
 }

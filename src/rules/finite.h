@@ -8,6 +8,10 @@
 
 namespace candor::rules {
 
+// Returns whether there is no NaN or Inf. A dense CPU tensor is read in place, with no allocation or dispatch. For any
+// other device, this synchronizes.
+bool all_finite(const at::Tensor& tensor);
+
 struct NonFinite {
   const char* kind = "NaN";   // or "Inf", if there is no NaN
   std::vector<int64_t> rows;  // the indices along dimension 0 that hold one

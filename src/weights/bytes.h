@@ -18,7 +18,7 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 };
 
-// Takes bytes off the front of a view. Throws Malformed at its end.
+// Reads a byte string from front to back. Throws Malformed on reading past its end.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : bytes_(bytes) {}
@@ -57,7 +57,7 @@ void append_number(std::string& bytes, Number value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-// Compression, repeated references and zero strides let a small file describe any amount of data.
+// Limits the memory that a file may expand to. Compression, shared references and zero strides allow any amount.
 class MemoryBudget {
  public:
   explicit MemoryBudget(uint64_t file_bytes) : left_(kAlwaysAllowed + kLargestExpansion * file_bytes) {}

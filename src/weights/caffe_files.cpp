@@ -6,9 +6,7 @@
 #include <cstring>
 #include <map>
 
-#include "diag/finding.h"
 #include "diag/phrases.h"
-#include "weights/mapped_file.h"
 #include "weights/readers.h"
 #include "weights/wire.h"
 
@@ -52,7 +50,7 @@ Array parse_blob(std::string_view message) {
   for (const WireField& field : fields) {
     if (field.is_integer) sizes[field.number] = static_cast<int64_t>(field.integer);
   }
-  // Facebook's C3D put its length third, which moved the width and the values up by one.
+  // Facebook's C3D inserted `length` as field 3, which shifts the numbers of the later fields by one.
   const bool is_c3d = sizes.contains(kData);
   for (const WireField& field : fields) {
     if (field.number == (is_c3d ? kDiff : kData)) append_reals<float>(field.bytes, blob.values);
@@ -95,14 +93,11 @@ CaffeLayer parse_layer(std::string_view message, uint64_t name_field, uint64_t b
 }
 
 template <class Parse>
-auto parse_file(const Path& path, std::string_view kind, const Parse& parse) {
-  try {
-    const SharedBytes file = map_file(path);
+auto parse_message_file(const Path& path, std::string_view kind, const Parse& parse) {
+  return parse_file(path, [&](const SharedBytes& file) {
     throw_if_other_kind(file.bytes, kind);
     return parse(file.bytes);
-  } catch (const Malformed& malformed) {
-    throw_malformed(path, malformed);
-  }
+  });
 }
 
 }  // namespace
@@ -111,7 +106,7 @@ bool is_caffemodel(const Path& path) {
   try {
     const SharedBytes file = map_file(path);
     if (is_safetensors(file.bytes)) return false;
-    // The key of a name, an old layer, an input, a state or a layer.
+    // The first byte must be the protobuf tag of a name, a legacy layer, an input, a state or a layer.
     return !file.bytes.empty() &&
            std::string_view("\x0A\x12\x1A\x32\xA2").find(file.bytes[0]) != std::string_view::npos;
   } catch (const std::exception&) {
@@ -120,7 +115,7 @@ bool is_caffemodel(const Path& path) {
 }
 
 CaffeModel read_caffemodel(const Path& path) {
-  return parse_file(path, "a .caffemodel", [](std::string_view bytes) {
+  return parse_message_file(path, "a .caffemodel", [](std::string_view bytes) {
     CaffeModel model;
     for (const WireField& field : wire_fields(bytes)) {
       if (field.number == kNetName && field.is_integer)
@@ -152,10 +147,10 @@ void write_caffemodel(const Path& path, const CaffeModel& model) {
   file.commit();
 }
 
-Array read_binaryproto(const Path& path) { return parse_file(path, "a .binaryproto", parse_blob); }
+Array read_binaryproto(const Path& path) { return parse_message_file(path, "a .binaryproto", parse_blob); }
 
 SolverState read_solverstate(const Path& path) {
-  return parse_file(path, "a .solverstate", [](std::string_view bytes) {
+  return parse_message_file(path, "a .solverstate", [](std::string_view bytes) {
     SolverState state;
     for (const WireField& field : wire_fields(bytes)) {
       if (field.number == kIteration && !field.is_integer)

@@ -7,13 +7,13 @@
 #include "formats/array.h"
 #include "formats/files.h"
 
-// Caffe's binary files. The readers throw Fault: file-missing, file-unreadable or file-malformed; and the writers
-// write-failed.
+// Caffe's binary files. The readers throw Fault: file-missing, file-unreadable or file-malformed.
+// The writers throw Fault: write-failed.
 namespace candor::weights {
 
 struct CaffeLayer {
   std::string name;
-  std::string type;  // empty in the old syntaxes
+  std::string type;  // empty in the legacy V0 and V1 formats
   std::vector<Array> blobs;
   std::vector<std::string> bottoms, tops;  // written, but not read
 };
@@ -23,10 +23,10 @@ struct CaffeModel {
   std::vector<CaffeLayer> layers;
 };
 
-// Of any age, and Facebook's C3D too. Layers with no blobs are left out.
+// Reads every version of the format, and Facebook's C3D variant. Layers with no blobs are left out.
 CaffeModel read_caffemodel(const Path& path);
 void write_caffemodel(const Path& path, const CaffeModel& model);
-// By its first bytes; false if it can't be read.
+// Checks the first bytes of the file. Returns false if it cannot be read.
 bool is_caffemodel(const Path& path);
 
 Array read_binaryproto(const Path& path);
@@ -41,7 +41,7 @@ struct SolverState {
 SolverState read_solverstate(const Path& path);
 void write_solverstate(const Path& path, const SolverState& state);
 
-// A record of an LMDB. Its bytes are a view of the record.
+// One record of a Caffe LMDB. `bytes` is a view into the record.
 struct Datum {
   std::vector<int64_t> shape = {0, 0, 0};  // channels, height, width
   std::string_view bytes;
@@ -53,7 +53,7 @@ struct Datum {
 // Throws Malformed.
 Datum parse_datum(std::string_view record);
 
-// Old files pad shapes with leading 1s.
+// Compares two shapes and ignores leading 1s, with which old files pad them.
 bool is_same_blob_shape(std::span<const int64_t> a, std::span<const int64_t> b);
 
 }  // namespace candor::weights

@@ -5,18 +5,20 @@
 #include <span>
 #include <string_view>
 
+#include "weights/bytes.h"
 #include "weights/weight_file.h"
 
+// The element types of tensors, and the layout of their bytes.
 namespace candor::weights {
 
 struct ElementType {
   Element element;
   int64_t bytes;
   std::string_view safetensors_name;
-  std::string_view torch_storage;  // or the name of the dtype, for those that have no class of storage
+  std::string_view torch_storage;  // the storage class, or the dtype's name if it has none
 };
 
-// In the order of Element.
+// The rows are in the order of Element.
 inline constexpr std::array<ElementType, 13> kElementTypes{{
     {Element::Bool, 1, "BOOL", "BoolStorage"},
     {Element::UInt8, 1, "U8", "ByteStorage"},
@@ -35,8 +37,13 @@ inline constexpr std::array<ElementType, 13> kElementTypes{{
 
 inline const ElementType& type_of(Element element) { return kElementTypes.at(static_cast<size_t>(element)); }
 
-// The size of a dense tensor, or -1 for a shape that no tensor can have.
+// Returns the size in bytes of a contiguous tensor, or -1 if the shape is invalid.
 int64_t dense_bytes(Element element, std::span<const int64_t> shape);
+
+// Fills `tensor`, whose shape must be valid, from a strided view of `storage`. A contiguous view is shared, not copied.
+// `first` and `strides` count elements, and no stride may be negative. Throws Malformed.
+void fill_from_view(StoredTensor& tensor, SharedBytes storage, uint64_t first, std::span<const int64_t> strides,
+                    MemoryBudget& budget);
 
 // Throws Fault: write-failed, if two tensors share a name or one's bytes do not fit its shape.
 void check_writable(const Path& path, const WeightFile& file);

@@ -1,5 +1,3 @@
-#include "weights/flatten.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "weights/python_values.h"
+#include "weights/torch_tensor.h"
 
 namespace candor::weights {
 namespace {
@@ -14,11 +13,11 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr size_t kDeepest = 200;
-// Charged for each value and each member looked at, so that the budget bounds the time as well.
+// Each value and member that is visited is charged to the memory budget, so that it bounds the time as well.
 constexpr size_t kBytesPerValue = 64;
 constexpr size_t kBytesPerMember = 8;
 
-// A key that is neither a text nor a number, such as a Parameter, goes by its position.
+// A key that is neither a string nor a number, such as a Parameter, is named by its position.
 std::string key_text(const Value& key, size_t position) {
   if (key.kind == Kind::Text || key.kind == Kind::Bytes) return std::string(key.text);
   if (key.kind == Kind::Integer) return std::to_string(key.integer);
@@ -36,7 +35,7 @@ class Flattener {
   }
 
  private:
-  // `prefix` starts the names of what `value` contains.
+  // `prefix` is prepended to the names of the values inside `value`.
   void visit(const Value& value, const std::string& name, const std::string& prefix) {
     budget_.spend(kBytesPerValue + name.size() + value.text.size());
     if (is_tensor(value)) {
@@ -46,7 +45,7 @@ class Flattener {
       file_.numbers[name] = *number;
     } else if (value.kind == Kind::Text) {
       file_.texts[name] = value.text;
-    } else if (std::ranges::count(ancestors_, &value) == 0) {  // a reference to an ancestor holds nothing new
+    } else if (std::ranges::count(ancestors_, &value) == 0) {  // skips a cyclic reference
       if (ancestors_.size() == kDeepest) throw_beyond_limit(fmt::format("its values nest over {} deep", kDeepest));
       ancestors_.push_back(&value);
       visit_members(value, prefix);

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string>
 
+#include "formats/sniff.h"
 #include "weights/readers.h"
 
 namespace candor::weights {
@@ -53,12 +53,11 @@ void throw_if_other_kind(std::string_view bytes, std::string_view wanted) {
       throw_kind(signature.kind, wanted, signature.fix);
     }
   }
-  std::string start(bytes.substr(0, 1024));
-  std::ranges::transform(start, start.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  if (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos) {
+  const std::string_view head = bytes.substr(0, 1024);
+  if (is_web_page(head)) {
     throw_kind("an HTML page", wanted, "open the link in a browser, and download the file that the page offers");
   }
-  if (std::ranges::all_of(start, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; })) {
+  if (is_plain_text(head)) {
     throw_kind("text that starts " + shown(bytes.substr(0, std::min<size_t>(bytes.find('\n'), 40))), wanted,
                kNameAnother);
   }

@@ -7,7 +7,7 @@
 
 namespace candor::weights {
 
-// Thrown by the readers, which know no path. what() continues a sentence that starts with the file's name.
+// The readers throw this, since they do not know the path. what() continues a sentence that starts with the file name.
 class Malformed : public std::runtime_error {
  public:
   Malformed(const std::string& problem, std::string why, std::string remedy)
@@ -22,11 +22,11 @@ inline constexpr std::string_view kCutShort = "is cut short";
 
 [[noreturn]] void throw_damaged(std::string cause);
 [[noreturn]] void throw_cut_short(std::string cause);
-// For a sound file that holds something which has no place in a WeightFile.
+// Reports a valid file that holds something that a WeightFile cannot represent.
 [[noreturn]] void throw_unsupported(std::string cause);
 [[noreturn]] void throw_beyond_limit(std::string cause);
 
-// Text from a file, made fit for a message: quoted, short and printable.
+// Quotes text from a file for a message. It is truncated, and unprintable bytes are replaced.
 std::string shown(std::string_view text);
 
 }  // namespace candor::weights

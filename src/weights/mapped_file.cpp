@@ -1,5 +1,3 @@
-#include "weights/mapped_file.h"
-
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -9,6 +7,7 @@
 #include <cerrno>
 
 #include "diag/finding.h"
+#include "weights/readers.h"
 
 namespace candor::weights {
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <ranges>
 #include <unordered_map>
 #include <utility>
@@ -18,7 +17,7 @@ using Values = std::vector<const Value*>;
 
 const Value kNone;
 
-// Two's complement, least significant byte first.
+// Decodes a little-endian two's complement integer.
 Value long_integer(std::string_view bytes) {
   const bool is_negative = !bytes.empty() && static_cast<int8_t>(bytes.back()) < 0;
   uint64_t whole = is_negative ? ~uint64_t{0} : 0;
@@ -49,16 +48,15 @@ class Unpickler {
         pickle_.root_index = top_index();
         return std::move(pickle_);
       }
-      if (!read_scalar(opcode) && !read_container(opcode) && !read_object(opcode) && !read_control(opcode)) {
-        throw_damaged(fmt::format("its pickle has the unknown instruction {:#04x}", static_cast<int>(opcode)));
-      }
+      execute(opcode);
     }
     throw_beyond_limit(fmt::format("its pickle has more than {} instructions", most_instructions));
   }
 
  private:
-  bool read_scalar(Opcode opcode) {
+  void execute(Opcode opcode) {
     switch (opcode) {
+      // Scalars
       case Opcode::None:
         return push({});
       case Opcode::NewFalse:
@@ -94,13 +92,8 @@ class Unpickler {
       case Opcode::BinBytes8:
       case Opcode::ByteArray8:
         return push({.kind = Kind::Bytes, .text = sized<uint64_t>()});
-      default:
-        return false;
-    }
-  }
 
-  bool read_container(Opcode opcode) {
-    switch (opcode) {
+      // Containers
       case Opcode::EmptyDict:
         return push({.kind = Kind::Dict});
       case Opcode::EmptyList:
@@ -125,13 +118,8 @@ class Unpickler {
         return extend(Kind::Dict, pop(2));
       case Opcode::SetItems:
         return extend(Kind::Dict, pop_to_mark());
-      default:
-        return false;
-    }
-  }
 
-  bool read_object(Opcode opcode) {
-    switch (opcode) {
+      // Objects
       case Opcode::Global: {
         const std::string_view module = reader_.line();
         return push({.kind = Kind::Global, .text = reader_.line(), .module = module});
@@ -152,51 +140,40 @@ class Unpickler {
       case Opcode::Build: {
         const Value* state = pop(1)[0];
         pickle_.values[top_index()].state = state;
-        return true;
+        return;
       }
       case Opcode::BinPersId:
         return push({.kind = Kind::Persistent, .arguments = pop(1)[0]});
-      default:
-        return false;
-    }
-  }
 
-  bool read_control(Opcode opcode) {
-    switch (opcode) {
+      // The stream, the stack and the memo
       case Opcode::Proto:
         reader_.take(1);
-        break;
+        return;
       case Opcode::Frame:
         reader_.take(8);
-        break;
+        return;
       case Opcode::Mark:
         marks_.push_back(stack_.size());
-        break;
+        return;
       case Opcode::Pop:
         pop(1);
-        break;
+        return;
       case Opcode::PopMark:
         pop_to_mark();
-        break;
+        return;
       case Opcode::BinPut:
-        remember(reader_.number<uint8_t>());
-        break;
+        return remember(reader_.number<uint8_t>());
       case Opcode::LongBinPut:
-        remember(reader_.number<uint32_t>());
-        break;
+        return remember(reader_.number<uint32_t>());
       case Opcode::Memoize:
-        remember(memo_.size());
-        break;
+        return remember(memo_.size());
       case Opcode::BinGet:
-        recall(reader_.number<uint8_t>());
-        break;
+        return recall(reader_.number<uint8_t>());
       case Opcode::LongBinGet:
-        recall(reader_.number<uint32_t>());
-        break;
+        return recall(reader_.number<uint32_t>());
       default:
-        return false;
+        throw_damaged(fmt::format("its pickle has the unknown instruction {:#04x}", static_cast<int>(opcode)));
     }
-    return true;
   }
 
   template <class Length>
@@ -204,22 +181,20 @@ class Unpickler {
     return reader_.take(reader_.number<Length>());
   }
 
-  bool push(Value value) {
+  void push(Value value) {
     stack_.push_back(pickle_.values.size());
     pickle_.values.push_back(std::move(value));
-    return true;
   }
 
-  bool push_integer(int64_t value) { return push({.kind = Kind::Integer, .integer = value}); }
+  void push_integer(int64_t value) { push({.kind = Kind::Integer, .integer = value}); }
 
-  bool extend(Kind kind, const Values& added) {
+  void extend(Kind kind, const Values& added) {
     Value& target = pickle_.values[top_index()];
     if ((target.kind != kind && target.kind != Kind::Object) || (kind == Kind::Dict && added.size() % 2 != 0)) {
       throw_damaged("its pickle adds items to a value that cannot hold them");
     }
     Values& members = kind == Kind::Dict ? target.pairs : target.items;
     members.insert(members.end(), added.begin(), added.end());
-    return true;
   }
 
   void require(size_t count) const {

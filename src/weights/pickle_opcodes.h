@@ -4,7 +4,7 @@
 
 namespace candor::weights {
 
-// What Python 2 and 3 write under pickle protocols 2 to 5. Python's `pickletools` module describes each.
+// The opcodes that Python 2 and 3 write in pickle protocols 2 to 5. Python's `pickletools` module describes each.
 enum class Opcode : std::uint8_t {
   Mark = '(',
   EmptyTuple = ')',

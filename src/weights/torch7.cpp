@@ -6,7 +6,6 @@
 #include "diag/phrases.h"
 #include "weights/readers.h"
 #include "weights/torch7_modules.h"
-#include "weights/torch7_nets.h"
 
 namespace candor::weights {
 namespace {

@@ -26,7 +26,7 @@ std::string with_article(std::string_view name) {
   return (is_an ? "an " : "a ") + printable(name);
 }
 
-// `parts` are the first of `total`.
+// Joins `parts`, which are the first of `total` items, and counts the rest.
 std::string listed(std::vector<std::string> parts, size_t total, std::string_view rest) {
   if (total > parts.size()) parts.push_back(fmt::format("{} {}", total - parts.size(), rest));
   const std::string last = parts.back();
@@ -34,11 +34,11 @@ std::string listed(std::vector<std::string> parts, size_t total, std::string_vie
   return parts.empty() ? last : fmt::format("{} and {}", fmt::join(parts, ", "), last);
 }
 
-std::string census(const std::vector<const Value*>& layers) {
+std::string layer_counts(const std::vector<const Value*>& layers) {
   std::vector<std::string_view> classes;
   std::map<std::string_view, size_t> counts;
   for (const Value* layer : layers) {
-    // Cut, so that a huge name costs no more than a short one.
+    // The name is truncated, so that a huge one costs no more than a short one.
     const std::string_view whole = layer->text.substr(0, 128);
     const std::string_view name = whole.substr(whole.rfind('.') + 1);
     if (counts[name]++ == 0) classes.push_back(name);
@@ -90,10 +90,10 @@ std::string description(const Value& value, bool names_entries) {
   }
   const std::vector<const Value*> layers = layers_of(value);
   if (layers.empty() || layers.front() == &value) return with_article(value.text);
-  return fmt::format("{} of {}", with_article(value.text), census(layers));
+  return fmt::format("{} of {}", with_article(value.text), layer_counts(layers));
 }
 
-// The table that lists a container's modules. Graphs from before nn.gModule was a container have only their nodes.
+// Returns the table of a container's modules. An old nn.gModule, which was not yet a container, has only its nodes.
 const Value& listing_of(const Value& module) {
   const Value& modules = module["modules"];
   return modules.is_nil() ? module["forwardnodes"] : modules;

@@ -1,27 +1,31 @@
+#include "weights/torch7_parser.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <utility>
 
 #include "weights/bytes.h"
 #include "weights/readers.h"
-#include "weights/torch7_value.h"
 
-// The format is that of File.lua in Torch7. A value is a 32-bit tag and its content. Tables, objects and functions
-// have a number after the tag, and their content only where that number first appears.
+// The format is that of File.lua in Torch7. A value is a 32-bit tag and its content. Tables, objects and functions have
+// a reference number after the tag, and their content follows only the first time that the number appears.
 namespace candor::weights::torch7 {
 namespace {
 
 using namespace std::string_view_literals;
 using Kind = Value::Kind;
 
+const Value kNil;
+
 enum Tag : std::uint8_t { Nil, Number, String, Table, Object, Boolean, Function, OlderClosure, Closure };
 
-// From "torch.FloatTensor", "torch.CudaHalfStorage" and the like. On a GPU, a class that names no type holds floats.
+// Parses the dtype from a class name such as "torch.CudaHalfStorage". A GPU class that names no dtype holds floats.
 std::optional<Element> element_of(std::string_view name, std::string_view suffix, Element long_element) {
   constexpr std::string_view kPackage = "torch.";
   if (!name.starts_with(kPackage) || !name.ends_with(suffix)) return std::nullopt;
@@ -45,7 +49,7 @@ class Parser {
   Parser(std::string_view bytes, Element long_element)
       : size_(bytes.size()), reader_(bytes), budget_(bytes.size()), long_element_(long_element) {}
 
-  // Only the right size of a long leads from a tensor's layout to the start of its storage.
+  // Reaching a tensor's storage shows that the size of a C long was guessed correctly.
   [[nodiscard]] bool has_met_a_storage() const { return has_met_a_storage_; }
 
   Document parse() {
@@ -60,7 +64,7 @@ class Parser {
  private:
   struct Open {
     Value* value;
-    uint64_t items;  // when it is complete
+    uint64_t items;  // the number of items that it has when complete
   };
 
   void continue_innermost() {
@@ -125,14 +129,14 @@ class Parser {
     if (name.starts_with("V ")) name = string();
     if (const auto element = element_of(name, "Storage", long_element_)) {
       if (!open_.empty() && open_.back().value->kind == Kind::Tensor) has_met_a_storage_ = true;
-      const uint64_t elements = std::min<uint64_t>(count(long_number()), size_);  // keeps it from wrapping
+      const uint64_t elements = std::min<uint64_t>(count(long_number()), size_);  // prevents overflow below
       const std::string_view bytes = reader_.take(elements * bytes_of(*element));
       return make({.kind = Kind::Storage, .element = *element, .text = name, .bytes = bytes});
     }
     if (const auto element = element_of(name, "Tensor", long_element_)) {
       return open({.kind = Kind::Tensor, .element = *element, .text = name, .layout = layout()}, 1);
     }
-    // The other write methods of nn, nngraph, cudnn, dpnn and rnn all write one table, as a class without one does.
+    // All other classes of nn, nngraph, cudnn, dpnn and rnn write one table, whether or not they have a write method.
     const bool has_header = name == "nn.GPU" || (name == "nn.DataParallelTable" && version >= "V 2");
     return open({.kind = Kind::Object, .text = name}, has_header ? 2 : 1);
   }
@@ -189,6 +193,32 @@ bool is_ascii_mode(std::string_view bytes) {
 }
 
 }  // namespace
+
+const Value& Value::table() const {
+  const Value& fields = kind == Kind::Object ? *items.back() : *this;
+  return fields.kind == Kind::Table ? fields : kNil;
+}
+
+const Value& Value::operator[](std::string_view key) const {
+  const std::vector<const Value*>& pairs = table().items;
+  for (size_t i = 0; i < pairs.size(); i += 2) {
+    if (pairs[i]->kind == Kind::String && pairs[i]->text == key) return *pairs[i + 1];
+  }
+  return kNil;
+}
+
+std::vector<const Value*> Value::list() const {
+  const std::vector<const Value*>& pairs = table().items;
+  std::vector<const Value*> values(pairs.size() / 2);
+  for (size_t i = 0; i < pairs.size(); i += 2) {
+    const double place = pairs[i]->kind == Kind::Number ? pairs[i]->number : 0;
+    if (place >= 1 && place <= static_cast<double>(values.size()) && place == std::floor(place)) {
+      values[static_cast<size_t>(place) - 1] = pairs[i + 1];
+    }
+  }
+  values.erase(std::ranges::find(values, nullptr), values.end());
+  return values;
+}
 
 Document parse(std::string_view bytes) {
   if (is_ascii_mode(bytes)) {

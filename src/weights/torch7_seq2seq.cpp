@@ -5,25 +5,24 @@
 #include <utility>
 
 #include "weights/torch7_modules.h"
-#include "weights/torch7_nets.h"
 
 namespace candor::weights::torch7 {
 namespace {
 
 using Floats = std::vector<float>;
 using Layers = std::vector<const Value*>;
-using GatePlaces = std::array<size_t, 4>;  // where a class keeps the input, forget, candidate and output gates
+using GatePlaces = std::array<size_t, 4>;  // the positions of the input, forget, cell and output gates
 
 constexpr GatePlaces kFastLstmGates{0, 2, 1, 3};
 constexpr GatePlaces kSeqLstmGates{0, 1, 3, 2};
-// The old head has no output for the padding. This logit has the probability 0, and is finite in every precision.
+// The Torch7 head has no output for padding. This logit gives it probability 0, and is finite in every precision.
 constexpr float kNever = -1e4F;
 
 bool is_any_of(const Value& module, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(names, [&](std::string_view name) { return is_a(module, name); });
 }
 
-// The layers of a Sequential, without the decorators that only run them over time and mask the padding.
+// Returns the layers of a Sequential, without the decorators that only run them over time and mask the padding.
 Layers bare_layers(const std::string& side, const Value& sequence) {
   constexpr size_t kMostLayers = 100;
   constexpr int kMostDecorators = 8;
@@ -54,7 +53,7 @@ Floats in_gate_order(const Floats& saved, const GatePlaces& places) {
   return ordered;
 }
 
-// Rows `first` to `first + rows` of a matrix, transposed.
+// Returns the transpose of the rows [first, first + rows) of a matrix.
 Floats transposed(const Floats& matrix, int64_t columns, int64_t first, int64_t rows) {
   Floats result(rows * columns);
   for (int64_t row = 0; row < rows; ++row) {
@@ -65,7 +64,7 @@ Floats transposed(const Floats& matrix, int64_t columns, int64_t first, int64_t 
   return result;
 }
 
-// Options of the class, such as batch normalisation, are not saved with it and show only in the layers of its step.
+// FastLSTM's options, such as batch normalisation, are not saved. They show only in the layers of its time step.
 void require_plain_step(const std::string& name, const Value& lstm) {
   std::string gates;
   int projections = 0;
@@ -91,7 +90,7 @@ class Conversion {
   std::vector<StoredTensor> tensors(const Value& model) {
     begin("encoder", model);
     const int depth = embedding_and_lstms();
-    // The encoder's output is never used: its state is handed over.
+    // The encoder's output is not used. Only its state is passed to the decoder.
     if (is_at("Select")) ++next_;
     end();
 
@@ -142,8 +141,8 @@ class Conversion {
       width_ = size_of(name, module["weight"], 2, 1);
     }
     Floats weight = floats_of(name, module["weight"], {ids_, width_}, budget_);
-    std::fill_n(weight.begin(), width_, 0.0F);  // the module clears the padding's row each time that it runs
-    tensors_.push_back(stored(name, {ids_, width_}, std::move(weight)));
+    std::fill_n(weight.begin(), width_, 0.0F);  // the module zeroes the padding row on every forward pass
+    tensors_.push_back(float_tensor(name, {ids_, width_}, std::move(weight)));
   }
 
   void lstm(int index, const Value& module) {
@@ -152,10 +151,10 @@ class Conversion {
     const bool is_fast = is_a(module, "FastLSTM");
     const auto add = [&](std::string_view part, std::vector<int64_t> shape, const Floats& saved) {
       tensors_.push_back(
-          stored(name(part), std::move(shape), in_gate_order(saved, is_fast ? kFastLstmGates : kSeqLstmGates)));
+          float_tensor(name(part), std::move(shape), in_gate_order(saved, is_fast ? kFastLstmGates : kSeqLstmGates)));
     };
     if (!is_fast) {
-      // One matrix, by which the input and the state are multiplied from the left.
+      // SeqLSTM has one matrix W, and computes the gates as [input, hidden] @ W.
       const Floats both = floats_of(name("weight"), module["weight"], {2 * width_, gates}, budget_);
       add("weight_ih", {gates, width_}, transposed(both, gates, 0, width_));
       add("weight_hh", {gates, width_}, transposed(both, gates, width_, width_));
@@ -174,8 +173,8 @@ class Conversion {
     Floats bias = floats_of("head.bias", module["bias"], {ids_ - 1}, budget_);
     weight.insert(weight.begin(), width_, 0.0F);
     bias.insert(bias.begin(), kNever);
-    tensors_.push_back(stored("head.weight", {ids_, width_}, std::move(weight)));
-    tensors_.push_back(stored("head.bias", {ids_}, std::move(bias)));
+    tensors_.push_back(float_tensor("head.weight", {ids_, width_}, std::move(weight)));
+    tensors_.push_back(float_tensor("head.bias", {ids_}, std::move(bias)));
   }
 
   MemoryBudget& budget_;
@@ -189,7 +188,7 @@ class Conversion {
 
 }  // namespace
 
-// The class was in a package named "e" at first.
+// Early versions of neuralconvo named the package "e".
 bool resembles_seq2seq(const Value& model) { return model.text == "neuralconvo.Seq2Seq" || model.text == "e.Seq2Seq"; }
 
 std::vector<StoredTensor> seq2seq_tensors(const Value& model, MemoryBudget& budget) {

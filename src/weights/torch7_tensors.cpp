@@ -2,11 +2,9 @@
 
 #include <cmath>
 #include <span>
-#include <utility>
 
 #include "diag/phrases.h"
 #include "weights/elements.h"
-#include "weights/strided.h"
 #include "weights/torch7_modules.h"
 
 namespace candor::weights::torch7 {
@@ -54,14 +52,6 @@ std::vector<float> floats_of(const std::string& name, const Value& tensor, const
   ByteReader reader(dense.bytes);
   for (float& value : values) value = next_float(reader, element);
   return values;
-}
-
-StoredTensor stored(std::string name, std::vector<int64_t> shape, std::vector<float> values) {
-  const auto owner = std::make_shared<std::vector<float>>(std::move(values));
-  return {.name = std::move(name),
-          .shape = std::move(shape),
-          .bytes = {reinterpret_cast<const char*>(owner->data()), owner->size() * sizeof(float)},
-          .owner = owner};
 }
 
 }  // namespace candor::weights::torch7

@@ -2,17 +2,91 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
-#include "weights/torch7_dataflow.h"
 #include "weights/torch7_modules.h"
-#include "weights/torch7_nets.h"
 
 namespace candor::weights::torch7 {
 namespace {
 
 constexpr int kLevels = 4;
-constexpr double kEpsilon = 1e-5;  // of the recipe's batch norms
+constexpr double kEpsilon = 1e-5;  // the eps of the recipe's BatchNorm layers
+
+struct Step {
+  const Value* module = nullptr;  // null for the net's input
+  std::vector<size_t> inputs;     // indices of earlier steps, in the order of the module's inputs
+};
+
+// The computation graph of a net with one input and one output.
+// Sequential and gModule containers are flattened into their layers, and identity layers are left out.
+struct Dataflow {
+  static constexpr size_t kInput = 0;
+  std::vector<Step> steps{Step{}};
+  size_t output = kInput;
+};
+
+using Sources = std::vector<size_t>;  // more than one means a Lua table of tensors
+
+// Builds the Dataflow of a net. Throws OtherNet if the graph is unsupported, or has many hundreds of modules.
+class Tracer {
+ public:
+  Dataflow trace(const Value& net) {
+    flow_.output = only(through(net, {Dataflow::kInput}));
+    return std::move(flow_);
+  }
+
+ private:
+  static size_t only(const Sources& sources) {
+    if (sources.size() != 1) throw OtherNet("it passes a table of tensors where one tensor belongs");
+    return sources.front();
+  }
+
+  // Limits the number of modules visited, which also stops a net that contains itself.
+  void count_one() {
+    constexpr int kMostVisits = 1000;
+    if (++visits_ > kMostVisits) throw OtherNet("it has too many modules");
+  }
+
+  Sources through(const Value& module, Sources sources) {
+    count_one();
+    if (is_a(module, "gModule")) return through_graph(module, only(sources));
+    if (is_a(module, "Sequential")) {
+      for (const Value* child : children_of(module)) sources = through(*child, std::move(sources));
+      return sources;
+    }
+    if (has_no_effect(module)) return sources;
+    flow_.steps.push_back({&module, std::move(sources)});
+    return {flow_.steps.size() - 1};
+  }
+
+  // A node is identified by its `data`, whose `mapindex` lists its inputs. `forwardnodes` is in topological order.
+  Sources through_graph(const Value& graph, size_t source) {
+    std::map<const Value*, Sources> results;
+    const auto result_of = [&](const Value& data) {
+      const auto found = results.find(&data);
+      if (found == results.end()) throw OtherNet("its graph uses a node that is never run");
+      return found->second;
+    };
+    const Value& first = graph["innode"]["data"];
+    for (const Value* node : graph["forwardnodes"].list()) {
+      count_one();
+      const Value& data = (*node)["data"];
+      if (!data["selectindex"].is_nil()) throw OtherNet("its graph splits a table of tensors");
+      Sources sources = &data == &first ? Sources{source} : Sources{};
+      for (const Value* input : data["mapindex"].list()) {
+        count_one();
+        sources.push_back(only(result_of(*input)));
+      }
+      const Value& module = data["module"];
+      results[&data] = module.is_nil() ? sources : through(module, sources);
+    }
+    return result_of(graph["outnode"]["data"]);
+  }
+
+  Dataflow flow_;
+  int visits_ = 0;
+};
 
 struct Window {
   int size;
@@ -35,10 +109,10 @@ void require_window(const std::string& name, const Value& module, Window window)
 // Older versions of nn keep a convolution's weight as a matrix, with a row for each output.
 bool is_matrix(const Value& weight) { return weight.shape().size() == 2; }
 
-// Follows the data from the output back to the input, and takes each layer's tensors on the way.
+// Walks the graph from the output back to the input, and collects each layer's tensors.
 class Walk {
  public:
-  Walk(const Value& net, MemoryBudget& budget) : flow_(dataflow_of(net)), at_(flow_.output), budget_(budget) {}
+  Walk(const Value& net, MemoryBudget& budget) : flow_(Tracer().trace(net)), at_(flow_.output), budget_(budget) {}
 
   std::vector<StoredTensor> tensors() {
     const int64_t width = convolution("head", {1, 1, 0}, kAny, kAny);
@@ -75,7 +149,7 @@ class Walk {
     return at_ != Dataflow::kInput && is_a(*flow_.steps[at_].module, type);
   }
 
-  // Moves on to the layer's last input.
+  // Checks and returns the current layer, and moves on to its last input.
   const Value& layer(const std::string& name, std::string_view type, size_t inputs = 1) {
     if (!is_at(type)) throw OtherNet(fmt::format("it has {} in place of {}", here(), name));
     const Step& step = flow_.steps[at_];
@@ -92,12 +166,12 @@ class Walk {
     }
   }
 
-  // Returns the skipped step, which comes first in the join.
+  // Returns the step that the skip connection comes from, which is the first input of the concatenation.
   size_t join(const std::string& level) {
     const size_t step = at_;
     const std::string name = "the join of " + level;
     const Value& module = layer(name, "JoinTable", 2);
-    // In a batch, axes count from 1, or from the second if the module knows that a sample has three.
+    // Torch7 counts axes from 1, and leaves out the batch axis if nInputDims is 3.
     const double axis = module["dimension"].number;
     if (axis != -3 && axis != (module["nInputDims"].number == 3 ? 1 : 2)) {
       throw OtherNet(name + " is not along the channels");
@@ -105,7 +179,7 @@ class Walk {
     return flow_.steps[step].inputs.front();
   }
 
-  // Returns the number of inputs.
+  // Returns the number of input channels.
   int64_t convolution(const std::string& name, Window window, int64_t inputs, int64_t outputs) {
     const Value& module = layer(name, is_at("SpatialConvolutionMM") ? "SpatialConvolutionMM" : "SpatialConvolution");
     require_window(name, module, window);
@@ -119,7 +193,7 @@ class Walk {
     const std::vector<int64_t> saved_shape = is_matrix(weight) ? std::vector{outputs, inputs * area} : shape;
     std::vector<float> values = floats_of(weight_name, weight, saved_shape, budget_);
     take_bias(name, module, outputs);
-    tensors_.push_back(stored(weight_name, shape, std::move(values)));
+    tensors_.push_back(float_tensor(weight_name, shape, std::move(values)));
     return inputs;
   }
 
@@ -137,19 +211,19 @@ class Walk {
     const std::string variance_name = name + ".running_var";
     std::vector<float> variances =
         floats_of(variance_name, module[is_inverse ? "running_std" : "running_var"], {channels}, budget_);
-    // Only the sum of the two is ever used, so another eps can move into the variance.
+    // Only variance + eps is ever used, so a different eps can be folded into the variance.
     const double extra_epsilon = module["eps"].number_or(kEpsilon) - kEpsilon;
     for (float& value : variances) {
       const double saved = value;
       value = static_cast<float>(is_inverse ? 1 / (saved * saved) - kEpsilon : saved + extra_epsilon);
     }
-    tensors_.push_back(stored(variance_name, {channels}, std::move(variances)));
+    tensors_.push_back(float_tensor(variance_name, {channels}, std::move(variances)));
     for (const char* field : {"running_mean", "bias", "weight"}) take(name, module, field, {channels});
   }
 
   void take_bias(const std::string& name, const Value& module, int64_t outputs) {
     if (module["bias"].is_nil()) {
-      tensors_.push_back(stored(name + ".bias", {outputs}, std::vector<float>(outputs)));
+      tensors_.push_back(float_tensor(name + ".bias", {outputs}, std::vector<float>(outputs)));
     } else {
       take(name, module, "bias", {outputs});
     }
@@ -157,7 +231,7 @@ class Walk {
 
   void take(const std::string& name, const Value& module, const std::string& field, const std::vector<int64_t>& shape) {
     const std::string full_name = name + "." + field;
-    tensors_.push_back(stored(full_name, shape, floats_of(full_name, module[field], shape, budget_)));
+    tensors_.push_back(float_tensor(full_name, shape, floats_of(full_name, module[field], shape, budget_)));
   }
 
   Dataflow flow_;

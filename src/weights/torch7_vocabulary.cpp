@@ -10,10 +10,8 @@
 #include "formats/encoding.h"
 #include "formats/json.h"
 #include "formats/unicode.h"
-#include "weights/mapped_file.h"
 #include "weights/readers.h"
 #include "weights/torch7_modules.h"
-#include "weights/torch7_nets.h"
 
 namespace candor::weights::torch7 {
 namespace {
@@ -24,8 +22,9 @@ constexpr const char* kFetchIt = "put the vocab.t7 that the model was trained wi
   throw Malformed("is not a vocabulary of neuralconvo", std::move(cause), kFetchIt);
 }
 
-// From id 1 on.
-std::vector<std::string> words_in(std::string_view bytes) {
+// Returns the words in order, starting with id 1.
+std::vector<std::string> words_in(const SharedBytes& file) {
+  const std::string_view bytes = file.bytes;
   if (bytes.empty()) throw_foreign(bytes);
   if (!is_torch7(bytes)) throw_other("it is not a Torch7 file");
   const Document document = parse(bytes);
@@ -63,12 +62,7 @@ std::string vocabulary_beside(const Path& model, int64_t words) {
          .cause = fmt::format("'{}' is a model of neuralconvo, which keeps its words in that file", model.string()),
          .fix = kFetchIt});
   }
-  std::vector<std::string> found;
-  try {
-    found = words_in(map_file(path).bytes);
-  } catch (const Malformed& malformed) {
-    throw_malformed(path, malformed);
-  }
+  std::vector<std::string> found = parse_file(path, words_in);
   if (std::ssize(found) != words) {
     throw Fault({.code = Code::WeightsMismatch,
                  .where = {.file = path.string()},

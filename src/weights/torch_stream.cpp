@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "weights/flatten.h"
 #include "weights/readers.h"
+#include "weights/torch_tensor.h"
 
 // The stream is five pickles (a magic number, a version, facts about the machine, the object, the storages' keys),
 // and then each storage as a count of elements and the elements.
@@ -31,7 +31,7 @@ WeightFile read_torch_stream(const SharedBytes& file) {
   for (const Value* key : keys.root().items) {
     const auto element = elements.find(key->text);
     if (element == elements.end()) throw_damaged("no tensor uses its storage " + shown(key->text));
-    const uint64_t count = std::min<uint64_t>(reader.number<uint64_t>(), file.bytes.size());  // keeps it from wrapping
+    const uint64_t count = std::min<uint64_t>(reader.number<uint64_t>(), file.bytes.size());  // prevents overflow below
     storages[key->text] = reader.take(count * bytes_of(element->second));
   }
 

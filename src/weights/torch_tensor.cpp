@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "weights/elements.h"
-#include "weights/strided.h"
 
 namespace candor::weights {
 namespace {
@@ -24,7 +23,7 @@ std::vector<int64_t> counts_in(const Value& list) {
   return counts;
 }
 
-// The arguments (storage, offset, shape, strides, ...) of the call that rebuilds the plain tensor inside `value`.
+// Returns the arguments (storage, offset, shape, strides, ...) of the call that rebuilds the tensor inside `value`.
 const Value& view_arguments(const std::string& name, const Value& value) {
   constexpr int kMostWrappers = 8;
   const Value* call = &value;
@@ -68,7 +67,7 @@ bool is_tensor(const Value& value) {
 StoredTensor read_tensor(const std::string& name, const Value& value, const StorageSource& storages,
                          MemoryBudget& budget) {
   const Value& view = view_arguments(name, value);
-  // Newer types lie in a storage of bytes, and their name comes before the tensor's flags.
+  // Newer dtypes use an untyped storage, and the dtype's name comes before the tensor's flags.
   const std::string_view type_name = view.item(6).text;
   if (!view.item(type_name.empty() ? 6 : 7).pairs.empty())
     throw_unsupported(fmt::format("tensor {} is a negated view", shown(name)));

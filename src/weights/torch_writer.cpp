@@ -9,7 +9,7 @@
 #include "weights/pickle_opcodes.h"
 #include "weights/zip_writer.h"
 
-// Uses only the instructions and the globals that torch.load(weights_only=True) allows.
+// The pickle uses only the opcodes and globals that torch.load(weights_only=True) allows.
 namespace candor::weights {
 namespace {
 
@@ -76,7 +76,7 @@ struct Leaf {
   std::string pickled;
 };
 
-// Names with the same first part become a dictionary. Where that part is a value's whole name, they stay as they are.
+// Names with the same first component become a nested dictionary, unless that component is itself a value's name.
 std::string pickled_dictionary(const std::vector<Leaf>& leaves, int depth) {
   std::set<std::string_view> whole_names;
   for (const Leaf& leaf : leaves) whole_names.insert(leaf.name);

@@ -6,13 +6,11 @@
 #include <map>
 #include <utility>
 
-#include "weights/flatten.h"
+#include "diag/linked_library.h"
 #include "weights/readers.h"
+#include "weights/torch_tensor.h"
 
 // The archive holds one folder, of any name, with the object in data.pkl and each storage in data/KEY.
-
-#include "diag/linked_library.h"
-
 namespace candor::weights {
 namespace {
 
@@ -68,7 +66,7 @@ class Archive {
   std::map<std::string, int64_t> records_;
 };
 
-// Lets go of a storage whose only tensor was copied out of it, so that a channels-last model is not held twice.
+// Frees a storage once its only tensor has been copied out, so that a channels-last model is not in memory twice.
 class Storages {
  public:
   explicit Storages(Archive& archive) : archive_(archive) {}
@@ -83,7 +81,7 @@ class Storages {
     return storage;
   }
 
-  // One for each tensor.
+  // Returns the storage key of each tensor, in the order of the calls to get().
   [[nodiscard]] const std::vector<std::string_view>& keys() const { return keys_; }
 
  private:
@@ -98,7 +96,7 @@ class Storages {
   std::vector<std::string_view> keys_;
 };
 
-// Writers number the storages as they meet the tensors. That order survives even where nesting has regrouped them.
+// Restores the saved order of the tensors. Writers number storages in that order, even where nesting regroups tensors.
 void order_by_storage(std::vector<StoredTensor>& tensors, const std::vector<std::string_view>& keys) {
   std::map<size_t, StoredTensor*> numbered;
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -4,15 +4,13 @@
 
 #include "formats/limits.h"
 #include "formats/unicode.h"
-#include "weights/mapped_file.h"
 #include "weights/readers.h"
 
 namespace candor::weights {
 namespace {
 
-WeightFile read_any_format(const Path& path) {
-  const SharedBytes file = map_file(path);
-  // First, because a Torch7 table of 123 entries has a '{' where safetensors does.
+WeightFile read_any_format(const Path& path, const SharedBytes& file) {
+  // Torch7 is tested first, because a table of 123 entries has a '{' at the same offset as safetensors does.
   if (is_torch7(file.bytes)) return read_torch7(path, file.bytes);
   if (is_safetensors(file.bytes)) return read_safetensors(file);
   if (is_zip(file.bytes)) return read_torch_zip(path, file.bytes);
@@ -20,7 +18,7 @@ WeightFile read_any_format(const Path& path) {
   throw_foreign(file.bytes);
 }
 
-// A model's description and its vocabulary travel as JSON in a text.
+// A model's spec and vocabulary are stored as JSON strings, so their nesting depth is checked here.
 void require_shallow_texts(const WeightFile& file) {
   for (const auto& [name, text] : file.texts) {
     const std::string_view content = trimmed(text);
@@ -32,13 +30,11 @@ void require_shallow_texts(const WeightFile& file) {
 }  // namespace
 
 WeightFile read_weight_file(const Path& path) {
-  try {
-    WeightFile file = read_any_format(path);
+  return parse_file(path, [&](const SharedBytes& mapped) {
+    WeightFile file = read_any_format(path, mapped);
     require_shallow_texts(file);
     return file;
-  } catch (const Malformed& malformed) {
-    throw_malformed(path, malformed);
-  }
+  });
 }
 
 }  // namespace candor::weights

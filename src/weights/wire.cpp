@@ -34,7 +34,7 @@ WireField take_field(ByteReader& reader) {
 
 std::vector<WireField> wire_fields(std::string_view message) {
   constexpr size_t kMostFields = size_t{1} << 24U;
-  size_t count = 0;  // first, since a field takes up to twenty times its bytes in memory
+  size_t count = 0;  // counted before allocating, since a field takes up to twenty times its size in memory
   for (ByteReader reader(message); !reader.rest().empty(); take_field(reader)) {
     if (++count > kMostFields) throw_beyond_limit("a message in it has more than 16 million fields");
   }

@@ -5,19 +5,19 @@
 #include <string_view>
 #include <vector>
 
-// Protobuf's binary format, with no schema.
+// Reads and writes protobuf's wire format, with no schema.
 namespace candor::weights {
 
 struct WireField {
   uint64_t number = 0;
   bool is_integer = false;
   uint64_t integer = 0;
-  std::string_view bytes;  // of any other field: a text, a message, packed values, or one value of fixed size
+  std::string_view bytes;  // the payload of a non-varint field: a string, a message, packed values or a fixed value
 };
 
-// Both throw Malformed.
+// This and append_integers() throw Malformed.
 std::vector<WireField> wire_fields(std::string_view message);
-// Of a repeated field, packed or not.
+// Appends the values of a repeated integer field, packed or not.
 void append_integers(const WireField& field, std::vector<int64_t>& integers);
 
 void put_varint(std::string& bytes, uint64_t value);

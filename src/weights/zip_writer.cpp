@@ -41,7 +41,7 @@ void ZipWriter::add(std::string_view name, std::string_view bytes) {
   file_.write(header);
   file_.write(bytes);
 
-  // After the facts: the lengths of the fields and the comment, the disk, two kinds of attributes, the offset.
+  // After the shared fields come the extra field and comment lengths, the disk, two attribute words and the offset.
   index_ += "PK\x01\x02" + packed(kZip64Version) + facts +
             packed(uint16_t{28}, uint16_t{0}, uint16_t{0}, uint16_t{0}, uint32_t{0}, kSeeZip64);
   index_.append(name).append(packed(kZip64Field, uint16_t{24}, size, size, offset_));

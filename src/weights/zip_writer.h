@@ -8,8 +8,8 @@
 
 namespace candor::weights {
 
-// Writes an uncompressed zip64 archive from front to back, which libzip cannot: it seeks. Each record starts on a
-// multiple of 64 bytes, for torch.load(mmap=True). Throws Fault: write-failed.
+// Writes an uncompressed zip64 archive sequentially, which libzip cannot do because it seeks.
+// Each record is aligned to 64 bytes, for torch.load(mmap=True). Throws Fault: write-failed.
 class ZipWriter {
  public:
   explicit ZipWriter(const Path& path) : file_(path) {}

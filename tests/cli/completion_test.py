@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("work")
 LINES = {
     "candor tr": "train",
     "candor train seg": "segment",
-    "candor train cl": "clips/",
+    "candor train cli": "clips/",
     "candor train video --video-p": "--video-path",
     "candor train video --json --video-path cl": "clips/",
     "candor train video --model dense": "densenet",

@@ -12,6 +12,7 @@ from caffe_files import hdf5_layer, layer, write_solver
 from candor_cli import PLAIN, TINY, candor, steps
 from clips import database, frames_of, write_annotations, write_clips, write_video
 from dialogues import PAIRS, PLACES, THINGS, write_cornell, write_pairs
+from photos import write_photos
 from scenes import TRAIN, VAL, write_coco, write_voc
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -85,6 +86,16 @@ def write_coco_sets():
     write_coco("coco/annotations/instances_val2017.json", "coco/val2017", VAL)
 
 
+def write_labelled_photos():
+    rows = [f"{file},{label}\n" for file, label in write_photos().items()]
+    Path("photos.csv").write_text("path,label\n" + "".join(rows))
+
+
+def write_photos_by_split():
+    for split in ("train", "val", "spare"):
+        write_photos("{split}/{label}/{index}.png", split=split)
+
+
 YEARS = "--train-set voc_2007_trainval+voc_2012_trainval --val-set voc_2007_test"
 LAYOUTS = [
     (write_clips, "clips", "video --video-path clips"),
@@ -93,6 +104,8 @@ LAYOUTS = [
     (write_annotated_clips, ".", "video --video-path clips --annotation-path labels.json"),
     (write_annotated_clips, "labels.json", "video --video-path clips --annotation-path labels.json"),
     (write_clip_table, ".", "video --video-path clips --annotation-path clips.csv"),
+    (write_labelled_photos, ".", "classify --data photos.csv"),
+    (write_photos_by_split, ".", "classify --data ."),
     (scans.write_scans, "scans", "segment --data scans"),
     (scans.write_scans, ".", "segment --data scans"),
     (write_apart, "set", "segment --data set"),
@@ -195,20 +208,6 @@ def test_two_files_of_one_kind_are_not_chosen_between():
     assert "'a.tsv' and 'b.tsv'" in check(".").finding("layout-unknown")["message"]
 
 
-def write_labelled_photos():
-    for label in ("cat", "dog"):
-        for number in range(3):
-            scans.save(f"photos/{label}/{number}.png", scans.scan(label)[0])
-    Path("photos.csv").write_text("path,label\nphotos/cat/0.png,a cat\n")
-
-
-def write_photos_by_side():
-    for side in ("train", "val", "spare"):
-        for label in ("cat", "dog"):
-            for number in range(2):
-                scans.save(f"{side}/{label}/{number}.png", scans.scan(label)[0])
-
-
 def write_junk():
     for name in ("a.json", "b.csv", "c.h5", "d.prototxt", "e.tsv"):
         Path(name).write_bytes(np.random.default_rng(0).bytes(3000))
@@ -216,7 +215,7 @@ def write_junk():
     Path("broken").symlink_to("nowhere")
 
 
-@pytest.mark.parametrize("write", [lambda: None, write_labelled_photos, write_photos_by_side, write_junk])
+@pytest.mark.parametrize("write", [lambda: None, write_junk])
 def test_other_data_is_unknown_and_each_recipe_says_what_it_takes(write):
     write()
     outcome = check(".")

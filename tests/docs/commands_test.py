@@ -61,7 +61,7 @@ def test_a_pages_commands_succeed_in_their_order(page, run):
         run(line)
 
 
-@pytest.mark.parametrize("recipe", ["video", "segment", "chat", "caffe", "detect"])
+@pytest.mark.parametrize("recipe", ["video", "segment", "chat", "caffe", "detect", "classify"])
 def test_the_example_in_the_help_trains(recipe, run):
     assert f"example:\n  {EXAMPLES[recipe]}\n" in subprocess.check_output(["candor", "train", recipe, "-h"], text=True)
     run(EXAMPLES[recipe])

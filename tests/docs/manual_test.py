@@ -86,7 +86,7 @@ def test_each_flag_of_the_old_tool_is_taken_and_on_the_recipes_page(recipe):
 
 def test_each_key_of_py_r_fcn_is_on_the_page():
     keys = set(
-        re.findall(r'\{"(?:TRAIN\.|TEST\.)?([A-Z_]+)", "', (ROOT / "src/recipes/detect/old_keys.cpp").read_text())
+        re.findall(r'\{"(?:TRAIN\.|TEST\.)?([A-Z_]+)", [&n]', (ROOT / "src/recipes/detect/old_keys.cpp").read_text())
     )
     assert "RPN_BATCHSIZE" in keys
     assert keys - set(re.findall(r"[A-Z_]+", (ROOT / "docs/detect.md").read_text())) == set()

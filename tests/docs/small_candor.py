@@ -11,14 +11,20 @@ SMALL = {
     "chat": "--hidden-size 12 --batch-size 8",
     "detect": "--scale 48 --batch-size 2 --anchor-scales 1 --anchor-ratios 1 --rpn-candidates 40 --rpn-proposals 8",
     "caffe": "",
+    "classify": "--size 32 --batch-size 4",
 }
-FROM_SCRATCH = {"video": "--model-depth 18 --resnet-widen-factor 0.125", "detect": "--width 8"}
+FROM_SCRATCH = {
+    "video": "--model-depth 18 --resnet-widen-factor 0.125",
+    "detect": "--width 8",
+    "classify": "--model resnet10",
+}
 DATA = {
     "video": ["--video-path", "clips"],
     "segment": ["--data", "scans"],
     "chat": ["--corpus", "pairs.tsv"],
     "detect": ["--voc", "VOC2007"],
     "caffe": ["--solver", "solver.prototxt"],
+    "classify": ["--data", "pets"],
 }
 # Runs that a page may use without training them first. Any other is of video.
 RUNS = {"runs/masks": "segment", "runs/bot": "chat", "runs/boxes": "detect", "runs/net": "caffe"}
@@ -27,6 +33,8 @@ REAL = os.environ["REAL_CANDOR"]
 
 def made_small(words):
     recipe = next(name for name, (_, path) in DATA.items() if words[1] in (name, path))
+    if recipe == "classify":  # it takes no narrow stand-in
+        words = [word + "-whole" if word.startswith("hf:") else word for word in words]
     scratch = "" if "--pretrain-path" in words else FROM_SCRATCH.get(recipe, "")
     threads = "" if "--threads" in words else "--threads 1"
     return words + f"{SMALL[recipe]} {scratch} {threads} --max-steps 2 --precision fp32".split()

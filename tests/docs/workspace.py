@@ -8,6 +8,7 @@ import caffe_files
 import clips
 import dialogues
 import numpy as np
+import photos
 import safetensors.numpy
 import scans
 import scenes
@@ -38,6 +39,7 @@ def write_workspace():
     clips.write_clips()
     clips.write_annotations()
     clips.write_video("new.mp4", clips.frames_of("wave"))
+    photos.write_photos("pets/{label}/{index}.png")
     scans.write_scans()
     scans.write_hdf5()
     scans.save("new-scans/new.png", scans.scan("new")[0])
@@ -76,6 +78,7 @@ def narrow_resnet18(width=8):
 
 def write_hub_models(cache, text):
     """Puts a stand-in for each model that the text names in candor's cache, so that nothing is downloaded."""
-    for name in set(re.findall(r"hf:([a-z][\w.-]*/[\w.-]+)", text)):
+    widths = dict.fromkeys(re.findall(r"hf:([a-z][\w.-]*/[\w.-]+)", text), 8)
+    for name, width in (widths | {"timm/resnet18.a1_in1k-whole": 64}).items():
         Path(cache, "hub", name).mkdir(parents=True, exist_ok=True)
-        safetensors.numpy.save_file(narrow_resnet18(), Path(cache, "hub", name, "model.safetensors"))
+        safetensors.numpy.save_file(narrow_resnet18(width), Path(cache, "hub", name, "model.safetensors"))

@@ -4,11 +4,11 @@
 
 #include <set>
 
-#include "engine/classes.h"
-#include "engine/holdout.h"
-#include "engine/line_cache.h"
-#include "engine/loader.h"
+#include "data/classes.h"
+#include "data/split.h"
+#include "engine/train/loader.h"
 #include "formats/json.h"
+#include "formats/line_cache.h"
 #include "support/findings.h"
 #include "support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "engine/interval.h"
+#include "engine/eval/interval.h"
 
 #include <gtest/gtest.h>
 

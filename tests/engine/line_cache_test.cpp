@@ -1,4 +1,4 @@
-#include "engine/line_cache.h"
+#include "formats/line_cache.h"
 
 #include <gtest/gtest.h>
 

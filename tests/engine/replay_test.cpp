@@ -1,4 +1,4 @@
-#include "engine/replay.h"
+#include "engine/train/cuda_graph_step.h"
 
 #include <ATen/TensorOperators.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@ namespace candor {
 namespace {
 
 // Like a real graph, it runs nothing while it records, and sees no batch but the one that it was recorded on.
-class PretendedGraph final : public DeviceGraph {
+class PretendedGraph final : public CudaGraph {
  public:
   explicit PretendedGraph(int& launches) : launches_(launches) {}
   void record(std::function<void()> work) override { work_ = std::move(work); }
@@ -42,8 +42,8 @@ struct Replaying : testing::Test {
 };
 
 TEST_F(Replaying, GivesWhatThePassesWouldAndLeavesOtherShapesToThem) {
-  ReplayedPasses replay(std::make_unique<PretendedGraph>(launches), parameters,
-                        std::bind_front(&Replaying::passes, this));
+  CudaGraphStep replay(std::make_unique<PretendedGraph>(launches), parameters,
+                       std::bind_front(&Replaying::passes, this));
   Tensor expected_total = total->value.clone();
   for (Rng rng(1); const int64_t count : {2, 4, 4, 4, 4, 3, 4}) {
     const Tensor rows = ops::random_normal({count, 3}, 1, rng = rng.fork(count));
@@ -59,8 +59,8 @@ TEST_F(Replaying, GivesWhatThePassesWouldAndLeavesOtherShapesToThem) {
 }
 
 TEST_F(Replaying, RefusesAGraphThatGivesOtherGradients) {
-  ReplayedPasses replay(std::make_unique<PretendedGraph>(launches), parameters,
-                        std::bind_front(&Replaying::passes, this));
+  CudaGraphStep replay(std::make_unique<PretendedGraph>(launches), parameters,
+                       std::bind_front(&Replaying::passes, this));
   factor_in_graph = 1.01;
   const auto step = [&] {
     weight->value.mutable_grad().reset();

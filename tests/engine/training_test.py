@@ -97,7 +97,7 @@ def test_a_run_that_diverges_says_why_and_keeps_finite_weights(data, optimizer):
 def test_a_crash_is_reported_as_our_own_fault(data):
     outcome = candor("train video", data, TINY, "--optimizer sgd", env=planted("crash"))
     assert outcome.status == 1
-    assert outcome.finding("internal-error")["cause"] == "it made a bad memory access while rehearsing a step"
+    assert outcome.finding("internal-error")["cause"] == "it made a bad memory access while taking a trial step"
 
 
 def test_a_terminal_gets_a_bar_and_a_pipe_gets_plain_lines(data):

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "formats/csv.h"
-#include "formats/spelling.h"
+#include "formats/paths.h"
 #include "support/findings.h"
 #include "support/scratch.h"
 

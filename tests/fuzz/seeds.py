@@ -140,6 +140,15 @@ def csv():
     ]
 
 
+def yolo():
+    rows = "0 0.5 0.5 0.25 .5\r\n1.0\t5e-1 0.5 1 1 0.9\n\n1 0.1 0.1 0.9 0.2 0.5 0.8\n"
+    return [
+        rows + "\fnames: [cat, 'dog']\ntrain: ../set/images\n\f./images/a.png\nC:\\set\\images\\a.png\n",
+        "\ufeff" + rows + "\fpath: /set\ntrain: [images, a.txt]\nnames:\n  1: &a dog\n  0: *a\n\fimages/a.png",
+        "0 0.5 0.5 0.2 0.2 0.4 0.4 2\fkpt_shape: [1, 3]\nnames:\n- hand\n\f",
+    ]
+
+
 def exif():
     tags = Image.Exif()
     tags[274] = 6
@@ -158,6 +167,7 @@ SEEDS = {
     "csv": csv,
     "archives": archives,
     "exif": exif,
+    "yolo": yolo,
 }
 
 

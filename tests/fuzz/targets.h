@@ -15,6 +15,8 @@ void prototxt(std::string_view bytes);
 void csv(std::string_view bytes);
 // The first line names the kind of list, and form feeds part its files.
 void lists(std::string_view bytes);
+// Form feeds separate a label file, a data.yaml and a list of images.
+void yolo(std::string_view bytes);
 
 // The first byte picks the message: m (model), s (solver's state), b (blob) or d (datum).
 void protobuf(std::string_view bytes);

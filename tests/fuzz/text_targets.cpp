@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/readers/clips/annotations.h"
+#include "data/readers/dialogues/corpus.h"
 #include "formats/csv.h"
 #include "formats/encoding.h"
 #include "formats/unicode.h"
 #include "fuzz/targets.h"
 #include "recipes/caffe/data/source.h"
 #include "recipes/caffe/definition/solver.h"
-#include "recipes/chat/corpus.h"
-#include "recipes/video/listing/annotations.h"
 
 namespace candor::fuzz {
 namespace {
@@ -62,23 +62,23 @@ std::string quoted_table(const std::vector<std::vector<std::string>>& rows) {
 
 template <class Read>
 void read_clips(Findings& findings, const Read& read) {
-  const video::ListingRequest request{.with_testing = true};
-  video::Annotations annotations(request, findings);
+  const classify::ListingRequest request{.with_testing = true};
+  classify::Annotations annotations(request, findings);
   read(annotations);
-  for (const video::Entry& entry : annotations.entries)
+  for (const classify::Entry& entry : annotations.entries)
     require(entry.label < std::ssize(annotations.table.classes()), "a label is one of the classes");
 }
 
-void require_whole(const chat::Corpus& corpus) {
+void require_whole(const generate::Corpus& corpus) {
   for (const auto& pair : corpus.pairs)
     require(std::max(pair.prompt, pair.reply) < corpus.utterances.size(), "a pair is of two utterances");
 }
 
 template <class Read>
-void read_clip_folder(const video::FileNames& names, std::string_view bytes, Findings& findings, const Read& read) {
+void read_clip_folder(const classify::FileNames& names, std::string_view bytes, Findings& findings, const Read& read) {
   Path folder;
   for (const std::string& name : names) folder = written(name, take_until('\f', bytes)).parent_path();
-  read_clips(findings, [&](video::Annotations& annotations) { read(folder, names, annotations); });
+  read_clips(findings, [&](classify::Annotations& annotations) { read(folder, names, annotations); });
 }
 
 }  // namespace
@@ -109,13 +109,13 @@ void csv(std::string_view bytes) {
   // It is accepted if either reader takes it, and both always see it.
   Findings of_pairs;
   try {
-    require_whole(chat::read_pair_table(file, {}, of_pairs));
+    require_whole(generate::read_pair_table(file, {}, of_pairs));
   } catch (const Fault& fault) {
     of_pairs.add(fault.finding());
   }
   Findings of_clips;
   try {
-    read_clips(of_clips, [&](video::Annotations& annotations) { video::read_table(file, annotations); });
+    read_clips(of_clips, [&](classify::Annotations& annotations) { classify::read_table(file, annotations); });
   } catch (const Fault& fault) {
     of_clips.add(fault.finding());
   }
@@ -126,16 +126,16 @@ void lists(std::string_view bytes) {
   const std::string_view kind = take_until('\n', bytes);
   Findings findings;
   if (kind == "json") {
-    read_clips(findings, [&](auto& annotations) { video::read_json(checked_text("a.json", bytes), annotations); });
+    read_clips(findings, [&](auto& annotations) { classify::read_json(checked_text("a.json", bytes), annotations); });
   } else if (kind == "hmdb51") {
-    read_clip_folder({"run_test_split1.txt", "wave_test_split1.txt"}, bytes, findings, video::read_hmdb51);
+    read_clip_folder({"run_test_split1.txt", "wave_test_split1.txt"}, bytes, findings, classify::read_hmdb51);
   } else if (kind == "ucf101") {
-    read_clip_folder({"classInd.txt", "trainlist01.txt", "testlist01.txt"}, bytes, findings, video::read_ucf101);
+    read_clip_folder({"classInd.txt", "trainlist01.txt", "testlist01.txt"}, bytes, findings, classify::read_ucf101);
   } else if (kind == "cornell") {
     const TextFile lines = checked_text("lines", take_until('\f', bytes));
-    require_whole(chat::read_cornell(lines, checked_text("conversations", bytes), {}, findings));
+    require_whole(generate::read_cornell(lines, checked_text("conversations", bytes), {}, findings));
   } else if (kind == "tsv") {
-    require_whole(chat::read_pair_table(checked_text("pairs.tsv", bytes), {}, findings));
+    require_whole(generate::read_pair_table(checked_text("pairs.tsv", bytes), {}, findings));
   } else if (kind == "files") {
     caffe::read_file_list(written("list", bytes), {});
   } else {

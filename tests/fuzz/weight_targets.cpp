@@ -4,9 +4,9 @@
 #include "fuzz/targets.h"
 #include "weights/caffe_files.h"
 #include "weights/elements.h"
-#include "weights/flatten.h"
 #include "weights/python_values.h"
 #include "weights/readers.h"
+#include "weights/torch_tensor.h"
 
 namespace candor::fuzz {
 namespace {

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
 from candor_cli import candor
 
@@ -49,7 +51,7 @@ def test_the_docs_list_the_stable_headers(prefix):
     declared = re.search(r"set\(public_headers(.*?)\)", (ROOT / "cmake/Install.cmake").read_text(), re.S)[1]
     assert listed == set(declared.split())
     assert all((prefix / "include/candor" / name).exists() for name in listed)
-    assert not (prefix / "include/candor/engine/trainer.h").exists()
+    assert not (prefix / "include/candor/engine/train/trainer.h").exists()
 
 
 def test_another_project_adds_a_recipe_that_is_checked_trained_and_applied(prefix, work):
@@ -73,6 +75,15 @@ def test_another_project_adds_a_recipe_that_is_checked_trained_and_applied(prefi
     for model in ("run", "table --weights table.safetensors"):
         predictions = table(f"predict {model} new.csv").succeeded()["predictions"]
         assert [row["class"] for row in predictions] == ["inside", "outside"]
+
+    table("export run table.onnx").succeeded()
+    points = np.array([[0.1, 0], [-0.9, 0.9]], np.float32)
+    (logits,) = onnxruntime.InferenceSession("table.onnx").run(None, {"values": points})
+    classes = list(dict.fromkeys(re.findall(r"inside|outside", next(Path().rglob("points.csv")).read_text())))
+    assert [classes[index] for index in logits.argmax(1)] == ["inside", "outside"]
+
+    Path("twice.csv").write_text(next(Path().rglob("points.csv")).read_text() + "0.5,0,inside\n0.5,0,outside\n")
+    assert "label-conflict" in table("check table --table twice.csv --no-rehearsal").stderr
     assert "candor train table --table" in succeed("build/candor-table", "--help")
 
 

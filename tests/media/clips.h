@@ -30,7 +30,7 @@ inline std::vector<int64_t> frames_from(int64_t first, int64_t end) {
 inline std::vector<std::string> pixels_of(const ClipFile& clip, const ClipFacts& facts,
                                           const std::vector<int64_t>& frames) {
   std::vector<std::string> result;
-  read_frames(clip, facts, frames, [&](int64_t frame, const Picture& picture) {
+  read_frames(clip, facts, frames, [&](int64_t frame, const ImageView& picture) {
     EXPECT_EQ(frame, frames.at(result.size()));
     std::string& pixels = result.emplace_back();
     for (int y = 0; y < picture.height; ++y) {

@@ -7,13 +7,13 @@
 #include <random>
 #include <vector>
 
-#include "media/photo.h"
+#include "media/decoded_image.h"
 
 namespace candor::media {
 namespace {
 
 // No bytes follow the last row, so that a sanitizer sees a read past it.
-std::vector<uint8_t> noise_for(Picture& picture, std::mt19937& random) {
+std::vector<uint8_t> noise_for(ImageView& picture, std::mt19937& random) {
   std::vector<uint8_t> bytes((picture.height - 1) * picture.row_bytes + picture.width * picture.channels);
   for (uint8_t& byte : bytes) byte = random() % 3 == 0 ? 255 : random() % 256;
   picture.pixels = bytes.data();
@@ -26,7 +26,7 @@ double triangle(int source, int source_size, double start, double length, int ta
   return std::max(0.0, 1 - std::abs(source + 0.5 - centre) / std::max(step, 1.0));
 }
 
-double reference(const Picture& picture, const Region& region, int width, int height, int x, int y, int channel) {
+double reference(const ImageView& picture, const Region& region, int width, int height, int x, int y, int channel) {
   double sum = 0;
   double total = 0;
   for (int v = 0; v < picture.height; ++v) {
@@ -44,7 +44,7 @@ TEST(Resample, RoundsTheBruteForceResult) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (int trial = 0; trial < 300; ++trial) {
-    Picture picture{.width = up_to(trial % 5 == 0 ? 4 : 60), .height = up_to(40), .channels = 2 + trial % 2};
+    ImageView picture{.width = up_to(trial % 5 == 0 ? 4 : 60), .height = up_to(40), .channels = 2 + trial % 2};
     picture.row_bytes = picture.width * picture.channels + trial % 7;
     const std::vector<uint8_t> bytes = noise_for(picture, random);
     Region region;
@@ -73,11 +73,11 @@ TEST(ResizedLinearly, InterpolatesBetweenTheFourNearestPixels) {
   std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
   const auto side = [&] { return 1 + static_cast<int>(random() % 70); };
   for (int trial = 0; trial < 60; ++trial) {
-    Picture picture{.width = side(), .height = side(), .channels = trial % 2 == 0 ? 3 : 1};
+    ImageView picture{.width = side(), .height = side(), .channels = trial % 2 == 0 ? 3 : 1};
     picture.row_bytes = picture.width * picture.channels;
     const std::vector<uint8_t> bytes = noise_for(picture, random);
     const Image image = resized_linearly(picture, side(), side());
-    const Picture out = image.picture();
+    const ImageView out = image.view();
     const auto place = [](int i, int from, int to) {
       return std::clamp(((i + 0.5) * from / to) - 0.5, 0.0, from - 1.0);
     };
@@ -100,7 +100,7 @@ TEST(ResizedLinearly, InterpolatesBetweenTheFourNearestPixels) {
 
 TEST(Resample, CopiesAtScaleOne) {
   std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
-  Picture picture{.width = 171, .height = 128, .channels = 3, .row_bytes = 171 * 3};
+  ImageView picture{.width = 171, .height = 128, .channels = 3, .row_bytes = 171 * 3};
   const std::vector<uint8_t> bytes = noise_for(picture, random);
   std::vector<uint8_t> out(112UL * 112 * 3);
   for (int left = 0; left <= 171 - 112; ++left) {
@@ -114,7 +114,7 @@ TEST(Resample, CopiesAtScaleOne) {
 
 TEST(Resample, RejectsARegionOutsideThePicture) {
   std::vector<uint8_t> bytes(3);
-  const Picture picture{bytes.data(), 1, 1, 3, 3};
+  const ImageView picture{bytes.data(), 1, 1, 3, 3};
   for (const Region& region : {Region{.left = 0.5}, Region{.top = -0.1}, Region{.width = 0}, Region{.height = NAN}}) {
     EXPECT_THROW(resample(picture, region, 1, 1, false, bytes.data()), std::invalid_argument);
   }

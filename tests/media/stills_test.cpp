@@ -61,7 +61,7 @@ TEST_F(FrameFolder, PngOfEachKindMatchesPillowWhateverItsName) {
   expect_fault(fault_with_second_frame(png), Code::SampleUnreadable, "2.jpg");
 }
 
-TEST_F(FrameFolder, OrderIsNumericAndLitterIsIgnored) {
+TEST_F(FrameFolder, OrderIsNumericAndJunkIsIgnored) {
   for (const auto& [prefix, first, suffix] : std::vector<std::tuple<std::string, int, std::string>>{
            {"frame", 1, ".jpeg"}, {"", 0, ".JPG"}, {"cam2_", 1, ".jpg"}, {"", 1, "_cam2.jpg"}}) {
     Scratch folder;

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "media/clips.h"
-#include "media/video_writer.h"
+#include "media/ffmpeg/ffmpeg.h"
 
 namespace candor::media {
 namespace {
@@ -248,7 +248,7 @@ TEST_F(Video, WrittenFramesComeBack) {
   constexpr int kFrameBytes = 34 * 18 * 3;
   std::string pixels;
   for (int i = 0; i < 20 * 34 * 18; ++i) pixels += {static_cast<char>(20 + i / (34 * 18) * 10), '\x40', '\x90'};
-  std::vector<Picture> frames;
+  std::vector<ImageView> frames;
   for (size_t at = 0; at < pixels.size(); at += kFrameBytes) {
     frames.push_back({reinterpret_cast<const uint8_t*>(&pixels[at]), 34, 18, 3, 34 * 3});
   }

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "diag/progress.h"
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
 #include "ops/boxes.h"
 #include "support/verdicts.h"
 
@@ -48,8 +48,8 @@ void run(const Path& in, const Path& out) {
     return maps.grad();
   });
   const Tensor boxes = tensors.at("boxes");
-  record("survivors", [&] { return ops::survivors(site, boxes, setting("threshold"), boxes.size(0)); });
-  record("overlaps", [&] { return ops::box_overlaps(site, tensors.at("regions").narrow(1, 1, 4), boxes); });
+  record("survivors", [&] { return ops::nms(site, boxes, setting("threshold"), boxes.size(0)); });
+  record("overlaps", [&] { return ops::box_iou(site, tensors.at("regions").narrow(1, 1, 4), boxes); });
   // A kernel that was routed round would pass for a right one.
   if (!verified.findings.all().empty()) throw Fault(verified.findings.all().front());
   weights::write_safetensors(out, results);

@@ -33,12 +33,12 @@ const Passes kThreadByThread = {
           for (int next = 0; next < count; ++next) {
             if (alive[next] != 0 && most-- <= 0) alive[next] = 0;
             for (int thread = 0; alive[next] != 0 && thread < kThreads; ++thread)
-              strike_out(next, thread, kThreads, boxes, count, threshold, alive);
+              suppress_overlapping(next, thread, kThreads, boxes, count, threshold, alive);
           }
         },
     .overlap =
         [](void*, const Box* a, int a_count, const Box* b, int b_count, float* overlaps) {
-          for (int i = 0; i < a_count * b_count; ++i) overlaps[i] = overlap_of(a[i / b_count], b[i % b_count]);
+          for (int i = 0; i < a_count * b_count; ++i) overlaps[i] = iou_of(a[i / b_count], b[i % b_count]);
         }};
 
 template <class Work>
@@ -152,9 +152,9 @@ TEST(Suppression, AndOverlapsMatchTheReference) {
   for (const int count : {0, 1, 2, 15, 16, 17, 100, 513, 1100}) {
     const Tensor all = awkward_boxes(count, count > 100 ? 60 : 10, rng);
     const Tensor few = awkward_boxes(count % 7, 10, rng);
-    const Tensor overlaps = reference_overlaps(few.to(at::kDouble), all.to(at::kDouble));
+    const Tensor overlaps = reference_iou(few.to(at::kDouble), all.to(at::kDouble));
     for (const auto& [threshold, most] : {std::pair(0.5F, count), {0.25F, count / 9}, {0.0F, count}}) {
-      const Tensor expected = reference_survivors(all, threshold, most);
+      const Tensor expected = reference_nms(all, threshold, most);
       with_all_passes([&](const Passes& passes) {
         const Tensor alive = unwritten({count});
         const Tensor table = unwritten(overlaps.sizes());
@@ -170,8 +170,8 @@ TEST(Suppression, AndOverlapsMatchTheReference) {
 TEST(Suppression, SparesAnOverlapThatEqualsTheThreshold) {
   TestKernels verified;
   const Tensor halves = at::tensor(std::vector<float>{0, 0, 9, 9, 0, 0, 9, 4}, at::kFloat).view({2, 4});
-  EXPECT_EQ(survivors({verified.kernels, ""}, halves, 0.5, 2).sum().item<float>(), 2);
-  EXPECT_EQ(survivors({verified.kernels, ""}, halves, 0.499, 2).sum().item<float>(), 1);
+  EXPECT_EQ(nms({verified.kernels, ""}, halves, 0.5, 2).sum().item<float>(), 2);
+  EXPECT_EQ(nms({verified.kernels, ""}, halves, 0.499, 2).sum().item<float>(), 1);
 }
 
 }  // namespace

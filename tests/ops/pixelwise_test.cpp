@@ -5,7 +5,7 @@
 #include <ATen/ops/zeros.h>
 #include <gtest/gtest.h>
 
-#include "ops/norm_relu.h"
+#include "ops/batch_norm.h"
 #include "ops/random.h"
 #include "support/verdicts.h"
 
@@ -40,7 +40,7 @@ TEST(Pixelwise, TheFusedNormHidesNoNaN) {
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     const Tensor map = random_normal({2, 9, 3, 3}, 1, Rng(1)).to(type);
     map[1][4][2][0] = NAN;
-    EXPECT_TRUE(fused_norm_relu(map, norm, {.from_batch = false}, {}).isnan().equal(map.isnan()));
+    EXPECT_TRUE(fused_norm_relu(map, norm, false, {}).isnan().equal(map.isnan()));
   }
 }
 

@@ -16,8 +16,8 @@ pytestmark = pytest.mark.usefixtures("work")
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_two_ranks_equal_one(recipe):
-    # At the higher rate, the tiny ResNet makes each step's rounding ten times larger, on two threads of one rank too.
-    flags = small_run(recipe) + " --max-steps 5" + " --lr 0.0001" * (recipe == "video")
+    # At the higher rate, a tiny ResNet makes each step's rounding ten times larger, on two threads of one rank too.
+    flags = small_run(recipe) + " --max-steps 5" + " --lr 0.0001" * (recipe in ("video", "classify"))
     one = candor(flags, "--out one").succeeded()
     two = candor(flags, "--out two --nproc 2").succeeded()
     assert two["device"]["ranks"] == 2

@@ -7,8 +7,8 @@
 
 #include <cmath>
 
+#include "rules/finite.h"
 #include "rules/indices.h"
-#include "rules/scan.h"
 
 namespace candor::rules {
 namespace {

@@ -18,7 +18,8 @@ set(CANDOR_WERROR OFF)
 set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 add_compile_options(${sanitizers} -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
 add_link_options(${sanitizers})
-set(layers diag formats weights recipes/video/listing recipes/caffe/definition)
+set(layers diag formats weights data/readers data/readers/clips data/readers/boxes data/readers/dialogues
+           recipes/caffe/definition)
 if(CANDOR_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 else()
@@ -38,10 +39,8 @@ foreach(layer IN LISTS layers)
   add_subdirectory("${PROJECT_SOURCE_DIR}/src/${layer}" src/${layer})
 endforeach()
 
-# The readers from two folders whose other sources need torch.
+# The one reader from a folder whose other sources need torch.
 set(recipes "${PROJECT_SOURCE_DIR}/src/recipes")
-add_library(candor_chat STATIC "${recipes}/chat/columns.cpp" "${recipes}/chat/cornell.cpp" "${recipes}/chat/pair_table.cpp")
-target_link_libraries(candor_chat PUBLIC candor_formats)
 add_library(candor_caffe_data STATIC "${recipes}/caffe/data/lists.cpp")
 target_link_libraries(candor_caffe_data PUBLIC candor_caffe_definition)
 

@@ -13,7 +13,7 @@ set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
 # candor's sources that need CUDA's headers get those of shims/. They come first, so the linker never takes the ones
 # in the layers' libraries.
-add_executable(candor_on_simulated_cuda "${source}/cli/main.cpp" "${source}/engine/cuda/graph.cpp"
+add_executable(candor_on_simulated_cuda "${source}/cli/main.cpp" "${source}/device/cuda/graph.cpp"
                "${source}/ops/cuda/stream.cpp" "${source}/ranks/nccl/group.cpp" boxes.cpp collectives.cpp)
 target_include_directories(candor_on_simulated_cuda BEFORE PRIVATE shims)
 target_include_directories(candor_on_simulated_cuda SYSTEM PRIVATE "${source}/ranks/stubs")

@@ -10,7 +10,7 @@ from simulated import events_a_step, events_in, on_device
 from small_runs import RECIPES, assert_same_bytes, small_run, tensors_of
 
 pytestmark = pytest.mark.usefixtures("work")
-MOST_KERNELS = {"video": 300, "segment": 450, "chat": 300, "detect": 800, "caffe": 150}
+MOST_KERNELS = {"video": 300, "segment": 450, "chat": 300, "detect": 800, "caffe": 150, "classify": 300}
 TRACED = {"SIMULATED_CUDA_TRACE": "trace"}
 
 
@@ -40,6 +40,8 @@ def test_each_way_to_choose_regions_is_the_cpus(flags):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_step_waits_once_and_sends_nothing_back(recipe):
     command = small_run(recipe).replace("--batch-size 4", "--batch-size 2") + " --epochs 1"
+    if recipe == "classify":  # a loss that leaps costs one more wait, to name the layer
+        command += " --lr 0.0001"
     if recipe == "caffe":
         solver = Path("solver.prototxt")
         solver.write_text(solver.read_text().replace("test_iter: 3 test_interval: 3", ""))

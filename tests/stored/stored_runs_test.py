@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from candor_cli import candor, steps
-from small_runs import RECIPES, small_run, summary_of
+from small_runs import small_run, summary_of
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 
@@ -32,7 +32,7 @@ def assert_close(now, kept):
     assert list(leaves(as_kept(now, kept))) == pytest.approx(list(leaves(kept)), rel=1e-3, abs=1e-4)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", ["video", "segment", "chat", "detect", "caffe"])
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_it_is_scored_applied_exported_shown_and_resumed(archive, recipe, tmp_path, monkeypatch):
     with tarfile.open(archive) as runs:

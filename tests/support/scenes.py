@@ -1,4 +1,4 @@
-"""Small pictures with boxes, as VOC folders and COCO files."""
+"""Small pictures with boxes, as VOC folders, COCO files and YOLO labels."""
 
 import json
 import pickle
@@ -69,6 +69,22 @@ def write_coco(file, folder, names, change=lambda data: None):
     for number, entry in enumerate(data["annotations"], 1):
         entry |= {"id": number, "area": entry["bbox"][2] * entry["bbox"][3]}
     Path(file).write_text(json.dumps(data, indent=1))
+
+
+def yolo_rows(name):
+    rows = ""
+    for label, x1, y1, x2, y2 in objects_of(name):
+        box = (x1 - 1 + x2) / 2 / WIDTH, (y1 - 1 + y2) / 2 / HEIGHT, (x2 - x1 + 1) / WIDTH, (y2 - y1 + 1) / HEIGHT
+        rows += "{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(list(COLOURS).index(label), *box)
+    return rows
+
+
+def write_yolo(images, labels, names):
+    for folder in (images, labels):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        picture(name).save(Path(images, f"{name}.png"))
+        Path(labels, f"{name}.txt").write_text(yolo_rows(name))
 
 
 def true_boxes(name):

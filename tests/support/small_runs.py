@@ -6,6 +6,7 @@ from pathlib import Path
 
 import dialogues
 import numpy as np
+import photos
 import scans
 import scenes
 from caffe_files import RANDOM, hdf5_layer, layer, write_solver
@@ -18,6 +19,11 @@ def video():
     write_clips(per_class=4)
     write_annotations(database(per_class=4))
     return f"video --video-path clips --annotation-path labels.json {TINY}"
+
+
+def classify():
+    photos.write_photos(per_class=5)
+    return "classify --data photos --model resnet10 --size 64"
 
 
 def segment():
@@ -48,7 +54,7 @@ def caffe():
     return "caffe " + write_solver(net, "test_iter: 3 test_interval: 3 snapshot_after_train: false")
 
 
-RECIPES = {write.__name__: write for write in (video, segment, chat, detect, caffe)}
+RECIPES = {write.__name__: write for write in (video, segment, chat, detect, caffe, classify)}
 
 
 def small_run(recipe):

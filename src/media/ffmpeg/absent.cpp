@@ -1,5 +1,4 @@
 #include "media/ffmpeg/ffmpeg.h"
-#include "media/video_writer.h"
 
 namespace candor::media {
 
@@ -12,10 +11,10 @@ void read_video_frames(const Path& path, const ClipFacts& /*facts*/, std::span<c
   throw needs_library(path, "FFmpeg");
 }
 
-Raster decode_with_ffmpeg(std::string_view /*bytes*/, StillCodec /*codec*/, const Place& place) {
+RawImage decode_with_ffmpeg(std::string_view /*bytes*/, StillCodec /*codec*/, const Place& place) {
   throw needs_library(place.file, "FFmpeg");
 }
 
-void write_video(const Path& path, std::span<const Picture> /*frames*/) { throw needs_library(path, "FFmpeg"); }
+void write_video(const Path& path, std::span<const ImageView> /*frames*/) { throw needs_library(path, "FFmpeg"); }
 
 }  // namespace candor::media

@@ -72,15 +72,9 @@ bool map_to_sdr(SwsContext* scaler, const AVFrame& frame, AVPixelFormat format, 
   mapped->color_range = AVCOL_RANGE_JPEG;
   mapped->flags = frame.flags;
   if (sws_scale_frame(scaler, mapped.get(), &frame) < 0) return false;
-  av_image_copy_plane(out.row(0), static_cast<int>(out.picture().row_bytes), mapped->data[0], mapped->linesize[0],
+  av_image_copy_plane(out.row(0), static_cast<int>(out.view().row_bytes), mapped->data[0], mapped->linesize[0],
                       av_image_get_linesize(format, frame.width, 0), frame.height);
   return true;
-}
-
-bool scale(SwsContext* scaler, const AVFrame& frame, Image& out) {
-  const std::array<uint8_t*, 4> planes = {out.row(0)};
-  const std::array<int, 4> strides = {static_cast<int>(out.picture().row_bytes)};
-  return sws_scale(scaler, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()) == frame.height;
 }
 
 }  // namespace
@@ -96,6 +90,12 @@ Orientation orientation_of(const AVStream& stream) {
   if (std::abs(int64_t{m[1]}) > std::abs(int64_t{m[0]}))
     return {.transpose = true, .flip_x = m[3] < 0, .flip_y = m[1] < 0};
   return {.flip_x = m[0] < 0, .flip_y = m[4] < 0};
+}
+
+bool scale(SwsContext* scaler, const AVFrame& frame, Image& out) {
+  const std::array<uint8_t*, 4> planes = {out.row(0)};
+  const std::array<int, 4> strides = {static_cast<int>(out.view().row_bytes)};
+  return sws_scale(scaler, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()) == frame.height;
 }
 
 void convert(const AVFrame& frame, const Place& place, int channels, Image& out) {

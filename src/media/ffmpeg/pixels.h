@@ -12,6 +12,9 @@ namespace candor::media {
 // From the display matrix, to the nearest quarter turn.
 Orientation orientation_of(const AVStream& stream);
 
+// Converts a whole frame into `out`, which must have its size already. Returns false on failure.
+bool scale(SwsContext* scaler, const AVFrame& frame, Image& out);
+
 // To 1 (grey) or 3 (RGB) channels, by the frame's own range and matrix; BT.601 if it names none.
 void convert(const AVFrame& frame, const Place& place, int channels, Image& out);
 

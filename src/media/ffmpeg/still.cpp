@@ -1,12 +1,7 @@
-#include <algorithm>
-#include <array>
 #include <cstring>
-#include <vector>
 
 #include "media/ffmpeg/ffmpeg.h"
-#include "media/ffmpeg/library.h"
-#include "media/image.h"
-#include "media/limits.h"
+#include "media/ffmpeg/pixels.h"
 
 namespace candor::media {
 namespace {
@@ -44,8 +39,8 @@ void require_stated_size(std::string_view bytes, StillCodec kind, const Place& p
     throw cut_short(place, "its own header promises more bytes");
 }
 
-Raster indexed_raster(const AVFrame& frame, const Place& place) {
-  Raster raster{.planes = planes_for(place, 1, frame.height, frame.width)};
+RawImage indexed_raster(const AVFrame& frame, const Place& place) {
+  RawImage raster{.planes = planes_for(place, 1, frame.height, frame.width)};
   for (int y = 0; y < frame.height; ++y)
     raster.planes.set_row(y, [&](int64_t i) { return frame.data[0][(int64_t{y} * frame.linesize[0]) + i]; });
   bool is_grey_ramp = true;  // which is how BMP stores grey
@@ -60,7 +55,7 @@ Raster indexed_raster(const AVFrame& frame, const Place& place) {
 
 }  // namespace
 
-Raster decode_with_ffmpeg(std::string_view bytes, StillCodec codec, const Place& place) {
+RawImage decode_with_ffmpeg(std::string_view bytes, StillCodec codec, const Place& place) {
   require_stated_size(bytes, codec, place);
   const Owned<AVFrame> frame = decode_one_frame(bytes, codec, place);
   const auto format = static_cast<AVPixelFormat>(frame->format);
@@ -69,10 +64,10 @@ Raster decode_with_ffmpeg(std::string_view bytes, StillCodec codec, const Place&
   const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(format);
   const bool is_deep = layout.comp[0].depth > 8;
   const int channels = layout.nb_components;
-  Raster raster{.planes = planes_for(place, channels, frame->height, frame->width),
-                .depth = is_deep ? Depth::Words : Depth::Bytes,
-                .has_alpha = channels == 4,
-                .is_lossy = channels > 1 && (layout.flags & AV_PIX_FMT_FLAG_RGB) == 0};
+  RawImage raster{.planes = planes_for(place, channels, frame->height, frame->width),
+                  .depth = is_deep ? Depth::Words : Depth::Bytes,
+                  .has_alpha = channels == 4,
+                  .is_lossy = channels > 1 && (layout.flags & AV_PIX_FMT_FLAG_RGB) == 0};
   const AVPixelFormat plain = channels == 1   ? (is_deep ? AV_PIX_FMT_GRAY16 : AV_PIX_FMT_GRAY8)
                               : channels == 4 ? AV_PIX_FMT_RGBA
                                               : (is_deep ? AV_PIX_FMT_RGB48 : AV_PIX_FMT_RGB24);
@@ -81,10 +76,7 @@ Raster decode_with_ffmpeg(std::string_view bytes, StillCodec codec, const Place&
                          SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND, nullptr, nullptr, nullptr));
   Image pixels;
   pixels.reshape(frame->width, frame->height, channels * (is_deep ? 2 : 1));
-  const std::array<uint8_t*, 4> planes = {pixels.row(0)};
-  const std::array<int, 4> strides = {static_cast<int>(pixels.picture().row_bytes)};
-  if (sws_scale(scaler.get(), frame->data, frame->linesize, 0, frame->height, planes.data(), strides.data()) !=
-      frame->height)
+  if (!scale(scaler.get(), *frame, pixels))
     throw fault_at(Code::SampleUnreadable, place, "cannot be converted to RGB", "", "save it as PNG");
   for (int y = 0; y < frame->height; ++y) {
     const uint8_t* row = pixels.row(y);

@@ -177,8 +177,8 @@ void read_video_frames(const Path& path, const ClipFacts& facts, std::span<const
     }
     convert(decoder->frame(), place, 3, stored);
     const Orientation orientation = orientation_of(decoder->demuxer().stream());
-    if (!orientation.is_upright()) turn(stored.picture(), orientation, turned);
-    visit(frame, orientation.is_upright() ? stored.picture() : turned.picture());
+    if (!orientation.is_upright()) turn(stored.view(), orientation, turned);
+    visit(frame, orientation.is_upright() ? stored.view() : turned.view());
   }
 }
 

@@ -1,11 +1,10 @@
-#include "media/video_writer.h"
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <stdexcept>
 
 #include "media/faults.h"
+#include "media/ffmpeg/ffmpeg.h"
 #include "media/ffmpeg/library.h"
 #include "media/image.h"
 
@@ -49,7 +48,7 @@ class Encoder {
     check(avformat_write_header(format, nullptr));
   }
 
-  void add(const Picture& picture) {
+  void add(const ImageView& picture) {
     // swscale reads whole vectors, past the end of rows that are not padded.
     padded_.reshape(picture.width, picture.height, 3);
     for (int y = 0; y < picture.height; ++y) {
@@ -63,7 +62,7 @@ class Encoder {
     frame->pts = frames_++;
     check(av_frame_get_buffer(frame.get(), 0));
     const std::array<const uint8_t*, 4> planes = {padded_.row(0)};
-    const std::array<int, 4> strides = {static_cast<int>(padded_.picture().row_bytes)};
+    const std::array<int, 4> strides = {static_cast<int>(padded_.view().row_bytes)};
     check(sws_scale(scaler_.get(), planes.data(), strides.data(), 0, picture.height, frame->data, frame->linesize));
     encode(frame.get());
   }
@@ -123,8 +122,8 @@ class Encoder {
 
 }  // namespace
 
-void write_video(const Path& path, std::span<const Picture> frames) {
-  const auto fits = [&](const Picture& frame) {
+void write_video(const Path& path, std::span<const ImageView> frames) {
+  const auto fits = [&](const ImageView& frame) {
     return frame.channels == 3 && frame.width == frames[0].width && frame.height == frames[0].height &&
            frame.width % 2 == 0 && frame.height % 2 == 0;
   };
@@ -133,7 +132,7 @@ void write_video(const Path& path, std::span<const Picture> frames) {
   }
   silence_ffmpeg();
   Encoder encoder(path, frames[0].width, frames[0].height);
-  for (const Picture& frame : frames) encoder.add(frame);
+  for (const ImageView& frame : frames) encoder.add(frame);
   write_file(path, encoder.finish());
 }
 

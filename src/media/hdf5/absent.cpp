@@ -1,6 +1,6 @@
 #include "media/hdf5/arrays.h"
-#include "media/hdf5/clips.h"
 #include "media/hdf5/numbers.h"
+#include "media/stills.h"
 
 namespace candor::media {
 

@@ -10,17 +10,13 @@
 namespace candor::media {
 namespace {
 
-// An open data set. Closing it frees its cache of chunks, so a file with many takes no more memory than one with few.
+// An open dataset. Closing it frees its chunk cache, so memory does not grow with the number of datasets.
 struct Stack {
   Stack(hid_t file, const Place& place, const std::string& name) : id(hdf5::open_data_set(file, name, place)) {
     const auto unfit = [&](std::string cause) {
       return fault_at(Code::SampleUnreadable, place, "is not a stack of pictures", std::move(cause),
                       "store images as N x channels x height x width numbers, and masks as N x height x width");
     };
-    const Hdf5Id space(H5Dget_space(id));
-    std::vector<hsize_t> lengths(std::max(H5Sget_simple_extent_ndims(space), 0));
-    H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
-    shape.assign(lengths.begin(), lengths.end());
     if (shape.size() != 3 && shape.size() != 4)
       throw unfit(fmt::format("it has {}", counted(std::ssize(shape), "dimension")));
 
@@ -33,7 +29,7 @@ struct Stack {
   }
 
   Hdf5Id id;
-  std::vector<int64_t> shape;
+  std::vector<int64_t> shape = hdf5::shape_of(id);
   Depth depth = Depth::Floats;
 };
 
@@ -45,11 +41,11 @@ class OpenArrays final : public ArrayFile {
 
   [[nodiscard]] int64_t rows(const std::string& name) const override {
     const auto lock = hdf5::enter_library();
-    return Stack(file_, {path_, fmt::format("data set '{}'", name)}, name).shape[0];
+    return Stack(file_, hdf5::place_of_set(path_, name), name).shape[0];
   }
 
-  [[nodiscard]] Raster read(const std::string& name, int64_t row) const override {
-    const Place place{path_, fmt::format("row {} of '{}'", row, name)};
+  [[nodiscard]] RawImage read(const std::string& name, int64_t row) const override {
+    const Place place = hdf5::place_of_row(path_, name, row);
     const auto lock = hdf5::enter_library();
     const Stack stack(file_, place, name);
     std::vector<int64_t> sizes(stack.shape.begin() + 1, stack.shape.end());
@@ -58,7 +54,7 @@ class OpenArrays final : public ArrayFile {
     if (channels_last) std::ranges::rotate(sizes, sizes.begin() + 2);
     if (sizes.size() == 2) sizes.insert(sizes.begin(), 1);
 
-    Raster raster{.planes = planes_for(place, sizes[0], sizes[1], sizes[2]), .depth = stack.depth};
+    RawImage raster{.planes = planes_for(place, sizes[0], sizes[1], sizes[2]), .depth = stack.depth};
     std::vector<float>& values = raster.planes.values;
     hdf5::on_rows(stack.id, stack.shape, row, 1, [&](hid_t memory, hid_t file) {
       if (H5Dread(stack.id, H5T_NATIVE_FLOAT, memory, file, H5P_DEFAULT, values.data()) < 0)

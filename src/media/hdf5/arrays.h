@@ -6,20 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "media/raster.h"
+#include "media/raw_image.h"
 
 namespace candor::media {
 
-// An HDF5 file whose data sets are stacks of pictures: [N, H, W], [N, C, H, W], or [N, H, W, C] with C up to 4.
-// It is read a row at a time, and holds on to none. Any thread may call it. Its functions throw Fault.
+// An HDF5 file whose datasets are stacks of images: [N, H, W], [N, C, H, W], or [N, H, W, C] with C up to 4.
+// It reads one row at a time and caches none. It is thread-safe, and its functions throw Fault.
 class ArrayFile {
  public:
   virtual ~ArrayFile() = default;
 
-  // Of all that lies at the root.
+  // Returns the names of everything in the root group.
   [[nodiscard]] virtual std::vector<std::string> names() const = 0;
   [[nodiscard]] virtual int64_t rows(const std::string& name) const = 0;
-  [[nodiscard]] virtual Raster read(const std::string& name, int64_t row) const = 0;
+  [[nodiscard]] virtual RawImage read(const std::string& name, int64_t row) const = 0;
 };
 
 std::shared_ptr<const ArrayFile> open_arrays(const Path& path);
@@ -30,7 +30,7 @@ struct ArrayToWrite {
   std::function<std::vector<float>(int64_t row)> row;
 };
 
-// As float32, a row at a time. The file appears whole or not at all. Throws Fault: write-failed, and what `row` throws.
+// Writes float32 datasets a row at a time, atomically. Throws Fault: write-failed, and whatever `row` throws.
 void write_arrays(const Path& path, std::span<const ArrayToWrite> arrays);
 
 }  // namespace candor::media

@@ -1,5 +1,3 @@
-#include "media/hdf5/extent.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,12 +5,13 @@
 #include <numeric>
 
 #include "diag/phrases.h"
+#include "media/hdf5/library.h"
 #include "media/limits.h"
 
 namespace candor::media::hdf5 {
 namespace {
 
-constexpr double kMostExpansion = 2000;  // gzip's best is 1032
+constexpr double kMostExpansion = 2000;  // gzip's highest ratio is 1032
 constexpr double kSpareSetBytes = 64e9;
 constexpr double kSpareRows = 1e6;
 constexpr double kMostSetRows = 1e8;
@@ -26,7 +25,7 @@ double bytes_in_file(hid_t file) {
   return static_cast<double>(bytes);
 }
 
-// Cannot overflow, and counts an empty axis as 1 so that it hides no other.
+// Uses doubles so that it cannot overflow. An empty axis counts as 1, so that it cannot hide a huge one.
 double product_of(const auto& lengths) {
   return std::accumulate(lengths.begin(), lengths.end(), 1.0, [](double product, auto length) {
     return product * std::max(static_cast<double>(length), 1.0);

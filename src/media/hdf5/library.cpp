@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "media/hdf5/extent.h"
-#include "media/input_file.h"
-
 #include "diag/linked_library.h"
+#include "media/input_file.h"
 
 namespace candor::media {
 namespace {
@@ -56,7 +55,7 @@ Fault stored_elsewhere(const Place& place) {
   return fault_at(Code::SampleUnreadable, place, "refers to another file", "", "copy the data into the file itself");
 }
 
-// Or a file would pick code to load. For a file that is no HDF5 it tries every plugin, whatever the loading state.
+// Plugins would let a file choose code to load. The search paths go too, since a non-HDF5 file makes HDF5 try them all.
 void forbid_plugins() {
   H5PLset_loading_state(0);
   unsigned folders = 0;
@@ -87,9 +86,15 @@ std::unique_lock<std::recursive_mutex> enter_library() {
   return lock;
 }
 
-std::string last_cause() { return last_error().cause; }
+Place place_of_set(const Path& file, const std::string& name) { return {file, fmt::format("data set '{}'", name)}; }
 
-Fault unreadable(const Place& place) { return fault_at(Code::SampleUnreadable, place, "cannot be read", last_cause()); }
+Place place_of_row(const Path& file, const std::string& name, int64_t row) {
+  return {file, fmt::format("row {} of '{}'", row, name)};
+}
+
+Fault unreadable(const Place& place) {
+  return fault_at(Code::SampleUnreadable, place, "cannot be read", last_error().cause);
+}
 
 hid_t open_file(const Path& path) {
   const InputFile input(path);
@@ -136,6 +141,13 @@ std::vector<std::string> top_level_names(hid_t file) {
   return names;
 }
 
+std::vector<int64_t> shape_of(hid_t data_set) {
+  const Hdf5Id space(H5Dget_space(data_set));
+  std::vector<hsize_t> lengths(std::max(H5Sget_simple_extent_ndims(space), 0));
+  H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
+  return {lengths.begin(), lengths.end()};
+}
+
 void on_rows(hid_t data_set, std::span<const int64_t> shape, int64_t first, int64_t count,
              const std::function<void(hid_t, hid_t)>& transfer) {
   std::vector<hsize_t> start(shape.size());
@@ -150,7 +162,7 @@ void on_rows(hid_t data_set, std::span<const int64_t> shape, int64_t first, int6
 
 void require_written(bool succeeded, const Path& path) {
   if (succeeded) return;
-  throw fault_at(Code::WriteFailed, {path}, "cannot be written", last_cause(),
+  throw fault_at(Code::WriteFailed, {path}, "cannot be written", last_error().cause,
                  "see that its folder may be written to, and that its disk has room");
 }
 

@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "diag/phrases.h"
-#include "media/hdf5/extent.h"
 #include "media/hdf5/library.h"
 
 namespace candor::media {
@@ -30,10 +27,7 @@ class OpenNumbers final : public NumberFile {
 
   [[nodiscard]] std::vector<int64_t> shape(const std::string& name) const override {
     const auto lock = hdf5::enter_library();
-    const Hdf5Id space(H5Dget_space(data_set(name)));
-    std::vector<hsize_t> lengths(std::max(H5Sget_simple_extent_ndims(space), 0));
-    H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
-    return {lengths.begin(), lengths.end()};
+    return hdf5::shape_of(data_set(name));
   }
 
   [[nodiscard]] Array read(const std::string& name) const override {
@@ -74,9 +68,9 @@ class OpenNumbers final : public NumberFile {
   }
 
  private:
-  [[nodiscard]] Place place(const std::string& name) const { return {path_, fmt::format("data set '{}'", name)}; }
+  [[nodiscard]] Place place(const std::string& name) const { return hdf5::place_of_set(path_, name); }
 
-  // It stays open, and with it its cache of chunks.
+  // The dataset stays open, which keeps its chunk cache.
   [[nodiscard]] hid_t data_set(const std::string& name) const {
     const auto found = open_.find(name);
     if (found != open_.end()) return found->second;
@@ -106,7 +100,7 @@ class OpenNumbers final : public NumberFile {
 
   Path path_;
   Hdf5Id file_;
-  mutable std::map<std::string, Hdf5Id> open_;  // under the library's lock
+  mutable std::map<std::string, Hdf5Id> open_;  // guarded by enter_library()'s lock
 };
 
 }  // namespace

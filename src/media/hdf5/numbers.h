@@ -10,12 +10,12 @@
 
 namespace candor::media {
 
-// An HDF5 file's data sets of any rank, read as floats. Any thread may call it. Its functions throw Fault.
+// An HDF5 file whose datasets, of any rank, are read as floats. It is thread-safe, and its functions throw Fault.
 class NumberFile {
  public:
   virtual ~NumberFile() = default;
 
-  // The paths of all the data sets, as "data/conv1/0".
+  // Returns the paths of all the datasets, such as "data/conv1/0".
   [[nodiscard]] virtual std::vector<std::string> names() const = 0;
   [[nodiscard]] virtual std::vector<int64_t> shape(const std::string& name) const = 0;
   [[nodiscard]] virtual Array read(const std::string& name) const = 0;
@@ -26,14 +26,14 @@ class NumberFile {
 
 std::shared_ptr<const NumberFile> open_numbers(const Path& path);
 
-// By path. The groups on the way are made.
+// The keys are dataset paths. Missing groups are created.
 struct NumbersToWrite {
   std::map<std::string, Array> arrays;
   std::map<std::string, int> integers;
   std::map<std::string, std::string> texts;
 };
 
-// The file appears whole or not at all. Throws Fault: write-failed or feature-missing.
+// Writes the file atomically. Throws Fault: write-failed or feature-missing.
 void write_numbers(const Path& path, const NumbersToWrite& contents);
 
 }  // namespace candor::media

@@ -1,6 +1,4 @@
-#include "media/jpeg/jpeg.h"
-
-#include "media/encoders.h"
+#include "media/codecs.h"
 
 namespace candor::media {
 
@@ -10,7 +8,7 @@ void decode_jpeg(std::string_view /*bytes*/, const Place& place, int /*channels*
   throw needs_library(place.file, "libjpeg-turbo");
 }
 
-std::string encode_jpeg(const Picture& /*picture*/) { return {}; }
+std::string encode_jpeg(const ImageView& /*picture*/) { return {}; }
 
 bool is_grey_jpeg(std::string_view /*bytes*/) { return false; }
 

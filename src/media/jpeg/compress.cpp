@@ -1,10 +1,10 @@
 #include <csetjmp>
 #include <cstdio>
 
-// It needs <cstdio> first.
+// jpeglib.h needs <cstdio> first.
 #include <jpeglib.h>
 
-#include "media/encoders.h"
+#include "media/codecs.h"
 
 namespace candor::media {
 namespace {
@@ -22,8 +22,8 @@ class Compressor {
   Compressor& operator=(const Compressor&) = delete;
   ~Compressor() { jpeg_destroy_compress(&state_); }
 
-  std::string encode(const Picture& picture) {
-    // More than any JPEG of that size takes, so libjpeg never allocates another.
+  std::string encode(const ImageView& picture) {
+    // The buffer is larger than any JPEG of this size, so libjpeg never reallocates it.
     room_.resize((size_t{6} * (picture.width + 16) * (picture.height + 16)) + 2048);
     start_ = reinterpret_cast<unsigned char*>(room_.data());
     size_ = room_.size();
@@ -37,7 +37,7 @@ class Compressor {
     jpeg_set_defaults(&state_);
     jpeg_set_quality(&state_, kQuality, TRUE);
     state_.optimize_coding = TRUE;
-    state_.comp_info[0].h_samp_factor = state_.comp_info[0].v_samp_factor = 1;  // a mask's edge is one pixel wide
+    state_.comp_info[0].h_samp_factor = state_.comp_info[0].v_samp_factor = 1;  // no subsampling, for sharp mask edges
     jpeg_start_compress(&state_, TRUE);
     while (state_.next_scanline < state_.image_height) {
       auto* row = const_cast<JSAMPROW>(picture.pixels + (state_.next_scanline * picture.row_bytes));
@@ -58,6 +58,6 @@ class Compressor {
 
 }  // namespace
 
-std::string encode_jpeg(const Picture& picture) { return Compressor().encode(picture); }
+std::string encode_jpeg(const ImageView& picture) { return Compressor().encode(picture); }
 
 }  // namespace candor::media

@@ -1,5 +1,3 @@
-#include "media/jpeg/jpeg.h"
-
 #include <fmt/format.h>
 
 #include <array>
@@ -12,18 +10,19 @@
 // clang-format on
 
 #include "diag/linked_library.h"
+#include "media/codecs.h"
 #include "media/limits.h"
 
 namespace candor::media {
 namespace {
 
-// It does not tell its version, but refuses a caller of another interface by itself.
+// libjpeg has no run-time version query, but it rejects a caller that was built for another ABI.
 const LinkedLibrary kLinkedJpeg("libjpeg-turbo", dotted_version(LIBJPEG_TURBO_VERSION_NUMBER, 1000),
                                 []() -> std::string { return ""; });
 
 [[noreturn]] void give_up(j_common_ptr state) { std::longjmp(*static_cast<std::jmp_buf*>(state->client_data), 1); }
 
-// libjpeg only warns of lost data, and paints it grey. The warnings let through here lose no pixel.
+// libjpeg only warns about lost data, and fills it with grey. So every warning is an error, except the harmless ones.
 void on_message(j_common_ptr state, int level) {
   const int code = state->err->msg_code;
   const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
@@ -31,7 +30,7 @@ void on_message(j_common_ptr state, int level) {
   if (level < 0 && !is_harmless) give_up(state);
 }
 
-// A progressive file has about ten. Each is a pass over the whole picture, and can be stated in a few bytes.
+// A progressive JPEG has about ten scans. Each takes a pass over the whole image, but may be only a few bytes long.
 constexpr int kMostScans = 500;
 
 void count_scans(j_common_ptr state) {
@@ -50,7 +49,7 @@ class Decompressor {
   Decompressor& operator=(const Decompressor&) = delete;
   ~Decompressor() { jpeg_destroy_decompress(&state_); }
 
-  // An error jumps out of `calls`, so it must hold nothing that has a destructor.
+  // An error leaves `calls` by longjmp, so it must hold nothing that has a destructor.
   template <class Calls>
   void run(const Calls& calls) {
     if (setjmp(escape_) != 0) throw failure();
@@ -84,8 +83,8 @@ class Decompressor {
   std::jmp_buf escape_{};
 };
 
-// JPEG files store inks as Photoshop does: 255 is none.
-void inks_to_rgb(const Picture& inks, Image& out) {
+// JPEG stores CMYK inverted, as Photoshop does: 255 means no ink.
+void cmyk_to_rgb(const ImageView& inks, Image& out) {
   out.reshape(inks.width, inks.height, 3);
   for (int y = 0; y < inks.height; ++y) {
     const uint8_t* ink = inks.pixels + y * inks.row_bytes;
@@ -122,7 +121,7 @@ void decode_jpeg(std::string_view bytes, const Place& place, int channels, Image
     }
     jpeg_finish_decompress(state);
   });
-  if (has_inks) inks_to_rgb(inks.picture(), out);
+  if (has_inks) cmyk_to_rgb(inks.view(), out);
 }
 
 bool is_grey_jpeg(std::string_view bytes) {
@@ -131,7 +130,7 @@ bool is_grey_jpeg(std::string_view bytes) {
   try {
     jpeg.read_header(bytes);
   } catch (const Fault&) {
-    return false;  // decoding it names the fault
+    return false;  // the decoder reports the fault later
   }
   return jpeg.state().num_components == 1;
 }

@@ -18,7 +18,7 @@ struct Records {
   std::shared_ptr<const void> owner;  // keeps the file mapped
 };
 
-// Of an LMDB's folder or its data.mdb. It takes no lock, and so writes nothing there.
+// `path` is an LMDB's folder or its data.mdb. It takes no lock, so nothing is written to the folder.
 // Throws Fault: sample-missing, sample-unreadable, sample-truncated or feature-missing.
 Records read_lmdb(const Path& path);
 

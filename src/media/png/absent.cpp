@@ -1,16 +1,14 @@
-#include "media/png/codec.h"
-
-#include "media/encoders.h"
+#include "media/codecs.h"
 
 namespace candor::media {
 
 std::string png_version() { return ""; }
 
-Raster read_png(std::string_view /*bytes*/, const Place& place) { throw needs_library(place.file, "libpng"); }
+RawImage read_png(std::string_view /*bytes*/, const Place& place) { throw needs_library(place.file, "libpng"); }
 
-void write_png(const Path& path, const Raster& /*raster*/) { throw needs_library(path, "libpng"); }
+void write_png(const Path& path, const RawImage& /*raster*/) { throw needs_library(path, "libpng"); }
 
-std::string encode_png(const Picture& /*picture*/) { return {}; }
+std::string encode_png(const ImageView& /*picture*/) { return {}; }
 
 bool decode_plain_png(std::string_view /*bytes*/, const Place& place, int /*channels*/, Image& /*out*/) {
   throw needs_library(place.file, "libpng");

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <functional>
 
+#include "media/codecs.h"
 #include "media/limits.h"
-#include "media/png/codec.h"
 
 #include "diag/linked_library.h"
 
@@ -33,7 +33,7 @@ class Png {
   Png& operator=(const Png&) = delete;
   ~Png() { reads_ ? png_destroy_read_struct(&state, &info, nullptr) : png_destroy_write_struct(&state, &info); }
 
-  // An error jumps out of `calls`, so it must hold nothing that has a destructor.
+  // An error leaves `calls` by longjmp, so it must hold nothing that has a destructor.
   template <class Calls>
   void run(const Calls& calls) {
     if (setjmp(png_jmpbuf(state)) != 0) throw failure_("libpng says: " + error_);
@@ -62,7 +62,14 @@ void take_bytes(png_structp state, png_bytep out, size_t count) {
   input.rest.remove_prefix(count);
 }
 
-// A file whose header has been read.
+// Checks the size in the header, if the header is present.
+void require_png_size(const Place& place, std::string_view png) {
+  if (png.size() < 24 || png.substr(12, 4) != "IHDR") return;
+  const auto side_at = [&](size_t offset) { return static_cast<int64_t>(big_endian(png.substr(offset, 4))); };
+  require_picture_size(place, side_at(16), side_at(20));
+}
+
+// A PNG reader, whose constructor reads the header.
 class PngReader : public Png {
  public:
   PngReader(std::string_view bytes, const Place& place)
@@ -75,7 +82,7 @@ class PngReader : public Png {
     require_png_size(place, bytes);
     run([&] {
       png_set_read_fn(state, &input_, take_bytes);
-      png_set_keep_unknown_chunks(state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // texts can unpack to gigabytes
+      png_set_keep_unknown_chunks(state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // text chunks can inflate to gigabytes
       png_read_info(state, info);
       png_set_interlace_handling(state);
     });
@@ -92,8 +99,8 @@ class PngReader : public Png {
   Input input_;
 };
 
-// Takes the last channel out, unless it varies.
-bool drop_even_alpha(const Picture& picture, Image& out) {
+// Drops the alpha channel if it is constant, and otherwise returns false.
+bool drop_constant_alpha(const ImageView& picture, Image& out) {
   const int channels = picture.channels - 1;
   out.reshape(picture.width, picture.height, channels);
   for (int y = 0; y < picture.height; ++y) {
@@ -113,7 +120,7 @@ std::vector<uint8_t> palette_alpha_of(const Png& png) {
   return {alpha, alpha + count};
 }
 
-// Padded with black, so that any index is inside it.
+// The palette is padded with black, so that every index is valid.
 std::vector<int32_t> palette_of(const Png& png) {
   png_colorp colours = nullptr;
   int count = 0;
@@ -149,19 +156,19 @@ bool decode_plain_png(std::string_view bytes, const Place& place, int channels, 
   target.reshape(static_cast<int>(png_get_image_width(png.state, png.info)), static_cast<int>(rows.size()), decoded);
   for (int y = 0; png_bytep& row : rows) row = target.row(y++);
   png.read_rows(rows);
-  return decoded == channels || drop_even_alpha(with_alpha.picture(), out);
+  return decoded == channels || drop_constant_alpha(with_alpha.view(), out);
 }
 
-Raster read_png(std::string_view bytes, const Place& place) {
+RawImage read_png(std::string_view bytes, const Place& place) {
   PngReader png(bytes, place);
   png.run([&] {
-    // A colour that stands for transparency becomes an alpha channel, and a palette keeps its indices.
+    // A transparent colour (tRNS) becomes an alpha channel. A palette image keeps its indices.
     if (png_get_color_type(png.state, png.info) != PNG_COLOR_TYPE_PALETTE) png_set_expand(png.state);
     png_set_packing(png.state);
     png_read_update_info(png.state, png.info);
   });
   const int type = png_get_color_type(png.state, png.info);
-  Raster raster{
+  RawImage raster{
       .planes = planes_for(place, png_get_channels(png.state, png.info), png_get_image_height(png.state, png.info),
                            png_get_image_width(png.state, png.info)),
       .depth = png_get_bit_depth(png.state, png.info) == 16 ? Depth::Words : Depth::Bytes,
@@ -184,8 +191,8 @@ Raster read_png(std::string_view bytes, const Place& place) {
   return raster;
 }
 
-void write_png(const Path& path, const Raster& raster) {
-  const Planes& planes = raster.planes;
+void write_png(const Path& path, const RawImage& raster) {
+  const FloatImage& planes = raster.planes;
   const bool is_deep = raster.depth == Depth::Words;
   std::vector<uint8_t> pixels;
   pixels.reserve(planes.values.size() * (is_deep ? 2 : 1));
@@ -224,6 +231,19 @@ void write_png(const Path& path, const Raster& raster) {
     png_write_end(png.state, nullptr);
   });
   write_file(path, bytes);
+}
+
+std::string encode_png(const ImageView& picture) {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(picture.width),
+                  .height = static_cast<png_uint_32>(picture.height),
+                  .format = PNG_FORMAT_RGB};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string bytes(size, '\0');
+  const auto stride = static_cast<png_int_32>(picture.row_bytes);
+  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, picture.pixels, stride, nullptr) == 0) return {};
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace candor::media

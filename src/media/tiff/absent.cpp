@@ -1,9 +1,9 @@
-#include "media/tiff/codec.h"
+#include "media/codecs.h"
 
 namespace candor::media {
 
 std::string tiff_version() { return ""; }
 
-Raster read_tiff(const InputFile& file) { throw needs_library(file.path(), "libtiff"); }
+RawImage read_tiff(const InputFile& file) { throw needs_library(file.path(), "libtiff"); }
 
 }  // namespace candor::media

@@ -9,8 +9,8 @@
 #include <limits>
 #include <memory>
 
+#include "media/codecs.h"
 #include "media/limits.h"
-#include "media/tiff/codec.h"
 
 #include "diag/linked_library.h"
 #include "formats/numbers.h"
@@ -21,7 +21,7 @@ namespace {
 
 const LinkedLibrary kLinkedTiff("libtiff", TIFFLIB_VERSION_STR, []() -> std::string { return TIFFGetVersion(); });
 
-// Reads `count` samples of a row, from `first` and `step` apart.
+// Reads `count` samples from a row, starting at `first`, with a stride of `step`.
 using Unpack = void (*)(const uint8_t* row, int bits, int64_t first, int64_t step, int64_t count, float* out);
 
 template <class T>
@@ -42,7 +42,7 @@ void unpack_bits(const uint8_t* row, int bits, int64_t first, int64_t step, int6
   }
 }
 
-// Null for a type that is not read.
+// Returns null for an unsupported sample type.
 Unpack unpacker(int format, int bits) {
   if (format == SAMPLEFORMAT_IEEEFP) return bits == 32 ? unpack_as<float> : bits == 64 ? unpack_as<double> : Unpack();
   if (format != SAMPLEFORMAT_INT && format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) return nullptr;
@@ -63,14 +63,14 @@ class TiffReader {
     TIFFOpenOptionsSetWarningHandlerExtR(
         options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
     TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 2 * kMostImageBytes);
-    // Not mapped: a mapped file that shrinks kills the process.
+    // Mode "m" turns mmap off, because a mapped file that shrinks would kill the process.
     tiff_.reset(TIFFOpenExt(file.path().c_str(), "rm", options.get()));
     if (!tiff_)
       throw directory_lies_beyond_end() ? cut_short(place_, "its list of contents lies beyond its end") : failure();
     require_one_page();
   }
 
-  Raster read() {
+  RawImage read() {
     const auto compression = field<uint16_t>(TIFFTAG_COMPRESSION);
     auto colours = field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     raster_.is_lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG;
@@ -112,7 +112,7 @@ class TiffReader {
     return 1;
   }
 
-  Raster upright() {
+  RawImage upright() {
     turn(raster_, field<uint16_t>(TIFFTAG_ORIENTATION));
     return std::move(raster_);
   }
@@ -150,13 +150,11 @@ class TiffReader {
     return fallback;
   }
 
-  // Most writers put it last, so it is the first thing that a short copy loses.
+  // Most writers put the image file directory last, so a truncated file loses it first.
   [[nodiscard]] bool directory_lies_beyond_end() const {
     constexpr int64_t kLeastDirectoryBytes = 78;
-    std::string offset = file_.bytes_at(4, 4);
-    if (file_.head().starts_with('I')) std::ranges::reverse(offset);
-    int64_t start = 0;
-    for (const unsigned char byte : offset) start = (start * 256) + byte;
+    const std::string offset = file_.bytes_at(4, 4);
+    const auto start = static_cast<int64_t>(file_.head().starts_with('I') ? little_endian(offset) : big_endian(offset));
     return start + kLeastDirectoryBytes > file_.size();
   }
 
@@ -203,10 +201,10 @@ class TiffReader {
         planes_for(place_, channels, field<uint32_t>(TIFFTAG_IMAGELENGTH), field<uint32_t>(TIFFTAG_IMAGEWIDTH));
   }
 
-  // YCbCr, CMYK and the like, which libtiff converts.
+  // Reads YCbCr, CMYK and similar colour spaces through libtiff's own conversion.
   void read_as_rgb() {
     allocate(3);
-    Planes& planes = raster_.planes;
+    FloatImage& planes = raster_.planes;
     std::vector<uint32_t> pixels(planes.area());
     const int as_stored = field<uint16_t>(TIFFTAG_ORIENTATION);
     if (TIFFReadRGBAImageOriented(tiff_.get(), planes.width, planes.height, pixels.data(), as_stored, 1) == 0)
@@ -217,10 +215,10 @@ class TiffReader {
     }
   }
 
-  // A strip is a tile as wide as the picture.
+  // Reads tiles or strips. A strip is treated as a tile as wide as the image.
   void read_blocks(Unpack unpack, int bits) {
     TIFF* tiff = tiff_.get();
-    Planes& planes = raster_.planes;
+    FloatImage& planes = raster_.planes;
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
     const int64_t block_width = is_tiled ? field<uint32_t>(TIFFTAG_TILEWIDTH) : planes.width;
     const int64_t block_height = field<uint32_t>(is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
@@ -278,7 +276,7 @@ class TiffReader {
   Place place_;
   std::string error_;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
-  Raster raster_;
+  RawImage raster_;
 };
 
 }  // namespace
@@ -287,6 +285,6 @@ std::string tiff_version() {
   return fmt::format("{}.{}.{}", TIFFLIB_MAJOR_VERSION, TIFFLIB_MINOR_VERSION, TIFFLIB_MICRO_VERSION);
 }
 
-Raster read_tiff(const InputFile& file) { return TiffReader(file).read(); }
+RawImage read_tiff(const InputFile& file) { return TiffReader(file).read(); }
 
 }  // namespace candor::media

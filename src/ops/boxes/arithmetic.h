@@ -9,7 +9,7 @@
 #define CANDOR_ANYWHERE inline
 #endif
 
-// What one CUDA thread computes, in functions that the CPU runs too.
+// The work of one CUDA thread in each box kernel. These functions also compile for the CPU.
 namespace candor::ops::boxes {
 
 struct Box {
@@ -21,7 +21,7 @@ struct Region {
   Box box;
 };
 
-// The maps are [images, height, width, bins, bins, depth].
+// The sizes of a position-sensitive pooling. The feature maps are [images, height, width, bins, bins, depth].
 struct PoolingShape {
   int images, height, width, bins, depth, regions;
   double scale;
@@ -33,27 +33,27 @@ struct Interval {
 };
 
 CANDOR_ANYWHERE bool is_sound(const Box& box) {
-  constexpr float kFar = 1e9F;  // beyond any image, and with a square that is still finite
+  constexpr float kFar = 1e9F;  // larger than any image, but its square is still finite
   return fabsf(box.x1) < kFar && fabsf(box.y1) < kFar && fabsf(box.x2) < kFar && fabsf(box.y2) < kFar;
 }
 
 CANDOR_ANYWHERE float area_of(const Box& box) { return (box.x2 - box.x1 + 1) * (box.y2 - box.y1 + 1); }
 
-CANDOR_ANYWHERE float overlap_of(const Box& a, const Box& b) {
+CANDOR_ANYWHERE float iou_of(const Box& a, const Box& b) {
   const float width = fminf(a.x2, b.x2) - fmaxf(a.x1, b.x1) + 1;
   const float height = fminf(a.y2, b.y2) - fmaxf(a.y1, b.y1) + 1;
   if (!is_sound(a) || !is_sound(b) || width <= 0 || height <= 0) return 0;
   return width * height / (area_of(a) + area_of(b) - (width * height));
 }
 
-// -1 if the region pools nothing.
+// Returns the region's image index, or -1 if that or its box is invalid.
 CANDOR_ANYWHERE int image_of(const Region& region, const PoolingShape& shape) {
   return region.image >= 0 && region.image < static_cast<float>(shape.images) && is_sound(region.box)
              ? static_cast<int>(region.image)
              : -1;
 }
 
-// The cells of one bin along an axis of `length`. It divides last, so that an edge on a cell's border stays there.
+// Returns one bin's cells along an axis of `length`. It divides last, so that an edge on a cell border stays exact.
 CANDOR_ANYWHERE Interval cells_of(float low, float high, int bin, int length, const PoolingShape& shape) {
   const double start = roundf(low) * shape.scale;
   const double extent = fmax(((roundf(high) + 1.0) * shape.scale) - start, 0.1);
@@ -66,7 +66,7 @@ CANDOR_ANYWHERE Interval cells_of(float low, float high, int bin, int length, co
 struct Patch {
   int image;
   Interval rows, columns;
-  float share;  // of each of its cells in the result; 0 if it has none
+  float share;  // each cell's weight in the result; 0 if the patch is empty
 };
 
 CANDOR_ANYWHERE Patch patch_from(int image, Interval rows, Interval columns, const PoolingShape& shape) {
@@ -117,8 +117,8 @@ CANDOR_ANYWHERE int64_t plane_count(const PoolingShape& shape) {
   return int64_t{shape.images} * shape.bins * shape.bins * shape.depth;
 }
 
-// A thread has a plane to itself, and adds the regions in their order. Sharing one would need atomic additions, whose
-// order varies.
+// The backward pass of pooling, for one plane. One thread owns the plane and adds the regions in order, because atomic
+// additions would not be deterministic.
 CANDOR_ANYWHERE void spread_over_plane(int64_t plane, const float* gradient, const Region* regions,
                                        const PoolingShape& shape, float* map_gradient) {
   const int64_t channel = plane % shape.depth;
@@ -138,7 +138,7 @@ CANDOR_ANYWHERE void spread_over_plane(int64_t plane, const float* gradient, con
   }
 }
 
-// Fast R-CNN's pooling. The maps are [images, height, width, depth], and the result [regions, rows, columns, depth].
+// The sizes of RoI max pooling, from [images, height, width, depth] to [regions, rows, columns, depth].
 struct BinShape {
   int images, height, width, depth, regions, rows, columns;
   float scale;
@@ -158,7 +158,7 @@ CANDOR_ANYWHERE Interval cells_of_bin(float low, float high, int64_t bin, int bi
           static_cast<int>(fmin(fmax(static_cast<double>(end), 0.0), static_cast<double>(length)))};
 }
 
-// The first cell of a bin with the largest value, or with a NaN, counting row by row; -1 if the bin is empty.
+// Returns a bin's argmax: its first cell, in row-major order, with a NaN or else the maximum. An empty bin gives -1.
 CANDOR_ANYWHERE float largest_cell_at(int64_t index, const float* maps, const Region* regions, const BinShape& shape) {
   const int64_t bin = index / shape.depth;
   const Region& region = regions[bin / shape.columns / shape.rows];
@@ -179,11 +179,11 @@ CANDOR_ANYWHERE float largest_cell_at(int64_t index, const float* maps, const Re
   return static_cast<float>(best);
 }
 
-// One thread's share, of `threads`, in striking out the boxes after `kept` that it overlaps.
-CANDOR_ANYWHERE void strike_out(int kept, int thread, int threads, const Box* boxes, int count, float threshold,
-                                float* alive) {
+// One thread's part of an NMS step: suppresses the boxes after `kept` whose IoU with it is above `threshold`.
+CANDOR_ANYWHERE void suppress_overlapping(int kept, int thread, int threads, const Box* boxes, int count,
+                                          float threshold, float* alive) {
   for (int later = kept + 1 + thread; later < count; later += threads) {
-    if (alive[later] != 0 && overlap_of(boxes[kept], boxes[later]) > threshold) alive[later] = 0;
+    if (alive[later] != 0 && iou_of(boxes[kept], boxes[later]) > threshold) alive[later] = 0;
   }
 }
 

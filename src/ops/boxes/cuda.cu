@@ -27,7 +27,7 @@ __global__ void spread_kernel(PoolingShape shape, const float* gradient, const R
 
 __global__ void overlap_kernel(const Box* a, const Box* b, int b_count, int64_t count, float* overlaps) {
   const int64_t index = thread_index();
-  if (index < count) overlaps[index] = overlap_of(a[index / b_count], b[index % b_count]);
+  if (index < count) overlaps[index] = iou_of(a[index / b_count], b[index % b_count]);
 }
 
 __global__ void largest_kernel(BinShape shape, const float* maps, const Region* regions, float* cells) {
@@ -35,7 +35,7 @@ __global__ void largest_kernel(BinShape shape, const float* maps, const Region* 
   if (index < bin_count(shape)) cells[index] = largest_cell_at(index, maps, regions, shape);
 }
 
-// One block: each survivor must have struck before the next is known. Every thread takes the same path.
+// NMS runs in one block, since each kept box must suppress others before the next is known. No thread skips a barrier.
 __global__ void suppress_kernel(const Box* boxes, int count, float threshold, int most, float* alive) {
   const auto thread = static_cast<int>(threadIdx.x);
   const auto threads = static_cast<int>(blockDim.x);
@@ -45,7 +45,7 @@ __global__ void suppress_kernel(const Box* boxes, int count, float threshold, in
   for (int kept = 0; next < count && kept < most; ++next) {
     if (alive[next] == 0) continue;
     ++kept;
-    strike_out(next, thread, threads, boxes, count, threshold, alive);
+    suppress_overlapping(next, thread, threads, boxes, count, threshold, alive);
     __syncthreads();
   }
   for (int i = next + thread; i < count; i += threads) alive[i] = 0;
@@ -55,7 +55,7 @@ void require(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
-// A grid of no blocks is CUDA's "invalid configuration argument", so with nothing to do there is no launch.
+// Launches `count` threads, if there are any: CUDA rejects an empty grid with "invalid configuration argument".
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), void* stream, int64_t count, int most_threads,
             std::type_identity_t<Parameters>... arguments) {

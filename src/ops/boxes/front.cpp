@@ -21,12 +21,12 @@ using boxes::Box;
 using boxes::Region;
 using torch::autograd::AutogradContext;
 
-// Null where the reference must do.
+// Returns the kernels for the tensor's device, or null if only the reference can run there.
 const boxes::Passes* passes_for(const Tensor& tensor) {
   return tensor.is_cpu() ? &boxes::vector_passes() : tensor.is_cuda() ? boxes::cuda_passes() : nullptr;
 }
 
-// A launch that fails is a kernel's fault like any other, so the verification goes round it.
+// Reports a failed launch as a c10::Error, so that verification falls back to another route.
 template <class Pass, class... Arguments>
 void launch(Pass boxes::Passes::* pass, const Tensor& tensor, const Arguments&... arguments) {
   const c10::DeviceGuard on_its_device(tensor.device());
@@ -90,17 +90,17 @@ struct RegionPool : torch::autograd::Function<RegionPool> {
 Tensor plain_region_pool(const Shape& settings, const Tensors& in) {
   return boxes::reference_pooling(in[0], in[1], pooling_from(settings));
 }
-Tensor plain_survivors(const Shape& settings, const Tensors& in) {
-  return boxes::reference_survivors(in[0], std::bit_cast<double>(settings[0]), settings[1]);
+Tensor plain_nms(const Shape& settings, const Tensors& in) {
+  return boxes::reference_nms(in[0], std::bit_cast<double>(settings[0]), settings[1]);
 }
-Tensor plain_overlaps(const Shape& /*settings*/, const Tensors& in) { return boxes::reference_overlaps(in[0], in[1]); }
+Tensor plain_overlaps(const Shape& /*settings*/, const Tensors& in) { return boxes::reference_iou(in[0], in[1]); }
 
 Tensor own_region_pool(const Shape& settings, const Tensors& in) {
   return passes_for(in[0]) == nullptr ? plain_region_pool(settings, in) : RegionPool::apply(in[0], in[1], settings);
 }
 
-Tensor own_survivors(const Shape& settings, const Tensors& in) {
-  if (passes_for(in[0]) == nullptr) return plain_survivors(settings, in);
+Tensor own_nms(const Shape& settings, const Tensors& in) {
+  if (passes_for(in[0]) == nullptr) return plain_nms(settings, in);
   Tensor alive = at::empty({in[0].size(0)}, in[0].options());
   launch(&boxes::Passes::suppress, in[0], rows_of<Box>(in[0]), count_of(in[0]),
          static_cast<float>(std::bit_cast<double>(settings[0])), static_cast<int>(settings[1]),
@@ -131,7 +131,7 @@ Tensor own_largest_cells(const Shape& settings, const Tensors& in) {
   return cells;
 }
 
-// In whole pixels, whose areas fp32 holds exactly. Some reach beyond `side`.
+// Draws boxes with integer coordinates, so that their areas are exact in fp32. Some extend beyond `side`.
 Tensor random_boxes(int64_t count, double side, Rng rng) {
   const Tensor corners = random_uniform({count, 2}, -0.1 * side, 0.9 * side, rng.fork("corners")).floor();
   return at::cat({corners, corners + (random_uniform({count, 2}, 0, 1, rng.fork("sizes")).square() * side).floor()}, 1);
@@ -142,7 +142,7 @@ void draw_regions(Tensors& operands, Rng rng) {
   const int64_t count = operands[1].size(0);
   const Tensor images = random_uniform({count, 1}, 0, static_cast<double>(operands[0].size(0)), rng).floor();
   const Tensor zoom = random_uniform({count, 1}, 0, 1, rng.fork("zoom")).lt(0.5) * (kUsualStride - 1) +
-                      1;  // so that any scale is served
+                      1;  // so that some boxes fit the feature map at either scale
   operands[1] = at::cat({images, random_boxes(count, static_cast<double>(operands[0].size(3)), rng) * zoom}, 1);
 }
 
@@ -160,11 +160,11 @@ const Kernel kLargestCells{.name = "region max pooling",
                            .library = own_largest_cells,
                            .plain = plain_largest_cells,
                            .constrain = draw_regions};
-const Kernel kSurvivors{.name = "non-maximum suppression",
-                        .operand_names = {"boxes"},
-                        .library = own_survivors,
-                        .plain = plain_survivors,
-                        .constrain = draw_boxes};
+const Kernel kNms{.name = "non-maximum suppression",
+                  .operand_names = {"boxes"},
+                  .library = own_nms,
+                  .plain = plain_nms,
+                  .constrain = draw_boxes};
 const Kernel kOverlaps{.name = "box overlap",
                        .operand_names = {"boxes", "other boxes"},
                        .library = own_overlaps,
@@ -195,12 +195,12 @@ Tensor max_pool_regions(const Site& site, const Tensor& maps, const Tensor& regi
   return largest.masked_fill(is_empty, 0).movedim(-1, 1);
 }
 
-Tensor survivors(const Site& site, const Tensor& boxes, double threshold, int64_t most) {
-  return site.kernels.run(kSurvivors, {std::bit_cast<int64_t>(threshold), std::min(most, boxes.size(0))},
-                          {dense(boxes)}, site.layer);
+Tensor nms(const Site& site, const Tensor& boxes, double threshold, int64_t most) {
+  return site.kernels.run(kNms, {std::bit_cast<int64_t>(threshold), std::min(most, boxes.size(0))}, {dense(boxes)},
+                          site.layer);
 }
 
-Tensor box_overlaps(const Site& site, const Tensor& a, const Tensor& b) {
+Tensor box_iou(const Site& site, const Tensor& a, const Tensor& b) {
   return site.kernels.run(kOverlaps, {}, {dense(a), dense(b)}, site.layer);
 }
 

@@ -4,8 +4,8 @@
 
 namespace candor::ops::boxes {
 
-// One way to compute the kernels of ops/boxes.h, on plain memory. Each writes all of its last argument.
-// `stream` is CUDA's, and null on the CPU. CUDA's throw std::runtime_error if a launch fails.
+// One implementation of the kernels of ops/boxes.h, on raw memory. Each function overwrites all of its last argument.
+// `stream` is the CUDA stream, or null on the CPU. The CUDA functions throw std::runtime_error if a launch fails.
 struct Passes {
   void (*pool)(void* stream, const PoolingShape& shape, const float* maps, const Region* regions, float* pooled);
   void (*spread)(void* stream, const PoolingShape& shape, const float* gradient, const Region* regions,
@@ -15,9 +15,9 @@ struct Passes {
   void (*find_largest)(void* stream, const BinShape& shape, const float* maps, const Region* regions, float* cells);
 };
 
-// Threaded, with the widest vectors that the processor has.
+// The CPU implementation. It is multithreaded, and uses the widest SIMD vectors that the processor has.
 const Passes& vector_passes();
-// Null in a build that had no CUDA compiler.
+// The CUDA implementation, or null in a build without a CUDA compiler.
 const Passes* cuda_passes();
 
 }  // namespace candor::ops::boxes

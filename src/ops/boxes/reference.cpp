@@ -11,14 +11,14 @@ namespace {
 
 Tensor are_finite(const Tensor& boxes) { return boxes.abs().lt(1e9).all(-1); }
 
-// [regions, bins, length]: each cell's share in each bin along one axis.
+// Returns each cell's weight in each bin along one axis, as [regions, bins, length].
 Tensor shares_along(const Tensor& low, const Tensor& high, int64_t length, const RegionPooling& pooling) {
   const auto rounded = [](const Tensor& x) { return (x.abs() + 0.5).floor().copysign(x).view({-1, 1, 1}); };
   const Tensor start = rounded(low) * pooling.scale;
   const Tensor extent = (((rounded(high) + 1) * pooling.scale) - start).clamp_min(0.1);
   const Tensor bins = at::arange(pooling.bins, low.options()).view({-1, 1});
   const Tensor cells = at::arange(length, low.options());
-  const Tensor divisor = at::zeros({1}, low.options()) + pooling.bins;  // a plain number would be inverted first
+  const Tensor divisor = at::zeros({1}, low.options()) + pooling.bins;  // division by a scalar uses its reciprocal
   const Tensor is_inside = cells.ge((start + (bins * extent / divisor)).floor())
                                .logical_and(cells.lt((start + ((bins + 1) * extent / divisor)).ceil()));
   return is_inside.to(at::kDouble) / is_inside.sum(2, true).clamp_min(1);
@@ -49,7 +49,7 @@ Tensor reference_pooling(const Tensor& maps, const Tensor& regions, const Region
   return pooling.votes ? at::stack(bins, 1).mean(1) : at::stack(bins, 1);
 }
 
-Tensor reference_overlaps(const Tensor& a, const Tensor& b) {
+Tensor reference_iou(const Tensor& a, const Tensor& b) {
   const auto area = [](const Tensor& low, const Tensor& high) { return (high - low + 1).clamp_min(0).prod(-1); };
   const Tensor first = a.unsqueeze(1);
   const auto low = [](const Tensor& boxes) { return boxes.narrow(-1, 0, 2); };
@@ -59,8 +59,8 @@ Tensor reference_overlaps(const Tensor& a, const Tensor& b) {
   return at::where(counts, common / (area(low(first), high(first)) + area(low(b), high(b)) - common), 0);
 }
 
-// Overlaps are rounded to fp32 before they are compared, as they are by the others.
-Tensor reference_survivors(const Tensor& boxes, double threshold, int64_t most) {
+// Each IoU is rounded to fp32 before the comparison, as in the other implementations.
+Tensor reference_nms(const Tensor& boxes, double threshold, int64_t most) {
   const Tensor all = boxes.cpu();
   const Tensor is_open = are_finite(all);
   const Tensor kept = at::zeros({all.size(0)}, all.options());
@@ -68,8 +68,7 @@ Tensor reference_survivors(const Tensor& boxes, double threshold, int64_t most) 
     if (!is_open.const_data_ptr<bool>()[i]) continue;
     kept[i].fill_(1);
     --most;
-    is_open.logical_and_(
-        reference_overlaps(all.narrow(0, i, 1), all)[0].to(at::kFloat).le(static_cast<float>(threshold)));
+    is_open.logical_and_(reference_iou(all.narrow(0, i, 1), all)[0].to(at::kFloat).le(static_cast<float>(threshold)));
   }
   return kept.to(boxes.device());
 }

@@ -14,7 +14,7 @@
 #define CANDOR_BOX_COLUMNS
 namespace candor::ops::boxes {
 
-// Boxes with each coordinate in a row of its own. One that is not sound is kept as one that meets nothing.
+// Boxes as a structure of arrays. An invalid box is stored as an empty one, which intersects nothing.
 struct Columns {
   void add(const Box& given) {
     const Box box = is_sound(given) ? given : Box{0, 0, -2, -2};
@@ -38,7 +38,7 @@ namespace candor::ops::boxes::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::ScalableTag<float>;
 
-// Of `box` with the boxes from `first` on. Lanes beyond the last are not to be used.
+// Returns the IoU of `box` with one vector of boxes, starting at `first`. Lanes past the last box are meaningless.
 HWY_INLINE hn::Vec<Tag> overlaps_from(const Box& box, const Columns& others, size_t first) {
   const Tag d;
   const size_t count = others.size() - first;
@@ -113,7 +113,7 @@ namespace {
 
 constexpr int kCandidatesAtOnce = 512;
 
-// The cells of each region's bins along both axes, worked out once.
+// The cell ranges of every region's bins along both axes, computed once.
 class Patches {
  public:
   Patches(const PoolingShape& shape, const Region* regions)
@@ -140,7 +140,7 @@ class Patches {
   std::vector<std::pair<Interval, Interval>> sides_;
 };
 
-// Bin by bin, so that the one bin's channels of the map stay in the cache for all the regions.
+// The outer loop is over bins, so that one bin's channels stay in the cache for all the regions.
 void pool(void* /*stream*/, const PoolingShape& shape, const float* maps, const Region* regions, float* pooled) {
   const Patches patches(shape, regions);
   std::fill_n(pooled, pooled_count(shape), 0);
@@ -153,7 +153,7 @@ void pool(void* /*stream*/, const PoolingShape& shape, const float* maps, const 
   });
 }
 
-// Each bin has channels of its own, so threads that take different bins never meet.
+// The backward pass of pool(). Each bin has its own channels, so threads never write to the same element.
 void spread(void* /*stream*/, const PoolingShape& shape, const float* gradient, const Region* regions,
             float* map_gradient) {
   const Patches patches(shape, regions);
@@ -168,7 +168,7 @@ void spread(void* /*stream*/, const PoolingShape& shape, const float* gradient, 
   });
 }
 
-// A block of candidates meets the earlier survivors in parallel, and then its own in order.
+// NMS in blocks. A block is tested against the boxes kept before it in parallel, and then against itself in order.
 void suppress(void* /*stream*/, const Box* boxes, int count, float threshold, int most, float* alive) {
   std::fill_n(alive, count, 0);
   Columns kept;

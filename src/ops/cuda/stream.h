@@ -2,7 +2,7 @@
 
 namespace candor::ops {
 
-// The cudaStream_t on which libtorch launches for this thread's device. Null with a libtorch that has no CUDA.
+// Returns libtorch's current cudaStream_t for this thread's device, or null if libtorch has no CUDA.
 void* current_cuda_stream();
 
 }  // namespace candor::ops

@@ -1,5 +1,6 @@
-// Picks a method for each pass of a convolution on the CPU, from its shapes alone, so that a resumed run picks the
-// same.
+// Picks an algorithm for each pass of a CPU convolution. Only shapes decide, so that a resumed run picks the same.
+#include <ATen/Parallel.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 #include <hwy/targets.h>
@@ -7,7 +8,6 @@
 #include <optional>
 
 #include "ops/convolution_passes.h"
-#include "ops/fast/phases.h"
 #include "ops/fast/thin.h"
 #include "ops/fast/winograd.h"
 
@@ -17,7 +17,7 @@ namespace {
 using namespace fast;
 
 constexpr double kLeastGain = 1.25;
-// bf16 instructions multiply twice as fast, but the transforms would magnify their rounding. So ours stay in fp32.
+// bf16 instructions multiply twice as fast, but Winograd's transforms would magnify bf16's rounding, so they use fp32.
 constexpr double kLeastGainOverBf16 = 2.5;
 constexpr int64_t kMostPhaseChannels = 64;
 // Smaller convolutions take microseconds either way.
@@ -25,7 +25,64 @@ constexpr int64_t kLeastPositions = 256;
 
 enum class Method : std::uint8_t { Library, Winograd, Thin };
 
-// A convolution's shapes, and how the methods see it.
+// Space-to-depth: a convolution with spatial stride S equals one with stride 1 and a kernel S times smaller, in which
+// each block of S x S pixels becomes channels. This suits a network's first layer, which has few channels.
+struct Phases {
+  int64_t stride = 1;
+  int64_t side = 0;  // the original kernel's size
+  int64_t top_padding = 0;
+  int64_t left_padding = 0;
+
+  // Returns the padded input after space-to-depth, in fp32 and with the size `blocks`.
+  [[nodiscard]] Tensor gather_map(const Tensor& map, const Extent& blocks) const {
+    const Tensor exact = map.to(at::kFloat);
+    const int64_t height = map.size(-2);
+    const int64_t channels = map.size(1);
+    const int64_t run = stride * channels;  // the floats in one row of a block
+    const Span inside =
+        Span{left_padding * channels, (left_padding + map.size(-1)) * channels}.within({0, blocks.width * run});
+    Tensor gathered =
+        at::empty({map.size(0) * blocks.frames * blocks.height, blocks.width, blocks.channels}, at::kFloat);
+    at::parallel_for(0, gathered.size(0), 16, [&](int64_t first, int64_t end) {
+      std::vector<float> padded(blocks.width * run);
+      for (int64_t line = first; line < end; ++line) {
+        for (int64_t phase = 0; phase < stride; ++phase) {
+          const int64_t y = (line % blocks.height * stride) + phase - top_padding;
+          if (y < 0 || y >= height) {
+            std::ranges::fill(padded, 0);
+          } else {
+            std::copy_n(
+                exact.const_data_ptr<float>() + (((line / blocks.height * height) + y) * map.size(-1) * channels),
+                inside.size(), padded.begin() + inside.begin);
+          }
+          float* const out = gathered.data_ptr<float>() + (line * blocks.width * blocks.channels) + (phase * run);
+          for (int64_t i = 0; i < run; ++i) {
+            for (int64_t x = 0; x < blocks.width; ++x) out[(x * blocks.channels) + i] = padded[(x * run) + i];
+          }
+        }
+      }
+    });
+    return gathered;
+  }
+
+  // These apply space-to-depth to the weights, and undo it. Both use the layout [output][time][y][x][input].
+  [[nodiscard]] Tensor gather_weight(const Tensor& weight) const {
+    const int64_t lack = rounded_up(side, stride) - side;
+    return at::constant_pad_nd(weight, {0, 0, 0, lack, 0, lack})
+        .unflatten(3, {-1, stride})
+        .unflatten(2, {-1, stride})
+        .transpose(3, 4)
+        .flatten(4)
+        .contiguous();
+  }
+
+  [[nodiscard]] Tensor scatter_weight(const Tensor& gathered) const {
+    const Tensor padded = gathered.unflatten(4, {stride, stride, -1}).transpose(3, 4).flatten(4, 5).flatten(2, 3);
+    return padded.narrow(2, 0, side).narrow(3, 0, side).contiguous();
+  }
+};
+
+// A convolution's shapes, and the choice of algorithm for each of its passes.
 class Plan {
  public:
   Plan(const ConvolutionGeometry& geometry, at::IntArrayRef input, at::IntArrayRef weight, at::ScalarType type)
@@ -43,7 +100,7 @@ class Plan {
     tile(input);
   }
 
-  // Of the output, and of the weight's gradient.
+  // The algorithm for the output and for the weight gradient.
   [[nodiscard]] Method forward() const {
     if (is_fp32() && is_thin(weight_)) return Method::Thin;
     return problem_ && pays(*problem_) ? Method::Winograd : Method::Library;
@@ -64,7 +121,7 @@ class Plan {
     return output;
   }
 
-  // It is the convolution of the output's gradient with the weights flipped and transposed.
+  // The input gradient is the convolution of the output gradient with the flipped and transposed weights.
   [[nodiscard]] Tensor winograd_input_gradient(const Tensor& input, const Tensor& weight,
                                                const Tensor& gradient) const {
     const Tensor taps = taps_of(weight);
@@ -86,7 +143,7 @@ class Plan {
     return (weight_.size() == 4 ? taps.squeeze(1) : taps).movedim(-1, 1).to(type_);
   }
 
-  // The window that takes the output's gradient back to the input, with a stride of 1.
+  // Returns the window of the convolution that maps the output gradient to the input gradient. The stride must be 1.
   [[nodiscard]] Window reversed_window() const {
     Window reversed = window_;
     for (size_t axis = 0; axis < window_.size.size(); ++axis)
@@ -141,7 +198,7 @@ class Plan {
     return phases_ ? phases_->gather_map(input, problem_->input) : input;
   }
 
-  // [output][time][y][x][input], in fp32.
+  // Returns the weights in fp32, as [output][time][y][x][input].
   static Tensor taps_of(const Tensor& weight) {
     return (weight.dim() == 4 ? weight.unsqueeze(2) : weight).movedim(1, -1).to(at::kFloat).contiguous();
   }
@@ -199,7 +256,7 @@ std::array<Tensor, 2> own_backward(const ConvolutionGeometry& geometry, const Te
 const ConvolutionPasses kOwnConvolution{own_forward, own_backward};
 
 bool prefers_own_convolution(const Call& call, bool has_native_bf16) {
-  // Processors that Highway gives this target have AMX, whose bf16 products nothing in fp32 can match.
+  // Processors with this Highway target have AMX, whose bf16 products are faster than any fp32 algorithm.
   static const bool has_matrix_unit = (hwy::SupportedTargets() & HWY_AVX3_SPR) != 0;
   if (!call.device.is_cpu() || (call.type() != at::kFloat && (!has_native_bf16 || has_matrix_unit))) return false;
   const Plan plan(ConvolutionGeometry::unpack(call.settings), call.operands[0].shape, call.operands[1].shape,

@@ -18,7 +18,7 @@ using Floats = hn::Vec<decltype(kFloats)>;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 constexpr int kVectors = kLanes == 1 ? 4 : 2;
 
-// The loops over rows and vectors are unrolled, so that each sum has a register. Returns how far it fetched ahead.
+// The loops over rows and vectors are unrolled, so that each sum has a register. Returns the next address to prefetch.
 template <int kRows>
 HWY_INLINE const float* multiply_rows(const PanelProduct& product, int64_t row, const float* ahead) {
   Floats sums[kRows * kVectors];
@@ -73,7 +73,7 @@ HWY_NOINLINE const float* multiply_up_to(const PanelProduct& product, int64_t ro
   return multiply_rows<kMostRows>(product, row, ahead);
 }
 
-// The rows are shared out evenly, since a last group of one or two would leave the multipliers waiting.
+// The rows are split into even groups, since a last group of one or two rows would leave the FMA units idle.
 void multiply(const PanelProduct& product) {
   const float* ahead = product.ahead;
   for (int64_t row = 0, groups = parts_in(product.rows, kPanelRows); groups > 0; --groups) {

@@ -13,7 +13,7 @@ constexpr int64_t kMostThinChannels = 4;
 constexpr int64_t kMostUnfolded = 128;
 constexpr int64_t kUnfoldedPixels = 8 * kPanelRows;
 
-// The offsets of all the places of a grid, in scan order.
+// Returns the offsets of all points of a strided grid, in row-major order.
 std::vector<int64_t> grid_offsets(const Shape& counts, const Shape& strides) {
   std::vector<int64_t> offsets = {0};
   for (size_t axis = 0; axis < counts.size(); ++axis) {
@@ -24,7 +24,7 @@ std::vector<int64_t> grid_offsets(const Shape& counts, const Shape& strides) {
   return offsets;
 }
 
-// The windows of a map, as a matrix [position][tap and channel] that is never made whole.
+// The im2col matrix [position][tap and channel] of a feature map. Only a few rows of it exist at a time.
 class Unfolded {
  public:
   Unfolded(const Window& window, const Tensor& map)
@@ -48,7 +48,7 @@ class Unfolded {
   [[nodiscard]] int64_t rows() const { return c10::multiply_integers(positions_); }
   [[nodiscard]] int64_t columns() const { return std::ssize(taps_); }
 
-  // Calls `use(rows, values)` for a few of `all` rows at a time. `values` is [column][kUnfoldedPixels].
+  // Calls `use(rows, values)` for each small chunk of the rows in `all`. `values` is [column][kUnfoldedPixels].
   template <class Use>
   void visit(Span all, const Use& use) const {
     std::vector<float> values(columns() * kUnfoldedPixels);
@@ -77,7 +77,7 @@ class Unfolded {
   }
 
   Tensor padded_;
-  Shape positions_;  // the batch, and then those on each axis
+  Shape positions_;  // the batch size, then the output size on each axis
   std::vector<int64_t> taps_;
   std::vector<int64_t> lines_;
   int64_t step_ = 0;

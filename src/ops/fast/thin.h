@@ -2,12 +2,12 @@
 
 #include "ops/window.h"
 
-// Convolutions between a map of very few channels and one of many. General kernels fill a vector with channels, and
-// waste most of it on the thin map. Here its windows are unfolded into rows instead, a few at a time.
-// All is fp32, and the maps have their channels last.
+// Convolutions between a thin feature map, which has very few channels, and a wide one. General kernels vectorise over
+// channels, which wastes most lanes on the thin map, so these use im2col on a few rows at a time. All tensors are fp32
+// and channels-last.
 namespace candor::ops::fast {
 
-// `weight` is [wide channels, thin channels, window...].
+// Whether these kernels suit a `weight` of the shape [wide channels, thin channels, window...].
 bool is_thin(at::IntArrayRef weight);
 
 Tensor thin_convolve(const Window& window, const Tensor& thin, const Tensor& weight);

@@ -7,8 +7,8 @@
 #include "ops/fast/panel.h"
 #include "ops/fast/transforms.h"
 
-// How a convolution is cut up for Winograd's method. Each frame is cut into square tiles, which are transformed.
-// Time is not: its taps are summed directly, so those that see only padding cost nothing.
+// The tiling of a Winograd convolution. Each frame is cut into square tiles, which are transformed. The time axis is
+// not transformed: its taps are summed directly, so taps that see only padding cost nothing.
 namespace candor::ops::fast {
 
 struct Span {
@@ -19,7 +19,7 @@ struct Span {
   [[nodiscard]] Span within(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
 };
 
-// One sample of a map. A 2-D map has one frame.
+// The size of one sample of a feature map. A 2-D map has one frame.
 struct Extent {
   int64_t frames = 1;
   int64_t height = 0;
@@ -27,31 +27,31 @@ struct Extent {
   int64_t channels = 0;
 };
 
-// A convolution whose window is square, and has a stride of 1 within a frame.
+// The shape of a convolution with a square kernel and a spatial stride of 1.
 struct Problem {
   int64_t batch = 0;
   Extent input;
   Extent output;
-  int64_t side = 3;  // from 2 to 5
+  int64_t side = 3;  // the kernel size, from 2 to 5
   int64_t dilation = 1;
-  int64_t top_padding = 0;  // the output's size tells the padding at the other end
+  int64_t top_padding = 0;  // the output size implies the bottom and right padding
   int64_t left_padding = 0;
   int64_t time_taps = 1;
   int64_t time_stride = 1;
   int64_t time_padding = 0;
 
   [[nodiscard]] int64_t tile_side() const { return kSide + 1 - side; }
-  // The input frame under the first tap.
+  // Returns the input frame under the first time tap.
   [[nodiscard]] int64_t first_frame(int64_t output_frame) const { return (output_frame * time_stride) - time_padding; }
-  // The time taps that see the input.
+  // Returns the time taps that fall on the input, not on padding, at this output frame.
   [[nodiscard]] Span live_taps(int64_t output_frame) const {
     return Span{0, time_taps}.within({-first_frame(output_frame), input.frames - first_frame(output_frame)});
   }
-  // Those that do for any frame.
+  // Returns the time taps that fall on the input at any output frame.
   [[nodiscard]] Span live_taps() const { return {live_taps(output.frames - 1).begin, live_taps(0).end}; }
 };
 
-// The corner of a tile's output.
+// The top left corner of a tile in the output.
 struct Corner {
   int64_t sample = 0;
   int64_t y = 0;
@@ -73,7 +73,7 @@ class Tiling {
   }
 
  private:
-  // A dilated convolution is a plain one on each of the interleaved grids, so a tile's pixels are as far apart.
+  // A dilated convolution is an ordinary one on each interleaved grid, so a tile's pixels are `dilation` apart.
   static std::vector<int64_t> starts(const Problem& problem, int64_t length) {
     std::vector<int64_t> all;
     for (int64_t block = 0; block < length; block += problem.tile_side() * problem.dilation) {

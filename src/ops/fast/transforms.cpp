@@ -15,7 +15,7 @@ constexpr hn::ScalableTag<float> kFloats;
 using Floats = hn::Vec<decltype(kFloats)>;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
-// The points are 0, a, -a, b, -b and infinity. These lose less to rounding than the usual 1 and 2.
+// The interpolation points are 0, a, -a, b, -b and infinity. These are more accurate than the usual 1 and 2.
 constexpr double kA = 0.625;
 constexpr double kB = 1.5;
 
@@ -27,9 +27,9 @@ HWY_INLINE Floats times_plus(double factor, Floats x, Floats y) {
   return hn::MulAdd(hn::Set(kFloats, static_cast<float>(factor)), x, y);
 }
 
-// Each of these transforms one line: `in(i)` gives a value, and `out(i, value)` takes one.
+// Each struct below is a 1-D transform: `in(i)` reads a value, and `out(i, value)` writes one.
 
-// The coefficients are those of Lagrange's polynomial for each point.
+// The input transform. Its coefficients are those of the Lagrange polynomial of each point.
 struct Spread {
   static constexpr int kIn = kSide;
   static constexpr int kOut = kSide;
@@ -56,7 +56,7 @@ struct Spread {
   }
 };
 
-// The values are a polynomial's coefficients.
+// The kernel transform. It takes the values as a polynomial's coefficients, and evaluates that at each point.
 template <int kCount>
 struct Evaluate {
   static constexpr int kIn = kCount;
@@ -83,7 +83,7 @@ struct Evaluate {
   }
 };
 
-// The transpose of Evaluate.
+// The output transform, which is the transpose of Evaluate.
 template <int kCount>
 struct Moments {
   static constexpr int kIn = kSide;
@@ -114,7 +114,7 @@ HWY_INLINE void store(Floats value, hwy::bfloat16_t* place) {
   hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place);
 }
 
-// Down the columns, and then along the rows. `from(i)` and `to(i)` give the address of each value's first channel.
+// Applies a 1-D transform to the columns, then the rows. `from(i)` and `to(i)` address each value's first channel.
 template <class Transform, class From, class To>
 HWY_NOINLINE void transform(const From from, int64_t count, const To to) {
   constexpr int kIn = Transform::kIn;

@@ -3,22 +3,22 @@
 #include <array>
 #include <cstdint>
 
-// Winograd's transforms for squares of 6x6 points, which serve a kernel of side R and a tile of side 7 - R alike:
+// Winograd's transforms on 6x6 points, for a kernel of size R and an output tile of size 7 - R:
 //
 //   tile            = moments(evaluate(kernel) * spread(input))
 //   kernel gradient = moments(evaluate(tile's gradient) * spread(input))
 //
-// Each works on `count` channels at once, which lie side by side. It reads and writes whole vectors, so up to half a
+// Each transforms `count` contiguous channels at once. It reads and writes whole vectors, so it may touch up to half a
 // panel_width() beyond them.
 namespace candor::ops::fast {
 
 constexpr int64_t kSide = 6;
 constexpr int64_t kPoints = kSide * kSide;
 
-// Where the channels of each of a square's pixels are, row by row.
+// A square patch of a feature map, as a pointer to each pixel's channels in row-major order.
 struct Square {
   std::array<void*, kPoints> pixels{};
-  bool is_bf16 = false;  // or else fp32
+  bool is_bf16 = false;  // otherwise fp32
 };
 
 struct Points {

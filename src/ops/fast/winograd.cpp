@@ -6,14 +6,14 @@
 namespace candor::ops::fast {
 namespace {
 
-// Output channels whose sums are finished together.
+// The number of output channels in one block.
 constexpr int64_t kBlockOutputs = 64;
-// A panel of the weights this deep stays in the first cache.
+// A weight panel of this depth fits in the L1 cache.
 constexpr int64_t kBlockDepths = 256;
 constexpr int64_t kRowsAtOnce = 48;
 constexpr int64_t kPackedDepths = 16;
 
-// The transformed weights of some output channels at some depths, as [point][panel][depth][column].
+// The Winograd transform of a block of the weights, as [point][panel][depth][column].
 struct WeightSpectra {
   Span outputs;
   Span depths;
@@ -47,7 +47,7 @@ struct WeightSpectra {
   }
 };
 
-// One thread's sums for a run of tiles and a block of output channels, as [tile][frame][point][channel].
+// One thread's accumulators for a range of tiles and a block of output channels, as [tile][frame][point][channel].
 class TileSums {
  public:
   TileSums(const Problem& problem, const Tensor& output, float* memory)
@@ -60,7 +60,7 @@ class TileSums {
     return odd_lines(problem.output.frames * kPoints * pitch(problem));
   }
 
-  // The first of a block's depths starts the sums afresh.
+  // Accumulates the products for one block of depths. The first block overwrites the sums.
   void add(const InputSpectra& layout, const float* spectra, int64_t tiles, const WeightSpectra& weights) const {
     const int64_t width = panel_width();
     const int64_t pitch = TileSums::pitch(problem_);
@@ -186,7 +186,7 @@ void winograd_convolve(const Problem& problem, const Tensor& input, const Filter
 }
 
 double winograd_gain(const Problem& problem) {
-  // What one point of one channel costs to transform, in multiplications.
+  // The cost of transforming one point of one channel, in multiplications.
   constexpr double kForMaps = 12;
   constexpr double kForWeights = 8;
   const auto& [frames, height, width, outputs] = problem.output;

@@ -3,14 +3,14 @@
 #include "ops/fast/tiling.h"
 #include "ops/tensor.h"
 
-// Maps are fp32 or bf16 with their channels last, and all the arithmetic is fp32.
+// Winograd convolution. Feature maps are fp32 or bf16 and channels-last. All arithmetic is fp32.
 namespace candor::ops::fast {
 
-// Weights with strides of any sign, so that they can be seen flipped and transposed. One of the last two is 1.
+// A view of the weights. Negative strides flip it without a copy. Either output_stride or input_stride is 1.
 struct Filter {
   const float* first = nullptr;
   int64_t time_stride = 0;
-  int64_t pixel_stride = 0;  // a square's pixels follow each other row by row
+  int64_t pixel_stride = 0;  // the kernel's pixels are in row-major order
   int64_t output_stride = 0;
   int64_t input_stride = 0;
 };
@@ -21,7 +21,7 @@ void winograd_convolve(const Problem& problem, const Tensor& input, const Filter
 void winograd_weight_gradient(const Problem& problem, const Tensor& input, const Tensor& output_gradient,
                               const Tensor& gradient);
 
-// How many times faster than direct sums either is expected to be.
+// Estimates the speedup of either function above over direct convolution.
 double winograd_gain(const Problem& problem);
 
 }  // namespace candor::ops::fast

@@ -1,5 +1,5 @@
-// At each point, the transformed gradient of the weights is a product: the transformed gradient of the output, as
-// [output channel][tile and frame], by the transformed input, as [tile and frame][depth].
+// At each Winograd point, the transformed weight gradient is a matrix product: the transformed output gradient, as
+// [output channel][tile and frame], times the transformed input, as [tile and frame][depth].
 #include "ops/fast/spectra.h"
 #include "ops/fast/winograd.h"
 
@@ -10,7 +10,7 @@ constexpr int64_t kGradientOutputs = 48;
 constexpr int64_t kGradientDepths = 128;
 constexpr int64_t kGradientRows = 96;
 
-// The transformed gradient of a run of tiles, for some output channels, as [point][tile][frame][channel].
+// The transformed output gradient for a range of tiles and of output channels, as [point][tile][frame][channel].
 struct OutputSpectra {
   OutputSpectra(const Problem& whole, int64_t most_tiles, int64_t most_outputs)
       : problem(whole),
@@ -33,7 +33,7 @@ struct OutputSpectra {
   int64_t point_stride;
 };
 
-// A block of the result, as [point][output channel][depth].
+// A block of the transformed weight gradient, as [point][output channel][depth].
 struct GradientSums {
   GradientSums(Span some_outputs, Span some_depths, float* place)
       : outputs(some_outputs),
@@ -42,7 +42,7 @@ struct GradientSums {
         row(row_floats(depths.size())),
         point_stride(odd_lines(outputs.size() * row)) {}
 
-  // With room for a vector that starts at the last depth.
+  // Returns the length of a row, with room for a vector that starts at the last depth.
   static int64_t row_floats(int64_t depths) { return odd_lines(rounded_up(depths, 2 * kLineFloats) + kLineFloats); }
   static int64_t floats(int64_t outputs, int64_t depths) { return kPoints * odd_lines(outputs * row_floats(depths)); }
 
@@ -82,7 +82,7 @@ struct GradientSums {
     }
   }
 
-  // Adds in the same block from elsewhere.
+  // Adds another thread's sums for the same block.
   void absorb(const float* other, Span rows) const {
     for (int64_t point = 0; point < kPoints; ++point) {
       const int64_t first = (point * point_stride) + (rows.begin * row);
@@ -91,7 +91,7 @@ struct GradientSums {
     }
   }
 
-  // `weights` sees the gradient as a map, with a sample for each output channel.
+  // Transforms the sums back. `weights` views the gradient as a feature map with one sample for each output channel.
   void finish(const Problem& problem, Span rows, Squares& weights) const {
     for (int64_t output = rows.begin; output < rows.end; ++output) {
       for_each_tap(problem, depths, [&](int64_t tap, Span inputs) {
@@ -103,7 +103,7 @@ struct GradientSums {
     }
   }
 
-  // The output frames at which any of `some` depths sees the input.
+  // Returns the output frames at which any depth in `some` falls on the input, not on padding.
   static Span frames_seeing(const Problem& problem, Span some) {
     const auto sees = [&](int64_t frame) {
       return depths_of(problem, problem.live_taps(frame)).within(some).size() > 0;
@@ -129,7 +129,7 @@ struct GradientTask {
   const Tensor& gradient;
 
   [[nodiscard]] Span depths() const { return depths_of(problem, problem.live_taps()); }
-  // A panel that spans two taps is multiplied wherever either sees the input.
+  // A panel that spans two taps is multiplied wherever either falls on the input, so it needs zeroed padding frames.
   [[nodiscard]] InputSpectra input_layout(int64_t most_tiles) const {
     return {problem, most_tiles, problem.input.channels % panel_width() != 0};
   }
@@ -137,7 +137,7 @@ struct GradientTask {
     return {gradient, {problem.time_taps, problem.side, problem.side, problem.input.channels}, problem.side, 1, 0};
   }
 
-  // Each thread sums the whole gradient over tiles of its own.
+  // Splits the tiles among the threads. Each accumulates a whole gradient, and these are then summed.
   void share_tiles() const {
     const Span outputs{0, problem.output.channels};
     const int64_t most_tiles = tiles_at_once(problem, kGradientRows);
@@ -166,7 +166,7 @@ struct GradientTask {
     });
   }
 
-  // Each thread sums the gradient of output channels of its own over all the tiles.
+  // Splits the output channels among the threads. Each accumulates its channels' gradient over all the tiles.
   void share_outputs() const {
     const InputSpectra inputs = input_layout(tiling.count());
     const Scratch input_memory(1, inputs.floats());

@@ -5,10 +5,10 @@
 #include "ops/fast/tiling.h"
 #include "ops/tensor.h"
 
-// Sharing work and memory among the threads.
+// Splits work and scratch memory among threads.
 namespace candor::ops::fast {
 
-// As many equal shares of uninitialised memory as asked for, each starting on a cache line.
+// Uninitialised scratch memory in `shares` equal parts. Each part starts on a cache line.
 class Scratch {
  public:
   Scratch(int64_t shares, int64_t floats);
@@ -20,11 +20,11 @@ class Scratch {
   float* first_;
 };
 
-// The threads worth waking for `items`.
+// Returns how many threads to use for `items`.
 int64_t workers_for(int64_t items);
-// Gives each worker an equal run of the items, in whole `unit`s. Which it gets depends on these numbers alone.
+// Gives each worker an equal range of the items, in multiples of `unit`. The split depends only on the arguments.
 void share_work(int64_t workers, int64_t items, int64_t unit, const std::function<void(int64_t worker, Span)>& work);
-// Cuts `whole` into the fewest pieces of at most `most`, as alike as whole `unit`s allow.
+// Cuts `whole` into the fewest pieces of at most `most` items, as equal as multiples of `unit` allow.
 std::vector<Span> pieces_of(Span whole, int64_t most, int64_t unit);
 
 }  // namespace candor::ops::fast

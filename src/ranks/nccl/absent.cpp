@@ -1,4 +1,4 @@
-#include "ranks/nccl/group.h"
+#include "ranks/backends.h"
 
 namespace candor::ranks {
 

@@ -1,3 +1,1 @@
-candor_layer(caffe PUBLIC candor_caffe_data candor_caffe_net)
-file(GLOB onnx_sources CONFIGURE_DEPENDS onnx/*.cpp)
-target_sources(candor_caffe PRIVATE ${onnx_sources})
+candor_layer(caffe FOLDERS onnx PUBLIC candor_caffe_data candor_caffe_net)

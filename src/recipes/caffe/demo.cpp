@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "media/hdf5/numbers.h"
-#include "recipes/caffe/prepare.h"
+#include "recipes/caffe/recipe.h"
 
 namespace candor::caffe {
 namespace {

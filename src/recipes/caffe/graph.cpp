@@ -1,19 +1,18 @@
-#include "recipes/caffe/graph.h"
-
 #include "config/flags.h"
-#include "recipes/caffe/inputs.h"
+#include "recipes/caffe/flags.h"
+#include "recipes/caffe/inference.h"
+#include "recipes/caffe/model.h"
 #include "recipes/caffe/onnx/open_axes.h"
 #include "recipes/caffe/onnx/translation.h"
-#include "recipes/caffe/wanted.h"
 
 namespace candor::caffe {
 namespace {
 
-// What is done to a data layer's top before the net sees it. The graph takes it cropped, and does the rest.
-struct Intake {
+// The preprocessing of a data layer's top. The graph takes a cropped input, subtracts the mean and scales it.
+struct Preprocessing {
   Inlet inlet;
   Transform transform;
-  Shape uncropped;  // a sample, if it is a picture or a clip
+  Shape uncropped;  // the shape of one image or clip
   bool has_pixels = false;
 
   [[nodiscard]] std::string meaning() const {
@@ -27,7 +26,7 @@ struct Intake {
   [[nodiscard]] onnx::Value transformed(onnx::Value x) const {
     if (!has_pixels) return x;
     if (transform.mean) {
-      // Caffe's own code crops the mean, which is what it takes from zeros.
+      // Transforming zeros gives the negated mean, cropped just as it is at run time.
       Transform centring = transform;
       centring.scale = 1;
       Array less = centring.apply({uncropped, std::vector<float>(count_of(uncropped))}, Rng(0));
@@ -40,17 +39,19 @@ struct Intake {
   }
 };
 
-// The flags, and the mean that is stored with the weights, are for the first data layer.
-Intake intake_of(size_t index, const Blueprint& blueprint, const nn::NamedTensors& weights, const Config& config) {
+// The flags, and the mean that is stored with the weights, apply only to the first data layer.
+Preprocessing preprocessing_of(size_t index, const Blueprint& blueprint, const nn::NamedTensors& weights,
+                               const Config& config) {
   const Net& net = blueprint.nets[blueprint.applied];
   const Value& value = net.values[index];
   const Node& node = net.nodes[value.writer];
-  const Fields param = Fields(*node.text).message("transform_param");
-  Intake intake{.inlet = {index}};
+  const Fields param = node.fields().message("transform_param");
+  Preprocessing input{.inlet = {index}};
   const bool is_first = index == std::ranges::find_if(net.nodes, &Node::is_data)->tops[0];
-  const bool is_told = is_first && (config.has("mean-value") || config.has("mean-file") || config.has("pixel-scale"));
+  const bool is_told =
+      is_first && (config.has(opt::kMeanValue) || config.has(opt::kMeanFile) || config.has(opt::kPixelScale));
   const bool reads_pictures = node.type_name != "Input" && node.type_name != "HDF5Data";
-  if (index != node.tops[0] || !(is_told || reads_pictures || Fields(*node.text).has("transform_param"))) return intake;
+  if (index != node.tops[0] || !(is_told || reads_pictures || node.fields().has("transform_param"))) return input;
 
   if (value.shape->size() < 4 || value.shape->size() > 5 || (!is_first && param.has("mean_file"))) {
     throw Fault({.code = Code::ExportUnsupported,
@@ -61,22 +62,22 @@ Intake intake_of(size_t index, const Blueprint& blueprint, const nn::NamedTensor
                               : fmt::format("it is {}, and so no picture or clip", shape_text(*value.shape)),
                  .fix = "export with an Input layer and no mean or scale, and apply those yourself"});
   }
-  intake.has_pixels = true;
-  const Transform& transform = intake.transform =
+  input.has_pixels = true;
+  const Transform& transform = input.transform =
       is_first ? transform_for(node, *value.shape, blueprint, weights, config) : transform_from(param, false);
-  intake.uncropped = part_of(*value.shape, 1);
+  input.uncropped = part_of(*value.shape, 1);
   const Shape& raw = transform.mean ? transform.mean->shape : is_first ? blueprint.raw_shape : Shape();
-  if (transform.crop > 0 && raw.size() > 2) std::copy(raw.end() - 2, raw.end(), intake.uncropped.end() - 2);
-  if (const Shape made = transform.shape_after(intake.uncropped); made != part_of(*value.shape, 1)) {
+  if (transform.crop > 0 && raw.size() > 2) std::copy(raw.end() - 2, raw.end(), input.uncropped.end() - 2);
+  if (const Shape made = transform.shape_after(input.uncropped); made != part_of(*value.shape, 1)) {
     throw Fault({.code = Code::ShapeMismatch,
                  .where = {.layer = node.name},
                  .message = fmt::format("the mean or the crop gives samples of {}, and '{}' is {}", shape_text(made),
                                         value.name, shape_text(*value.shape)),
                  .fix = "give a mean of the input's size, or use --mean-value"});
   }
-  intake.inlet.has_fixed_channels = true;
-  if (transform.mean) intake.inlet.open_until = 1;
-  return intake;
+  input.inlet.has_fixed_channels = true;
+  if (transform.mean) input.inlet.open_until = 1;
+  return input;
 }
 
 onnx::Values nodes_of(const Net& net, const Node& node, const onnx::Values& values, const nn::NamedTensors& weights,
@@ -96,34 +97,34 @@ onnx::Values nodes_of(const Net& net, const Node& node, const onnx::Values& valu
 
 }  // namespace
 
-void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) {
+void export_net(const Blueprint& blueprint, const nn::NamedTensors& weights, const Request& request,
+                onnx::Graph& graph) {
   const Config& config = request.config;
-  note_no_effect(config, {"keep-size", "prefix-list", "iterations"}, "it is for `candor predict`", request.findings);
-  const Blueprint blueprint(trained.spec);
+  note_no_effect(config, {opt::kIterations}, "it is for `candor predict`", request.findings);
   const Net& net = blueprint.nets[blueprint.applied];
   const std::vector<size_t> wanted = wanted_values(net, config);
-  std::vector<Intake> intakes;
+  std::vector<Preprocessing> inputs;
   std::vector<Inlet> inlets;
   for (const std::string& top : needed_tops(net, wanted)) {
     const size_t index = std::ranges::find(net.values, top, &Value::name) - net.values.begin();
-    inlets.push_back(intakes.emplace_back(intake_of(index, blueprint, trained.weights, config)).inlet);
+    inlets.push_back(inputs.emplace_back(preprocessing_of(index, blueprint, weights, config)).inlet);
   }
   const auto shapes = open_shapes(net, inlets, wanted);
 
   onnx::Values values(net.values.size());
   Json preprocessing = Json::object();
-  for (const Intake& intake : intakes) {
-    const size_t index = intake.inlet.value;
+  for (const Preprocessing& input : inputs) {
+    const size_t index = input.inlet.value;
     const std::string& name = graph.layer = net.values[index].name;
-    values[index] = intake.transformed(graph.input(name, onnx::Element::Float32, shapes.at(index), intake.meaning()));
-    preprocessing[name] = {{"shape", *net.values[index].shape}, {"pixels", intake.has_pixels}};
-    if (intake.transform.crop > 0) preprocessing[name]["uncropped"] = intake.uncropped;
+    values[index] = input.transformed(graph.input(name, onnx::Element::Float32, shapes.at(index), input.meaning()));
+    preprocessing[name] = {{"shape", *net.values[index].shape}, {"pixels", input.has_pixels}};
+    if (input.transform.crop > 0) preprocessing[name]["uncropped"] = input.uncropped;
   }
   const std::vector<bool> is_needed = needed_nodes(net, wanted);
   for (size_t index = 0; index < net.nodes.size(); ++index) {
     const Node& node = net.nodes[index];
     if (!is_needed[index] || node.is_data()) continue;
-    for (size_t i = 0; const onnx::Value& top : nodes_of(net, node, values, trained.weights, graph))
+    for (size_t i = 0; const onnx::Value& top : nodes_of(net, node, values, weights, graph))
       values[node.tops[i++]] = top;
   }
   for (const size_t index : wanted) {

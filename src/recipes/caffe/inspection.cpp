@@ -5,12 +5,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "recipes/caffe/flags.h"
 #include "recipes/caffe/model.h"
 
 namespace candor::caffe {
 namespace {
 
-// The field that gives the layer's scores their number of classes.
+// Finds the field that gives the layer's scores their number of classes.
 Related limit_of(const Net& net, const Node& node) {
   const Target& target = *node.layer->target;
   for (const Node* step = &node; target.kind == Target::Kind::Classes;
@@ -20,18 +21,15 @@ Related limit_of(const Net& net, const Node& node) {
                                        {"embed_param", "input_dim"}}) {
       const Fields layer(*step->text);
       if (!layer.has(param) || layer.message(param).integer(field) != target.classes) continue;
-      Origin origin = layer.message(param).origin(field);
-      origin.layer = step->name;
-      return {origin, fmt::format("has {}: {}", field, target.classes)};
+      return {in_layer(layer.message(param).origin(field), step->name),
+              fmt::format("has {}: {}", field, target.classes)};
     }
     if (step->bottoms.empty()) break;
   }
-  Origin origin = Fields(*node.text).origin("name");
-  origin.layer = node.name;
-  return {origin, "reads it"};
+  return {node.origin(), "reads it"};
 }
 
-// If the node's answers come as they are stored in `feed`.
+// Returns what the node requires of its targets, if they come unchanged from `feed`.
 std::optional<Demand> demand_of(const Net& net, const Node& node, const Feed& feed) {
   if (!node.layer || !node.layer->target) return std::nullopt;
   const Target& target = *node.layer->target;
@@ -70,7 +68,7 @@ void survey_feeds(Setup& setup, const Request& request) {
       if (const auto demand = demand_of(*setup.net, node, feed)) feed.demands.push_back(*demand);
     }
     if (!feed.source) continue;
-    SurveyPlan plan{feed.tops, feed.demands, {}, request.machine.threads, request.config.is_on("skip-bad")};
+    SurveyPlan plan{feed.tops, feed.demands, {}, request.machine.threads, request.config.is_on(opt::kSkipBad)};
     if (feed.batch_size > 1 && !feed.shapes.empty()) plan.shape = feed.shapes[0];
     feed.survey = survey(*feed.source, plan, request.findings);
     if (!feed.has_samples() && !request.findings.has_errors())

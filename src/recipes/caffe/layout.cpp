@@ -1,16 +1,15 @@
-#include "recipes/caffe/layout.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "formats/glance.h"
 #include "formats/prototxt.h"
+#include "formats/sniff.h"
+#include "recipes/caffe/recipe.h"
 
 namespace candor::caffe {
 namespace {
 
-// By its words, since a file that does not parse is still to be recognised.
+// It searches the text, because a file that does not parse must be recognised too.
 bool mentions_field(const Path& file, std::initializer_list<std::string_view> names) {
   const TextFile text(file.string(), ends_of_text(file), kUtf8);
   return std::ranges::any_of(text.line_views(), [&](std::string_view line) {
@@ -30,7 +29,7 @@ std::string net_named_in(const Path& solver) {
   return "";
 }
 
-// The folder that the solver's paths were written for, unless they lead to the same files as it is.
+// Finds the folder that the solver's paths are relative to. Returns nothing if they lead to the same files without it.
 std::optional<Path> working_folder_of(const Path& solver) {
   namespace fs = std::filesystem;
   Path net = net_named_in(solver);
@@ -60,7 +59,7 @@ Layout layout_of_solver(const Path& solver, size_t solvers) {
 std::optional<Layout> recognise_layout(const Path& path) {
   std::vector<Path> solvers;
   std::vector<Path> nets;
-  for (const Path& file : glance_at(path).files) {
+  for (const Path& file : sniff(path).files) {
     const std::string name = folded_name(file);
     if (name.find(".prototxt") == std::string::npos && !name.ends_with(".pbtxt") && !name.ends_with("solver.pt"))
       continue;

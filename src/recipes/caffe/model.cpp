@@ -2,7 +2,7 @@
 
 #include <ATen/ops/zeros.h>
 
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
 #include "nn/layers.h"
 
 namespace candor::caffe {
@@ -66,12 +66,16 @@ class CaffeNets final : public Model {
     for (size_t i = 0; i < wanted.size(); ++i) {
       const Tensor result = results[i].to(at::kFloat);
       if (i < loss_count) losses.sum = losses.sum.add(result.sum(), net_.values[wanted[i]].loss_weight);
-      // A net with no loss is only rehearsed, and any gradient will do.
+      // A net with no loss only has a dry run, for which any gradient will do.
       if (loss_count == 0) losses.sum = losses.sum + result.mean();
       const std::string key = i < loss_count || result.numel() != 1 ? "" : output_key(net_, wanted[i]);
-      if (!key.empty()) losses.tallies[key] = result.sum();
+      if (!key.empty()) losses.metrics[key] = result.sum();
     }
     return losses;
+  }
+
+  void export_graph(const Request& request, onnx::Graph& graph) const override {
+    export_net(blueprint_, parameters.values(), request, graph);
   }
 
  private:

@@ -7,14 +7,14 @@
 
 namespace candor::caffe {
 
-const OptionTable& options();
+OptionTable options();
 void translate(Config& config, Findings& findings);
 
-// The items of a flag that takes a list with commas.
-std::vector<std::string> listed_in(const Config& config, std::string_view option);
-// --input-shape. Throws Fault: usage.
+// Returns the items of a flag that takes a comma-separated list.
+std::vector<std::string> listed_in(const Config& config, const TextOption& option);
+// Parses --input-shape. Throws Fault: usage.
 std::map<std::string, Shape> given_shapes(const Config& config);
-// Whether the net comes from --model, not from a solver. A typed flag wins over a run's own.
+// Whether the net comes from --model, and not from a solver. An explicit flag wins over a run's stored one.
 bool names_model(const Config& config);
 
 }  // namespace candor::caffe

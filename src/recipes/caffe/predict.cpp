@@ -3,17 +3,16 @@
 #include <cmath>
 
 #include "diag/render.h"
-#include "engine/loader.h"
-#include "engine/output_policy.h"
-#include "engine/stop_signal.h"
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
+#include "engine/run/output_policy.h"
+#include "engine/train/loader.h"
 #include "media/hdf5/numbers.h"
-#include "recipes/caffe/inputs.h"
+#include "ranks/stop_signal.h"
+#include "recipes/caffe/flags.h"
+#include "recipes/caffe/inference.h"
 #include "recipes/caffe/inspection.h"
-#include "recipes/caffe/options.h"
-#include "recipes/caffe/prepare.h"
+#include "recipes/caffe/recipe.h"
 #include "recipes/caffe/stream.h"
-#include "recipes/caffe/wanted.h"
 #include "weights/bytes.h"
 
 namespace candor::caffe {
@@ -21,7 +20,7 @@ namespace {
 
 constexpr int64_t kMostValuesPrinted = 4096;
 
-// video-caffe's: five lengths, and then the values.
+// Writes video-caffe's feature format: five int32 lengths, and then the values.
 void write_feature(const Path& file, const Array& values) {
   Shape shape = joined({1}, values.shape);
   if (shape.size() == 4) shape.insert(shape.begin() + 2, 1);
@@ -42,23 +41,23 @@ class Results {
     for (const std::string& input : inputs) policy_.protect(input);
     for (const size_t value : wanted) names_.push_back(net.values[value].name);
     stored_names_ = names_;
-    if (config.typed("out")) file_ = Path(config.text("out")) / "features.h5";
-    if (const Node* writer = config.has("blobs") ? nullptr : hdf5_output_of(net)) {
-      const Path named = Fields(*writer->text).message("hdf5_output_param").text("file_name");
-      file_ = config.typed("out") ? Path(config.text("out")) / named.filename() : named;
+    if (config.is_explicit(opt::kOut)) file_ = Path(config.value(opt::kOut)) / "features.h5";
+    if (const Node* writer = config.has(opt::kBlobs) ? nullptr : hdf5_output_of(net)) {
+      const Path named = writer->fields().message("hdf5_output_param").text("file_name");
+      file_ = config.is_explicit(opt::kOut) ? Path(config.value(opt::kOut)) / named.filename() : named;
       stored_names_ = {"data", "label"};
     }
     if (file_) policy_.claim(*file_);
-    if (config.has("prefix-list")) prefixes_ = TextFile::read(config.text("prefix-list")).lines();
+    if (config.has(opt::kPrefixList)) prefixes_ = TextFile::read(config.value(opt::kPrefixList)).lines();
   }
 
   void require_prefixes(int64_t samples, const Config& config) const {
     for (int64_t sample = 0; sample < std::min(samples, std::ssize(prefixes_)); ++sample) {
       for (const std::string& name : names_) policy_.claim(feature_file(sample, name));
     }
-    if (!config.has("prefix-list") || std::ssize(prefixes_) >= samples) return;
+    if (!config.has(opt::kPrefixList) || std::ssize(prefixes_) >= samples) return;
     throw Fault({.code = Code::FlagConflict,
-                 .where = config.origin("prefix-list"),
+                 .where = config.origin(opt::kPrefixList),
                  .message = fmt::format("the list has {}, for {}", counted(std::ssize(prefixes_), "line"),
                                         counted(samples, "sample")),
                  .fix = "give a prefix for each sample, or pass --iterations"});
@@ -119,7 +118,7 @@ class Results {
 
 int64_t samples_in(const Setup& setup, const Config& config) {
   const int64_t all = setup.main_feed() == nullptr ? setup.batch_size() : std::ssize(setup.main_feed()->survey.rows);
-  return config.has("iterations") ? std::min(all, config.integer("iterations") * setup.batch_size()) : all;
+  return config.has(opt::kIterations) ? std::min(all, config.value(opt::kIterations) * setup.batch_size()) : all;
 }
 
 std::vector<Array> row_of(const Tensors& blobs, int64_t row, int64_t rows) {
@@ -168,7 +167,7 @@ Predictions predict(const Request& request, const Json& spec, const Model& model
   for (const Setup& setup : setups) {
     const int64_t samples = samples_in(setup, config);
     const int64_t batch_size = setup.batch_size();
-    // A net whose batch is written into it gets a whole last batch, by wrapping round.
+    // A Reshape may fix the batch size, so the last batch is filled by wrapping around.
     const bool is_rigid = std::ranges::any_of(net.nodes, [](const Node& node) { return node.type_name == "Reshape"; });
     const Stream stream(setup, is_rigid ? (samples + batch_size - 1) / batch_size * batch_size : samples, Rng(0));
     for (Loader loader(stream, batches_in_order(stream.size(), batch_size), Rng(0), request.machine);

@@ -1,21 +1,18 @@
-#include "recipes/caffe/prepare.h"
-
 #include <ATen/ops/ones.h>
 
-#include <ranges>
 #include <set>
 
-#include "engine/carry_on.h"
+#include "diag/carry_on.h"
 #include "formats/digest.h"
-#include "formats/unicode.h"
-#include "recipes/caffe/illustrator.h"
+#include "recipes/caffe/drawing.h"
+#include "recipes/caffe/flags.h"
 #include "recipes/caffe/inspection.h"
-#include "recipes/caffe/journal.h"
 #include "recipes/caffe/model.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/pretrained.h"
-#include "recipes/caffe/regimen.h"
+#include "recipes/caffe/recipe.h"
 #include "recipes/caffe/snapshots.h"
+#include "recipes/caffe/solving.h"
 #include "recipes/caffe/stream.h"
 #include "recipes/caffe/testing.h"
 
@@ -44,10 +41,9 @@ void check_for_training(const Project& project, const Request& request) {
   const Solver& solver = *project.solver;
   const Setup& training = project.setups[0];
   Findings& findings = request.findings;
-  if (solver.wants_gpu && solver.wants_gpu->value && request.machine.device.is_cpu() &&
-      !request.config.typed("device")) {
+  if (solver.gpu_request && request.machine.device.is_cpu() && !request.config.is_explicit(opt::kDevice)) {
     findings.add({.code = Code::DeviceUnavailable,
-                  .where = solver.wants_gpu->origin,
+                  .where = *solver.gpu_request,
                   .message = "the solver asks for a GPU, and the CPU stands in",
                   .cause = "there is no GPU here that candor can use",
                   .fix = "none needed",
@@ -102,12 +98,12 @@ void count_samples(const Project& project, Json& result) {
 
 void take_snapshot(const Project& project, const Request& request, Job& job, std::vector<WeightSource>& sources) {
   const Config& config = request.config;
-  if (config.has("pretrain-path"))
+  if (config.has(opt::kPretrainPath))
     throw Fault({.code = Code::Usage,
-                 .where = config.origin("snapshot"),
+                 .where = config.origin(opt::kSnapshot),
                  .message = "a snapshot brings its own weights",
                  .fix = "leave out --weights, or --snapshot"});
-  const Path path = config.text("snapshot");
+  const Path path = config.value(opt::kSnapshot);
   const weights::SolverState state = read_state(path);
   // A snapshot's two files are most often moved together.
   const Path beside = path.parent_path() / Path(state.weights_path).filename();
@@ -116,18 +112,18 @@ void take_snapshot(const Project& project, const Request& request, Job& job, std
   sources = {{read_weights(file), {.file = file.string()}}};
   job.optimizer_state = optimizer_state_from(
       state, project.parameters, !job.caffe_rule || job.caffe_rule->has_two_histories(), {.file = path.string()});
-  Regimen& regimen = *job.regimen;
-  regimen.first_step = state.iteration;
-  regimen.validates_first = state.iteration > 0 ? state.iteration % regimen.epoch_steps == 0 : regimen.validates_first;
-  if (regimen.first_step < regimen.steps) return;
+  StreamSchedule& stream = *job.stream;
+  stream.first_step = state.iteration;
+  stream.validates_first = state.iteration > 0 ? state.iteration % stream.epoch_steps == 0 : stream.validates_first;
+  if (stream.first_step < stream.steps) return;
   throw Fault({.code = Code::FlagConflict,
-               .where = config.origin("snapshot"),
-               .message = fmt::format("the snapshot is from iteration {}, and the run ends at {}", regimen.first_step,
-                                      regimen.steps),
+               .where = config.origin(opt::kSnapshot),
+               .message = fmt::format("the snapshot is from iteration {}, and the run ends at {}", stream.first_step,
+                                      stream.steps),
                .fix = "raise max_iter, or pass --max-steps"});
 }
 
-// Stored statistics of 0 would overflow a net that has no weights, and is only being checked.
+// A net that is only checked may have no weights. Its batch norms would overflow with statistics of 0, so they get 1.
 void stand_in_for_statistics(const ParameterTable& parameters, nn::NamedTensors& weights) {
   for (const NetParameter& parameter : parameters.all) {
     if (parameter.blob.is_statistic && parameter.blob.role != "mean_sum")
@@ -135,19 +131,18 @@ void stand_in_for_statistics(const ParameterTable& parameters, nn::NamedTensors&
   }
 }
 
-// Such a layer divides by a stored variance, and never updates it. A deploy file has the setting, and gets copied.
+// A BatchNorm with use_global_stats divides by a stored variance, and never updates it. The setting is often copied
+// from a deploy file.
 void check_frozen_statistics(const Net& net, const nn::NamedTensors& given, Findings& findings) {
   for (const Node& node : net.nodes) {
     if (node.type_name != "BatchNorm" || node.parameters.empty() ||
         nn::find_tensor(given, node.parameters.front()).defined())
       continue;
-    const Fields param = Fields(*node.text).message("batch_norm_param");
+    const Fields param = node.fields().message("batch_norm_param");
     if (!param.is_on("use_global_stats", false)) continue;
-    Origin where = param.origin("use_global_stats");
-    where.layer = node.name;
     findings.add_grouped(
         "statistics", {.code = Code::StatisticsFrozen,
-                       .where = where,
+                       .where = in_layer(param.origin("use_global_stats"), node.name),
                        .message = fmt::format(
                            "'{}' has use_global_stats: true in training, and no weights give it statistics", node.name),
                        .cause = "it divides by its stored variance, which starts at 0 and is never updated",
@@ -158,19 +153,15 @@ void check_frozen_statistics(const Net& net, const nn::NamedTensors& given, Find
 void choose_start(const Project& project, const Request& request, Job& job) {
   const Config& config = request.config;
   std::vector<WeightSource> sources;
-  if (config.has("snapshot")) {
+  if (config.has(opt::kSnapshot)) {
     take_snapshot(project, request, job, sources);
-  } else if (config.has("pretrain-path")) {
-    sources = read_weight_sources(config, "pretrain-path");
+  } else if (config.has(opt::kPretrainPath)) {
+    sources = read_weight_sources(config, opt::kPretrainPath);
   } else if (project.solver) {
-    for (const auto& [names, origin] : project.solver->weights) {
-      for (const auto name : std::views::split(names, ',')) {
-        const Path file = project.solver->places.find(std::string(trimmed({name.begin(), name.end()})));
-        sources.push_back({read_weights(file), {.file = file.string()}});
-      }
-    }
+    for (const Path& file : project.solver->weight_files())
+      sources.push_back({read_weights(file), {.file = file.string()}});
   }
-  job.start.weights = fit_weights(sources, project, config.has("snapshot"), request.findings);
+  job.start.weights = fit_weights(sources, project, config.has(opt::kSnapshot), request.findings);
   if (!project.setups[0].net->losses().empty()) check_starting_weights(project, job.start.weights, request.findings);
   if (project.solver) {
     check_frozen_statistics(*project.setups[0].net, job.start.weights, request.findings);
@@ -181,9 +172,11 @@ void choose_start(const Project& project, const Request& request, Job& job) {
 
 void add_data(const Project& project, const Request& request, Job& job) {
   const Config& config = request.config;
-  const int64_t step_samples = config.integer("batch-size") * config.integer("accumulate");
-  job.training = std::make_shared<Stream>(project.setups[0], job.regimen->steps * step_samples,
-                                          Rng(config.integer("seed")).fork("order"));
+  const int64_t step_samples = config.value(opt::kBatchSize) * config.value(opt::kAccumulate);
+  const auto training = std::make_shared<const Stream>(project.setups[0], job.stream->steps * step_samples,
+                                                       Rng(config.value(opt::kSeed)).fork("order"));
+  job.training = training;
+  job.training_to_score = [training](int64_t count) { return training_subset(training->setup(), count); };
   Digest digest;
   for (size_t i = 0; i < project.setups.size(); ++i) {
     for (const Feed& feed : project.setups[i].feeds) digest.add(feed.survey.digest);
@@ -194,7 +187,7 @@ void add_data(const Project& project, const Request& request, Job& job) {
   }
   job.data_digest = digest.hex();
   job.training_contents = digests_of(project.setups[0]);
-  job.exhibits = balance_of(project);
+  job.balance = balance_of(project);
   if (project.applied > 0) job.baseline = baseline_of(project.setups[project.applied]);
 }
 
@@ -205,11 +198,11 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   Findings& findings = request.findings;
   if (request.will_train && names_model(config))
     throw Fault({.code = Code::Usage,
-                 .where = config.origin("model"),
+                 .where = config.origin(opt::kModel),
                  .message = "a net alone can be checked, but not trained",
                  .fix = "pass --solver"});
   std::optional<Project> project = read_project(config, Purpose::Training, {}, findings, findings);
-  config.choose("working-folder", std::filesystem::current_path().string());
+  config.choose(opt::kWorkingFolder, std::filesystem::current_path().string());
   if (!project) return std::nullopt;
   describe_net(*project->setups[0].net, project->parameters, request.result);
   for (Setup& setup : project->setups) survey_feeds(setup, request);
@@ -238,7 +231,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   }
   job.is_frozen = [frozen](const std::string& name) { return frozen.contains(name); };
   add_data(*project, request, job);
-  if (project->solver) job.journal = make_journal(*project, job, request, resumed_spec != nullptr);
+  if (project->solver) job.callback = make_solver_log(*project, job, request, resumed_spec != nullptr);
   return job;
 }
 
@@ -268,7 +261,7 @@ std::optional<Scoring> prepare_scoring(const Request& request, const Json& spec)
                  .message = fmt::format("there are no weights for {}", extra.layer),
                  .fix = "score with the net that was trained"});
   }
-  if (config.has("iterations")) test.iterations = {config.integer("iterations"), config.origin("iterations")};
+  if (config.has(opt::kIterations)) test.iterations = {config.value(opt::kIterations), config.origin(opt::kIterations)};
   survey_feeds(test, request);
   check_test(test, request.findings);
   count_samples(*project, request.result);

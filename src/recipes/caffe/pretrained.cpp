@@ -3,9 +3,10 @@
 #include <cmath>
 #include <set>
 
-#include "engine/foreign_weights.h"
-#include "engine/state_dict.h"
-#include "engine/tensor_file.h"
+#include "engine/pretrained/foreign_weights.h"
+#include "engine/pretrained/state_dict.h"
+#include "engine/pretrained/tensor_file.h"
+#include "recipes/caffe/flags.h"
 #include "recipes/caffe/model.h"
 #include "recipes/caffe/options.h"
 #include "recipes/caffe/snapshots.h"
@@ -17,12 +18,12 @@ bool is_caffes_own(const Path& path) {
   return path.extension() == ".caffemodel" || is_hdf5(path) || weights::is_caffemodel(path);
 }
 
-Trained read_candor_weights(const Config& config, std::string_view option) {
+Trained read_candor_weights(const Config& config, const FileOption& option) {
   const ForeignWeights file = read_foreign_weights(config, option);
   if (!file.spec.is_object() || !file.spec.contains("nets")) {
     throw Fault({.code = Code::WeightsMismatch,
                  .where = config.origin(option),
-                 .message = fmt::format("'{}' holds no weights of a Caffe net", config.text(option)),
+                 .message = fmt::format("'{}' holds no weights of a Caffe net", config.value(option)),
                  .fix = "name a .caffemodel, or a run or an export of this recipe"});
   }
   return {file.spec, state_dict_in(file.tensors).tensors};
@@ -78,8 +79,6 @@ class Fitter {
 
  private:
   void fill(const Node& node, const weights::CaffeLayer& layer, const Origin& source) {
-    Origin where = Fields(*node.text).origin("name");
-    where.layer = node.name;
     const auto shapes = [](const auto& blobs) {
       std::string text;
       for (const auto& blob : blobs) text += (text.empty() ? "" : " and ") + shape_text(blob.shape);
@@ -87,7 +86,7 @@ class Fitter {
     };
     if (!fits(node, layer)) {
       findings_.add({.code = Code::WeightsMismatch,
-                     .where = where,
+                     .where = node.origin(),
                      .message = fmt::format("{} has blobs of {}, and the weights for it are {}", node.name,
                                             shapes(node.layer->blobs), shapes(layer.blobs)),
                      .fix = "to learn it afresh, rename the layer; else give it the sizes that it was trained with",
@@ -98,10 +97,8 @@ class Fitter {
       values[node.parameters[i]] =
           tensor_from(layer.blobs[i]).view(project_.parameters.named(node.parameters[i]).blob.shape);
       if (std::ranges::all_of(layer.blobs[i].values, [](float value) { return std::isfinite(value); })) continue;
-      where = source;
-      where.layer = node.name;
       findings_.add_grouped(source.file, {.code = Code::WeightsNonFinite,
-                                          .where = where,
+                                          .where = in_layer(source, node.name),
                                           .message = fmt::format("the weights of {} hold NaN or Inf", node.name),
                                           .fix = "take an earlier snapshot"});
     }
@@ -125,7 +122,7 @@ Finding unused_weights(const WeightSource& source, const std::vector<const weigh
   const auto twin =
       std::ranges::find_if(unfilled, [&](const Node* node) { return Fitter::fits(*node, *unused.front()); });
   if (twin != unfilled.end()) {
-    finding.related = {{Fields(*(*twin)->text).origin("name"),
+    finding.related = {{(*twin)->fields().origin("name"),
                         fmt::format("has '{}', of the same shapes, which gets no weights", (*twin)->name)}};
     finding.fix = fmt::format("rename '{}' to '{}', unless it is to start afresh", (*twin)->name, names.front());
   }
@@ -134,11 +131,11 @@ Finding unused_weights(const WeightSource& source, const std::vector<const weigh
 
 }  // namespace
 
-std::vector<WeightSource> read_weight_sources(const Config& config, std::string_view option) {
+std::vector<WeightSource> read_weight_sources(const Config& config, const FileOption& option) {
   std::error_code ignored;
-  const bool is_one = std::filesystem::exists(config.text(option), ignored);
+  const bool is_one = std::filesystem::exists(config.value(option), ignored);
   std::vector<WeightSource> sources;
-  for (const std::string& name : is_one ? std::vector{config.text(option)} : listed_in(config, option)) {
+  for (const std::string& name : is_one ? std::vector{config.value(option)} : listed_in(config, option)) {
     const Origin origin{.file = name, .flag = config.origin(option).flag};
     if (is_caffes_own(name)) {
       sources.push_back({read_weights(name), origin});
@@ -161,7 +158,7 @@ nn::NamedTensors fit_weights(const std::vector<WeightSource>& sources, const Pro
   for (const WeightSource& source : sources) unused.push_back(fitter.take(source));
   const bool none_match = !sources.empty() && layers > 0 && fitter.unfilled.size() == layers;
   std::erase_if(fitter.unfilled,
-                [&](const Node* node) { return fitter.values.contains(node->parameters[0]); });  // by sharing
+                [&](const Node* node) { return fitter.values.contains(node->parameters[0]); });  // shared weights
   const bool is_short = !sources.empty() && !fitter.unfilled.empty();
   bool is_told = false;
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -195,20 +192,19 @@ void check_starting_weights(const Project& project, const nn::NamedTensors& give
   for (const NetParameter& parameter : project.parameters.all) {
     if (nn::find_tensor(given, parameter.name).defined() || !is_weight(parameter) || !parameter.blob.filler.is_zero)
       continue;
-    Origin where = parameter.blob.filler.origin;
-    where.layer = parameter.layer;
     findings.add_grouped("weights", {.code = Code::StartsAtZero,
-                                     .where = where,
+                                     .where = in_layer(parameter.blob.filler.origin, parameter.layer),
                                      .message = fmt::format("the weights of {} start at all zeros", parameter.layer),
                                      .cause = "a weight_filler that is missing, or has no type, is the constant 0",
                                      .fix = "add weight_filler { type: \"msra\" }, or give it weights with --weights"});
   }
 }
 
-std::optional<Trained> import_weights(const Request& request, std::string_view option) {
+std::optional<Trained> import_weights(const Request& request) {
+  const FileOption& option = opt::kWeights;
   const Config& config = request.config;
-  const bool names_net = config.typed("model") || config.typed("solver");
-  if (!names_net && !is_caffes_own(config.text(option))) {
+  const bool names_net = config.is_explicit(opt::kModel) || config.is_explicit(opt::kSolver);
+  if (!names_net && !is_caffes_own(config.value(option))) {
     Trained trained = read_candor_weights(config, option);
     trained.weights = all_of_its_weights(trained, config.origin(option));
     return trained;
@@ -219,7 +215,7 @@ std::optional<Trained> import_weights(const Request& request, std::string_view o
   if (!project || request.findings.has_errors()) return std::nullopt;
   const Fields first(*project->setups[project->applied].net->definition.layers.at(0));
   const bool lacks_mean = first.has("transform_param") && first.message("transform_param").has("mean_file") &&
-                          constants_of(*project).empty() && !config.has("mean-file") && !config.has("mean-value");
+                          constants_of(*project).empty() && !config.has(opt::kMeanFile) && !config.has(opt::kMeanValue);
   if (!project->is_complete() || lacks_mean) {
     for (const Finding& finding : about_data.all()) request.findings.add(finding);
     if (!request.findings.has_errors())

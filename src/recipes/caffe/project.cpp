@@ -2,8 +2,9 @@
 
 #include <set>
 
-#include "engine/carry_on.h"
+#include "diag/carry_on.h"
 #include "ranks/ranks.h"
+#include "recipes/caffe/flags.h"
 #include "recipes/caffe/layers/registry.h"
 #include "recipes/caffe/options.h"
 #include "weights/caffe_files.h"
@@ -16,35 +17,30 @@ struct Wanted {
   std::optional<Sourced<int64_t>> iterations;
 };
 
-bool has_layer(const NetDefinition& net, const std::function<bool(const Fields&, const LayerType*)>& is_it) {
-  return std::ranges::any_of(net.layers, [&](const LayerText& text) {
-    return is_it(Fields(*text), find_layer_type(Fields(*text).text("type")));
-  });
-}
-
 bool has_data(const NetDefinition& net) {
-  return has_layer(net, [](const Fields& layer, const LayerType*) { return !layer.has("bottom"); });
+  return std::ranges::any_of(net.layers, [](const LayerText& text) { return !Fields(*text).has("bottom"); });
 }
 
 bool has_loss(const NetDefinition& net) {
-  return has_layer(net, [](const Fields& layer, const LayerType* type) {
-    return layer.has("loss_weight") || (type != nullptr && type->role == LayerType::Role::Loss);
+  return std::ranges::any_of(net.layers, [](const LayerText& text) {
+    const LayerType* type = find_layer_type(Fields(*text).text("type"));
+    return Fields(*text).has("loss_weight") || (type != nullptr && type->role == kLoss);
   });
 }
 
-// A check takes both phases where both have data; a net with no loss is one to deploy.
+// A check builds both phases if both have data. A net with no loss is a deploy net, and is built for TEST.
 std::vector<Wanted> nets_of_model(const Config& config, Purpose purpose, const NetFile& file, NetState state) {
   const NetDefinition training = select_layers(file, state);
   state.is_training = false;
   const NetDefinition testing = select_layers(file, state);
-  if (config.has("phase")) return {{config.text("phase") == "TRAIN" ? training : testing}};
+  if (config.has(opt::kPhase)) return {{config.value(opt::kPhase) == "TRAIN" ? training : testing}};
   if (purpose == Purpose::Training && has_data(training) && !has_data(testing)) return {{training}};
   if (purpose == Purpose::Applying || !has_loss(training) || (!has_data(training) && has_data(testing)))
     return {{testing}};
   return {{training}, {testing}};
 }
 
-// So that a model needs no file beside its weights.
+// Copies the matrices of InfogainLoss layers into the net, so that a model needs no file beside its weights.
 void embed_infogain_matrices(const NetDefinition& net, Findings& findings) {
   for (const LayerText& text : net.layers) {
     const auto param = std::ranges::find_if(
@@ -68,7 +64,7 @@ void report_ignored_fields(const Project& project, Findings& findings) {
   }
 }
 
-// A layer that is in several nets has each of its faults once.
+// Reports each fault once, though its layer may be in several nets.
 void add_once(const Findings& from, Findings& to) {
   std::set<std::string> seen;
   for (const Finding& finding : from.all()) {
@@ -92,32 +88,31 @@ size_t applied_net(const Project& project) {
 }
 
 std::vector<Wanted> wanted_nets(const Config& config, Purpose purpose, Project& project, Findings& findings) {
-  const bool is_typed = config.typed("solver") || config.typed("model");
-  // A run is scored and resumed from anywhere, with the folder that it was started in.
+  const bool is_typed = config.is_explicit(opt::kSolver) || config.is_explicit(opt::kModel);
+  // A run stores the folder that it started in, so that it can be scored and resumed from anywhere.
   std::error_code ignored;
-  const bool has_folder =
-      config.typed("working-folder") || (config.has("working-folder") && (!is_typed || config.is_on("resume")) &&
-                                         !std::filesystem::equivalent(config.text("working-folder"), ".", ignored) &&
-                                         std::filesystem::is_directory(config.text("working-folder"), ignored));
-  const Places places{has_folder ? config.text("working-folder") : ""};
-  const NetState state{true, config.has("level") ? std::optional(config.integer("level")) : std::nullopt,
-                       listed_in(config, "stage")};
+  const bool has_folder = config.is_explicit(opt::kWorkingFolder) ||
+                          (config.has(opt::kWorkingFolder) && (!is_typed || config.is_on(opt::kResume)) &&
+                           !std::filesystem::equivalent(config.value(opt::kWorkingFolder), ".", ignored) &&
+                           std::filesystem::is_directory(config.value(opt::kWorkingFolder), ignored));
+  const Places places{has_folder ? config.value(opt::kWorkingFolder) : ""};
+  const NetState state{true, config.get(opt::kLevel), listed_in(config, opt::kStage)};
   if (names_model(config))
-    return nets_of_model(config, purpose, read_net_file(config.text("model"), places, knows_layer_type, findings),
+    return nets_of_model(config, purpose, read_net_file(config.value(opt::kModel), places, knows_layer_type, findings),
                          state);
-  if (!config.has("solver"))
+  if (!config.has(opt::kSolver))
     throw Fault({.code = Code::Usage,
                  .message = "there is no net",
                  .fix = "pass --solver FILE, or --model FILE to check or apply a net alone"});
-  project.solver = read_solver(config.text("solver"), places, state, knows_layer_type, findings);
+  project.solver = read_solver(config.value(opt::kSolver), places, state, knows_layer_type, findings);
   if (!project.solver) return {};
   std::vector<Wanted> nets = {{project.solver->training}};
-  if (purpose == Purpose::Training && config.is_on("no-val")) return nets;
+  if (purpose == Purpose::Training && config.is_on(opt::kNoVal)) return nets;
   for (const TestNet& test : project.solver->tests) nets.push_back({test.net, test.iterations});
   return nets;
 }
 
-// Of a solver's nets only the tests are applied, so that its training data need not be there.
+// Only a solver's test nets are applied, so its training data need not exist.
 void keep_tests(Project& project) {
   project.first_test = 0;
   if (project.setups.size() == 1) return;
@@ -125,13 +120,13 @@ void keep_tests(Project& project) {
   --project.applied;
 }
 
-// A net is built for one size of batch, so the ranks' parts must be equal.
+// A net is built for one batch size, so the ranks' shards must be equal.
 int64_t batch_of_each_rank(const Config& config) {
-  const int64_t total = config.integer("batch-size");
+  const int64_t total = config.value(opt::kBatchSize);
   if (total % ranks::count() == 0) return total / ranks::count();
   throw Fault({.code = Code::FlagConflict,
-               .where = config.origin("batch-size"),
-               .message = fmt::format("{} can't be shared evenly among {} ranks", config.as_typed("batch-size"),
+               .where = config.origin(opt::kBatchSize),
+               .message = fmt::format("{} can't be shared evenly among {} ranks", config.as_written(opt::kBatchSize),
                                       ranks::count()),
                .fix = fmt::format("pass a multiple of {}", ranks::count())});
 }
@@ -146,6 +141,11 @@ int64_t Setup::batch_size() const {
   if (!feeds.empty()) return main_feed()->batch_size;
   return net->values.empty() || !net->values[0].shape || net->values[0].shape->empty() ? 1
                                                                                        : net->values[0].shape->front();
+}
+
+std::optional<int64_t> Setup::samples() const {
+  if (feeds.empty() || !main_feed()->has_samples()) return std::nullopt;
+  return std::ssize(main_feed()->survey.rows);
 }
 
 std::map<std::string, Shape> Setup::input_shapes(int64_t batch) const {
@@ -178,9 +178,9 @@ std::optional<Project> read_project(const Config& config, Purpose purpose, Param
   Findings unwanted;
   for (Wanted& net : nets) {
     const bool is_first = project.setups.empty();
-    FeedOptions options{.given_shapes = given_shapes(config), .skip_bad = config.is_on("skip-bad")};
-    if (config.typed("batch-size") && (is_first || !project.solver))
-      options.batch_size = purpose == Purpose::Training ? batch_of_each_rank(config) : config.integer("batch-size");
+    FeedOptions options{.given_shapes = given_shapes(config), .skip_bad = config.is_on(opt::kSkipBad)};
+    if (config.is_explicit(opt::kBatchSize) && (is_first || !project.solver))
+      options.batch_size = purpose == Purpose::Training ? batch_of_each_rank(config) : config.value(opt::kBatchSize);
     if (purpose == Purpose::Applying && project.solver) net.definition.is_training = false;
     const bool is_skipped = is_first && skips_first;
     project.setups.push_back(

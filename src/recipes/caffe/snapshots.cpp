@@ -5,7 +5,7 @@
 #include <fstream>
 #include <set>
 
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
 #include "media/hdf5/numbers.h"
 
 namespace candor::caffe {
@@ -35,7 +35,7 @@ weights::CaffeModel as_caffemodel(std::span<const Net> nets, const nn::NamedTens
       if (!is_new && &net != &nets.front()) continue;
       weights::CaffeLayer& layer = model.layers.emplace_back(node.name, node.type_name);
       for (const size_t bottom : node.bottoms) layer.bottoms.push_back(net.values[bottom].name);
-      for (const auto& top : Fields(*node.text).texts("top")) layer.tops.push_back(top.value);
+      for (const auto& top : node.fields().texts("top")) layer.tops.push_back(top.value);
       for (size_t i = 0; i < node.parameters.size(); ++i)
         layer.blobs.emplace_back(array_from(nn::find_tensor(values, node.parameters[i]))).shape =
             node.layer->blobs[i].shape;

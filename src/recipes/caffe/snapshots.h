@@ -7,7 +7,7 @@
 // Caffe's snapshots, in both of its formats. A name that ends in .h5 is written as HDF5. All throw Fault.
 namespace candor::caffe {
 
-// Every layer of the first net, and those of the others that have blobs of their own.
+// Takes every layer of the first net, and those of the others that have blobs of their own.
 weights::CaffeModel as_caffemodel(std::span<const Net> nets, const nn::NamedTensors& values);
 
 bool is_hdf5(const Path& path);
@@ -18,7 +18,8 @@ void write_weights(const Path& path, const weights::CaffeModel& model);
 weights::SolverState read_state(const Path& path);
 void write_state(const Path& path, const weights::SolverState& state);
 
-// Caffe keeps a history for each of the training net's blobs, learnt or not, and then for some rules a second.
+// These convert optimizer state. Caffe keeps one history blob for each blob of the training net, even a frozen one.
+// With `has_two`, as for Adam, a second set follows.
 std::vector<Array> history_from(const nn::NamedTensors& optimizer_state, const ParameterTable& parameters,
                                 bool has_two);
 nn::NamedTensors optimizer_state_from(const weights::SolverState& state, const ParameterTable& parameters, bool has_two,

@@ -3,12 +3,13 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/stack.h>
 
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
+#include "recipes/caffe/drawing.h"
 
 namespace candor::caffe {
 namespace {
 
-// From 0 to 1, but classes where a layer takes those.
+// The values are uniform from 0 to 1, except where a layer takes classes.
 std::vector<Array> generated_sample(const Feed& feed, Rng rng) {
   std::vector<Array> tops;
   for (const Shape& shape : feed.shapes) {
@@ -23,8 +24,6 @@ std::vector<Array> generated_sample(const Feed& feed, Rng rng) {
 }
 
 }  // namespace
-
-Stream::Stream(Setup setup, int64_t size, Rng order) : setup_(std::move(setup)), size_(size), order_(order) {}
 
 int64_t Stream::row_at(size_t feed, int64_t place) const {
   const Feed& own = setup_.feeds[feed];
@@ -67,6 +66,8 @@ Tensors Stream::collate(const std::vector<Tensors>& samples) const {
   }
   return batch;
 }
+
+std::optional<exhibit::Card> Stream::draw_loaded(const Tensors& sample) const { return draw_tops(setup_, sample); }
 
 Blobs Stream::blobs_of(const Batch& batch, at::Device device) const {
   Blobs blobs;

@@ -1,11 +1,10 @@
-#include "recipes/chat/demo.h"
-
 #include <fmt/format.h>
 
 #include <array>
 #include <vector>
 
 #include "ops/rng.h"
+#include "recipes/chat/recipe.h"
 
 namespace candor::chat {
 namespace {
@@ -15,6 +14,7 @@ constexpr std::array kThings = {"key", "hat", "cup", "lamp", "book", "coat", "ma
 constexpr std::array kPlaces = {"attic", "garden", "kitchen", "cellar"};
 constexpr size_t kFaultyLine = 17;
 
+// Returns questions about where things are kept. Each answer follows from the words of its question.
 std::vector<std::string> demo_lines() {
   std::vector<std::string> lines;
   for (const char* colour : kColours) {
@@ -36,7 +36,7 @@ std::vector<std::string> demo_lines() {
 
 }  // namespace
 
-DemoFiles write_demo_pairs(const Path& folder) {
+Demo write_demo(const Path& folder) {
   std::string healthy;
   std::string faulty;
   for (size_t number = 1; std::string line : demo_lines()) {
@@ -45,10 +45,17 @@ DemoFiles write_demo_pairs(const Path& folder) {
     faulty += line + "\n";
   }
   make_folder(folder);
-  DemoFiles files{folder / "pairs.tsv", folder / "pairs_faulty.tsv"};
-  write_file(files.pairs, healthy);
-  write_file(files.faulty_pairs, faulty);
-  return files;
+  const auto write = [&](const char* name, const std::string& text) {
+    write_file(folder / name, text);
+    return std::vector<std::string>{
+        "--corpus",     folder / name, "--val-fraction", "0.1", "--hidden-size", "64",  "--attention",
+        "--batch-size", "16",          "--epochs",       "20",  "--lr",          "0.01"};
+  };
+  return {.story =
+              "Each line holds a question or a wish, such as \"Where is my red key?\", and its reply.\n"
+              "In one line an editor has turned the tab between them into spaces.",
+          .faulty_flags = write("pairs_faulty.tsv", faulty),
+          .healthy_flags = write("pairs.tsv", healthy)};
 }
 
 }  // namespace candor::chat

@@ -3,16 +3,16 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/format.h>
 
-#include "engine/foreign_weights.h"
-#include "engine/state_dict.h"
-#include "recipes/chat/model.h"
+#include "engine/pretrained/foreign_weights.h"
+#include "engine/pretrained/state_dict.h"
+#include "tasks/generate/model.h"
 
 namespace candor::chat {
 namespace {
 
 constexpr std::string_view kFirstBias = "bias_ih";
 
-// "" unless `name` is an LSTM's bias.
+// Returns the name of the second bias, or "" unless `name` is an LSTM's bias.
 std::string second_bias_of(std::string name) {
   const size_t place = name.find(kFirstBias);
   return place == std::string::npos ? "" : name.replace(place, kFirstBias.size(), "bias_hh");
@@ -34,7 +34,7 @@ Spec spec_of(const ForeignWeights& file, const nn::NamedTensors& tensors) {
       throw mismatch(fmt::format("the weights are of a {}, not of a chat model", net->second));
     throw mismatch("the weights carry no vocabulary", "without it, nothing tells which word a row stands for");
   }
-  Spec spec{.architecture = {.hidden_size = head.size(1)}, .reading = {.as_neuralconvo = true}};
+  Spec spec{.architecture = {.hidden_size = head.size(1)}, .tokenizer = {.as_neuralconvo = true}};
   while (nn::find_tensor(tensors, fmt::format("encoder.lstm.weight_ih_l{}", spec.architecture.layers)).defined())
     ++spec.architecture.layers;
   Json described = spec.to_json();
@@ -57,9 +57,9 @@ nn::NamedTensors with_biases_summed(nn::NamedTensors tensors) {
 
 }  // namespace
 
-Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
+Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = weights_origin(config, option)};
+  Pretrained pretrained{.origin = config.file_origin(option)};
   pretrained.epochs = file.epochs();
   try {
     const nn::NamedTensors tensors =
@@ -67,7 +67,7 @@ Pretrained read_pretrained(const Config& config, std::string_view option, Findin
     pretrained.spec = spec_of(file, tensors);
     Findings misfits;
     pretrained.weights = fit_tensors(
-        tensors, Seq2Seq(pretrained.spec).parameters, [](const std::string&) { return false; }, pretrained.origin,
+        tensors, build_model(pretrained.spec)->parameters, [](const std::string&) { return false; }, pretrained.origin,
         misfits);
     for (const Finding& misfit : misfits.all()) {
       if (severity_of(misfit) == Severity::Error) throw Fault(misfit);
@@ -80,17 +80,47 @@ Pretrained read_pretrained(const Config& config, std::string_view option, Findin
   return pretrained;
 }
 
+void take_model_flags(const Config& config, Spec& spec) {
+  const auto take = [&]<class T>(const Option<T>& option, T& value) {
+    if (config.is_explicit(option)) value = config.value(option);
+  };
+  take(opt::kHiddenSize, spec.architecture.hidden_size);
+  take(opt::kLayers, spec.architecture.layers);
+  take(opt::kAttention, spec.architecture.attention);
+  take(opt::kDropout, spec.architecture.dropout);
+  take(opt::kMaxLength, spec.tokenizer.max_length);
+}
+
+void fit_flags_to_weights(const Config& config, const Origin& weights, bool may_grow, Spec& spec, Findings& findings) {
+  const Architecture trained = spec.architecture;
+  take_model_flags(config, spec);
+  const int64_t words = config.is_explicit(opt::kVocabSize) ? config.value(opt::kVocabSize) : 0;
+  std::vector<OptionInfo> contradicted;
+  for (const auto& [option, differs] :
+       {std::pair<OptionInfo, bool>{opt::kHiddenSize, spec.architecture.hidden_size != trained.hidden_size},
+        {opt::kLayers, spec.architecture.layers != trained.layers},
+        {opt::kAttention, spec.architecture.attention != trained.attention},
+        {opt::kVocabSize, words > 0 && words < spec.vocabulary.size()}}) {
+    if (differs) contradicted.push_back(option);
+  }
+  spec.architecture = {trained.hidden_size, trained.layers, trained.attention, spec.architecture.dropout};
+  report_disagreement(config, contradicted,
+                      fmt::format("they are of an {}, and have a vocabulary of {}{}", spec.model_name(),
+                                  spec.vocabulary.size(), may_grow ? ", which can only grow" : ""),
+                      weights, findings);
+}
+
 Finding how_weights_are_read(const Origin& weights, const Spec& spec, std::string_view more) {
   return {.code = Code::WeightsAdapted,
           .where = weights,
           .message = fmt::format("an {} with a vocabulary of {}{}{}", spec.model_name(), spec.vocabulary.size(), more,
-                                 spec.reading.as_neuralconvo ? "; text is read by neuralconvo's rules" : "")};
+                                 spec.tokenizer.as_neuralconvo ? "; text is read by neuralconvo's rules" : "")};
 }
 
 nn::NamedTensors with_new_words(const Pretrained& pretrained, const Spec& spec, Rng rng) {
   nn::NamedTensors weights;
-  const Seq2Seq model(spec);
-  for (const nn::Parameter& parameter : model.parameters.all()) {
+  const std::unique_ptr<Model> model = build_model(spec);
+  for (const nn::Parameter& parameter : model->parameters.all()) {
     const Tensor old = nn::find_tensor(pretrained.weights, parameter.name);
     const Tensor value = old.size(0) == parameter.shape[0] ? old : parameter.initial_value(rng.fork(parameter.name));
     if (!value.is_same(old)) {

@@ -2,90 +2,68 @@
 
 #include <fmt/format.h>
 
-#include "recipes/chat/demo.h"
-#include "recipes/chat/graph.h"
-#include "recipes/chat/illustrator.h"
-#include "recipes/chat/layout.h"
-#include "recipes/chat/model.h"
+#include "data/readers/dialogues/corpus.h"
 #include "recipes/chat/options.h"
-#include "recipes/chat/pair_set.h"
-#include "recipes/chat/prepare.h"
 #include "recipes/chat/pretrained.h"
-#include "recipes/chat/replies.h"
+#include "tasks/generate/model.h"
+#include "tasks/generate/pair_set.h"
+#include "tasks/generate/replies.h"
 
 namespace candor::chat {
 namespace {
 
-class ChatRecipe final : public Recipe {
- public:
-  [[nodiscard]] std::string name() const override { return "chat"; }
-  [[nodiscard]] std::string summary() const override { return "sequence-to-sequence LSTMs that reply to a prompt"; }
-  [[nodiscard]] std::string example() const override { return "--corpus pairs.tsv"; }
-  [[nodiscard]] Metric metric() const override { return {"perplexity", false}; }
-  [[nodiscard]] const Illustrator* illustrator() const override { return &pair_illustrator(); }
-  [[nodiscard]] const OptionTable& options() const override { return chat::options(); }
-  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
-  [[nodiscard]] PredictStyle predict_style() const override { return {.prompt = "you> "}; }
-  [[nodiscard]] std::vector<std::string> file_names() const override { return {kTranscriptFile}; }
+OptionTable own_options() {
+  using namespace opt;
+  return {.options = {kCorpus,       kColumns,    kDataset,    kMaxLength,   kVocabSize, kMinWordFreq,
+                      kValFraction,  kGeneration, kHiddenSize, kLayers,      kAttention, kDropout,
+                      kPretrainPath, kClipValue,  kBeamSize,   kTemperature, kTopK,      kTopP,
+                      kNoUnknown,    kDebug,      kGpu,        kOpencl},
+          .aliases = {{"maxVocabSize", kVocabSize},
+                      {"vocabSize", kVocabSize},
+                      {"minWordFreq", kMinWordFreq},
+                      {"hiddenSize", kHiddenSize},
+                      {"numLayers", kLayers},
+                      {"num-layers", kLayers},
+                      {"learningRate", kLr},
+                      {"minLR", kMinLr},
+                      {"saturateEpoch", kDecayEpochs},
+                      {"gradientClipping", kClipValue},
+                      {"maxEpoch", kEpochs},
+                      {"batchSize", kBatchSize},
+                      {"cuda", kDevice, "cuda"},
+                      {"beam", kBeamSize}}};
+}
 
-  void translate(Config& config, Findings& findings) const override { chat::translate(config, findings); }
+void lay_out_export(const Json& /*spec*/, nn::NamedTensors& tensors, Json& fields) {
+  fields["arch"] = "seq2seq";
+  add_second_biases(tensors);
+}
 
-  [[nodiscard]] std::unique_ptr<Model> build(const Json& spec) const override {
-    return std::make_unique<Seq2Seq>(Spec::from_json(spec));
-  }
-
-  [[nodiscard]] std::optional<Job> prepare(const Request& request, const Json* resumed_spec) const override {
-    return chat::prepare(request, resumed_spec);
-  }
-
-  [[nodiscard]] std::optional<Scoring> prepare_scoring(const Request& request, const Json& spec) const override {
-    return chat::prepare_scoring(request, spec);
-  }
-
-  [[nodiscard]] std::optional<Trained> import_weights(const Request& request, std::string_view option) const override {
-    return chat::import_weights(request, option);
-  }
-
-  void lay_out_export(const Json& /*spec*/, nn::NamedTensors& tensors, Json& fields) const override {
-    fields["arch"] = "seq2seq";
-    add_second_biases(tensors);
-  }
-
-  void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) const override {
-    chat::describe_graph(request, trained, graph);
-  }
-
-  [[nodiscard]] Predictions predict(const Request& request, const Json& spec, const Model& model,
-                                    const nn::StepContext& context,
-                                    std::span<const std::string> inputs) const override {
-    return chat::predict(request, Spec::from_json(spec), model, context, inputs);
-  }
-
-  [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {
-    return fmt::format("perplexity {:.4g} per token of the replies, <eos> included (1 is perfect)",
-                       metrics.at("perplexity").get<double>());
-  }
-
-  [[nodiscard]] Demo write_demo(const Path& folder) const override {
-    const DemoFiles files = write_demo_pairs(folder);
-    const auto flags = [](const Path& corpus) {
-      return std::vector<std::string>{
-          "--corpus",     corpus, "--val-fraction", "0.1", "--hidden-size", "64",  "--attention",
-          "--batch-size", "16",   "--epochs",       "20",  "--lr",          "0.01"};
-    };
-    return {.story =
-                "Each line holds a question or a wish, such as \"Where is my red key?\", and its reply.\n"
-                "In one line an editor has turned the tab between them into spaces.",
-            .faulty_flags = flags(files.faulty_pairs),
-            .healthy_flags = flags(files.pairs)};
-  }
-};
+std::string explain_metrics(const Json& metrics) {
+  return fmt::format("perplexity {:.4g} per token of the replies, <eos> included (1 is perfect)",
+                     metrics.at("perplexity").get<double>());
+}
 
 }  // namespace
 
 const Recipe& recipe() {
-  static const ChatRecipe instance;
-  return instance;
+  static const Recipe row{
+      .name = "chat",
+      .summary = "sequence-to-sequence LSTMs that reply to a prompt",
+      .example = "--corpus pairs.tsv",
+      .metric = {"perplexity", false},
+      .options = engine_options().with(own_options()),
+      .prepare = prepare,
+      .build = [](const Json& spec) { return build_model(Spec::from_json(spec)); },
+      .prepare_scoring = prepare_scoring,
+      .predict = predict,
+      .write_demo = write_demo,
+      .import_weights = import_weights,
+      .recognise = recognise_corpus,
+      .explain_metrics = explain_metrics,
+      .predict_style = {.prompt = "you> "},
+      .legacy = {.translate = translate, .lay_out_export = lay_out_export, .file_names = {kTranscriptFile}}};
+  return row;
 }
 
 }  // namespace candor::chat

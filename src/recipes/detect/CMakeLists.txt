@@ -1,2 +1,1 @@
-find_package(yaml-cpp CONFIG REQUIRED)
-candor_layer(detect PUBLIC candor_detect_samples PRIVATE yaml-cpp::yaml-cpp)
+candor_layer(detect PUBLIC candor_task_detect)

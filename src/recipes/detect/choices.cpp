@@ -4,24 +4,26 @@
 #include <fmt/ranges.h>
 
 #include "engine/open_choices.h"
-#include "recipes/detect/fitting.h"
+#include "engine/train/batch_plan.h"
 #include "recipes/detect/old_tool.h"
-#include "recipes/detect/options.h"
+#include "tasks/detect/rfcn/anchor_fitting.h"
 
 namespace candor::detect {
 namespace {
 
 void choose_old_defaults(Config& config, Findings& findings) {
-  const bool is_stage = config.has("net-name");
-  const bool is_head = config.text("part") == "head";
-  config.choose("optimizer", "sgd");
-  config.choose("lr", 0.001);
-  config.choose("batch-size", int64_t{1});
-  if (!config.has("solver")) config.choose("accumulate", int64_t{2});
-  if (!config.typed("schedule")) config.choose("drop-steps", int64_t{is_stage && !is_head ? 60'000 : 80'000});
-  if (!config.typed("epochs")) config.choose("max-steps", int64_t{!is_stage ? 40'000 : is_head ? 120'000 : 80'000});
-  config.choose("clip", 0.0);
-  config.choose("seed", int64_t{3});
+  const bool is_stage = config.has(opt::kNetName);
+  const bool is_head = config.value(opt::kPart) == "head";
+  config.choose(opt::kOptimizer, "sgd");
+  config.choose(opt::kLr, 0.001);
+  config.choose(opt::kBatchSize, int64_t{1});
+  if (!config.has(opt::kSolver)) config.choose(opt::kAccumulate, int64_t{2});
+  if (!config.is_explicit(opt::kSchedule))
+    config.choose(opt::kDropSteps, int64_t{is_stage && !is_head ? 60'000 : 80'000});
+  if (!config.is_explicit(opt::kEpochs))
+    config.choose(opt::kMaxSteps, int64_t{!is_stage ? 40'000 : is_head ? 120'000 : 80'000});
+  config.choose(opt::kClip, 0.0);
+  config.choose(opt::kSeed, int64_t{3});
   findings.add(
       {.code = Code::DefaultsChosen,
        .message = "flags that are not given take the values of py-R-FCN's own files",
@@ -34,13 +36,13 @@ void choose_milestones(Config& config, int64_t images) {
   const int64_t steps = steps_per_epoch(images, config);
   std::vector<int64_t> epochs;
   for (int64_t drop = 1; drop <= kMostDrops; ++drop)
-    epochs.push_back(std::max<int64_t>(1, ((drop * config.integer("drop-steps")) + (steps / 2)) / steps));
-  config.choose("schedule", "step");
-  config.choose("milestones", epochs);
+    epochs.push_back(std::max<int64_t>(1, ((drop * config.value(opt::kDropSteps)) + (steps / 2)) / steps));
+  config.choose(opt::kSchedule, "step");
+  config.choose(opt::kMilestones, epochs);
 }
 
 // A trained RPN is worth more than anchors that fit a little better, if it has seen the same classes.
-void choose_anchors(Spec& spec, const Data& data, const Spec* old, const Config& config, Findings& findings) {
+void choose_anchors(Spec& spec, const BoxData& data, const Spec* old, const Config& config, Findings& findings) {
   const Samples& training = data.training.samples;
   std::vector<std::string> fitted;
   if (old != nullptr && old->has_rpn && has_same_classes(*old, spec)) {
@@ -48,25 +50,25 @@ void choose_anchors(Spec& spec, const Data& data, const Spec* old, const Config&
     spec.anchor_ratios = old->anchor_ratios;
   } else {
     fit_anchors(spec, training);
-    if (!config.has("anchor-scales"))
+    if (!config.has(opt::kAnchorScales))
       fitted.push_back(fmt::format("--anchor-scales {}", fmt::join(spec.anchor_scales, ",")));
-    if (!config.has("anchor-ratios"))
+    if (!config.has(opt::kAnchorRatios))
       fitted.push_back(fmt::format("--anchor-ratios {}", fmt::join(spec.anchor_ratios, ",")));
   }
-  if (config.has("anchor-scales")) spec.anchor_scales = numbers_of(config, "anchor-scales");
-  if (config.has("anchor-ratios")) spec.anchor_ratios = numbers_of(config, "anchor-ratios");
-  if (!config.has("min-size")) fitted.push_back(fmt::format("--min-size {:g}", spec.training.min_size));
+  if (config.has(opt::kAnchorScales)) spec.anchor_scales = numbers_of(config, opt::kAnchorScales);
+  if (config.has(opt::kAnchorRatios)) spec.anchor_ratios = numbers_of(config, opt::kAnchorRatios);
+  if (!config.has(opt::kMinSize)) fitted.push_back(fmt::format("--min-size {:g}", spec.training.min_size));
   if (!fitted.empty())
     findings.add(
         {.code = Code::DefaultsChosen, .message = fmt::format("fitted to the boxes: {}", fmt::join(fitted, " "))});
 }
 
-void choose_codings(Spec& spec, const Samples& training, const Spec* old, const Config& config) {
-  if (config.has("scale-rpn-targets") ? config.is_on("scale-rpn-targets") : spec.ohem)
-    spec.rpn_coding = Coding::usual();
-  if (config.is_on("measure-targets") && spec.has_rpn) spec.rpn_coding = measured_rpn_coding(spec, training);
-  if (config.is_on("measure-targets")) spec.head_coding = measured_head_coding(spec, training);
-  if (spec.has_head && !spec.trains_head) spec.head_coding = old->head_coding;
+void choose_coders(Spec& spec, const Samples& training, const Spec* old, const Config& config) {
+  if (config.has(opt::kScaleRpnTargets) ? config.is_on(opt::kScaleRpnTargets) : spec.ohem)
+    spec.rpn_coder = BoxCoder::usual();
+  if (config.is_on(opt::kMeasureTargets) && spec.has_rpn) spec.rpn_coder = measured_rpn_coder(spec, training);
+  if (config.is_on(opt::kMeasureTargets)) spec.head_coder = measured_head_coder(spec, training);
+  if (spec.has_head && !spec.trains_head) spec.head_coder = old->head_coder;
 }
 
 }  // namespace
@@ -74,30 +76,30 @@ void choose_codings(Spec& spec, const Samples& training, const Spec* old, const 
 void choose_defaults(Config& config, int64_t images, bool on_gpu, Findings& findings) {
   if (is_old_command(config)) choose_old_defaults(config, findings);
   const OpenChoices open(config);
-  const bool fine_tunes = config.has("pretrain-path");
+  const bool fine_tunes = config.has(opt::kPretrainPath);
   // Small sets need small batches and more passes, to make enough updates.
-  config.choose("batch-size", int64_t{fine_tunes ? 2 : on_gpu && images >= 1000 ? 8 : 4});
-  config.choose("epochs", std::clamp<int64_t>((fine_tunes ? 3000 : 10'000) / images, fine_tunes ? 12 : 36, 100));
-  config.choose("optimizer", "adamw");
-  const bool is_sgd = config.text("optimizer") == "sgd";
-  config.choose("lr", is_sgd ? (fine_tunes ? 0.001 : 0.01) : (fine_tunes ? 2e-4 : 1e-3));
-  config.choose("weight-decay", is_sgd ? 5e-4 : config.text("optimizer") == "adamw" ? 0.01 : 0.0);
-  config.choose("clip", 10.0);
-  if (config.has("drop-steps")) choose_milestones(config, images);
+  config.choose(opt::kBatchSize, int64_t{fine_tunes ? 2 : on_gpu && images >= 1000 ? 8 : 4});
+  config.choose(opt::kEpochs, std::clamp<int64_t>((fine_tunes ? 3000 : 10'000) / images, fine_tunes ? 12 : 36, 100));
+  config.choose(opt::kOptimizer, "adamw");
+  const bool is_sgd = config.value(opt::kOptimizer) == "sgd";
+  config.choose(opt::kLr, is_sgd ? (fine_tunes ? 0.001 : 0.01) : (fine_tunes ? 2e-4 : 1e-3));
+  config.choose(opt::kWeightDecay, is_sgd ? 5e-4 : config.value(opt::kOptimizer) == "adamw" ? 0.01 : 0.0);
+  config.choose(opt::kClip, 10.0);
+  if (config.has(opt::kDropSteps)) choose_milestones(config, images);
   open.report(training_reason(fine_tunes, images, "image"), findings);
 }
 
-Spec choose_spec(const Data& data, const Pretrained* start, const Config& config, Findings& findings) {
+Spec choose_spec(const BoxData& data, const Pretrained* start, const Config& config, Findings& findings) {
   const Spec* old = start == nullptr ? nullptr : &start->spec;
-  const std::string part = config.text("part");
+  const std::string part = config.value(opt::kPart);
   Spec spec{.depth = typed_depth(config).value_or(18),
-            .width = config.has("width") ? config.integer("width") : kFullWidth,
+            .width = config.get(opt::kWidth).value_or(kFullWidth),
             .has_rpn = part != "head",
             .has_head = part != "rpn" || (old != nullptr && old->has_head),
             .trains_head = part != "rpn",
-            .is_class_aware = config.is_on("class-aware"),
+            .is_class_aware = config.is_on(opt::kClassAware),
             .classes = data.classes.plain_names(),
-            .ohem = config.is_on("ohem")};
+            .ohem = config.is_on(opt::kOhem)};
   if (old != nullptr) {
     spec.depth = old->depth;
     spec.width = old->width;
@@ -106,7 +108,7 @@ Spec choose_spec(const Data& data, const Pretrained* start, const Config& config
     spec.folds_norms = true;
     spec.scale = old->scale;
     spec.max_size = old->max_size;
-    if (!config.typed("class-aware")) spec.is_class_aware = old->is_class_aware;
+    if (!config.is_explicit(opt::kClassAware)) spec.is_class_aware = old->is_class_aware;
   }
   if (spec.ohem) spec.regions.least_overlap = 0;
   spec.training.min_size = spec.testing.min_size = fitted_min_size(data.training.samples);
@@ -114,7 +116,7 @@ Spec choose_spec(const Data& data, const Pretrained* start, const Config& config
   spec.apply_flags(config);
   fit_limits(spec, {&data.training, &data.validation, &data.test}, config, findings);
   if (spec.has_rpn) choose_anchors(spec, data, old, config, findings);
-  choose_codings(spec, data.training.samples, old, config);
+  choose_coders(spec, data.training.samples, old, config);
   return spec;
 }
 
@@ -122,20 +124,21 @@ void fit_limits(Spec& spec, std::initializer_list<const Listing*> sets, const Co
   constexpr int64_t kCandidatesPerProposal = 20;
   int64_t most = 0;
   for (const Listing* set : sets) {
-    for (const Sample& sample : set->samples) most = std::max(most, std::ssize(sample.objects));
+    for (const BoxSample& sample : set->samples) most = std::max(most, std::ssize(sample.objects));
   }
   const int64_t room = std::min<int64_t>(((2 * most) + 99) / 100 * 100, 100'000);
-  if (room <= Proposing().kept) return;
+  if (room <= ProposalSpec().kept) return;
   const Spec before = spec;
-  const auto raise = [&](int64_t& limit, int64_t least, std::initializer_list<const char*> flags) {
-    if (std::ranges::none_of(flags, [&](const char* flag) { return config.has(flag); })) limit = std::max(limit, least);
+  const auto raise = [&](int64_t& limit, int64_t least, std::initializer_list<OptionInfo> flags) {
+    if (std::ranges::none_of(flags, [&](const OptionInfo& flag) { return config.has(flag); }))
+      limit = std::max(limit, least);
   };
   const int64_t candidates = std::min<int64_t>(kCandidatesPerProposal * room, 1'000'000);
-  raise(spec.training.kept, room, {"rpn-proposals"});
-  raise(spec.training.candidates, candidates, {"rpn-candidates"});
-  raise(spec.testing.kept, room, {"rpn-proposals", "test-rpn-proposals"});
-  raise(spec.testing.candidates, candidates, {"rpn-candidates", "test-rpn-candidates"});
-  raise(spec.max_detections, room, {"max-detections"});
+  raise(spec.training.kept, room, {opt::kRpnProposals});
+  raise(spec.training.candidates, candidates, {opt::kRpnCandidates});
+  raise(spec.testing.kept, room, {opt::kRpnProposals, opt::kTestRpnProposals});
+  raise(spec.testing.candidates, candidates, {opt::kRpnCandidates, opt::kTestRpnCandidates});
+  raise(spec.max_detections, room, {opt::kMaxDetections});
   if (spec.testing.kept == before.testing.kept && spec.max_detections == before.max_detections) return;
   findings.add(
       {.code = Code::DefaultsChosen,

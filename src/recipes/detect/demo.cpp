@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "media/png/codec.h"
-#include "recipes/detect/prepare.h"
-#include "recipes/detect/samples/box.h"
+#include "data/boxes/box.h"
+#include "media/codecs.h"
+#include "recipes/detect/recipe.h"
 
 namespace candor::detect {
 namespace {
@@ -17,7 +17,7 @@ std::string object_xml(const char* name, const Box& box) {
       name, box.x1 + 1, box.y1 + 1, box.x2 + 1, box.y2 + 1);
 }
 
-void paint_shape(media::Planes& planes, const Box& box, bool is_ball, Rng& rng) {
+void paint_shape(media::FloatImage& planes, const Box& box, bool is_ball, Rng& rng) {
   const std::array colour = is_ball ? std::array{230, 120, 40} : std::array{60, 110, 220};
   for (auto y = static_cast<int>(box.y1); y <= box.y2; ++y) {
     for (auto x = static_cast<int>(box.x1); x <= box.x2; ++x) {
@@ -31,7 +31,7 @@ void paint_shape(media::Planes& planes, const Box& box, bool is_ball, Rng& rng) 
 
 // Returns the objects' XML. Each half of the image may hold one.
 std::string write_scene(const Path& file, Rng rng) {
-  media::Raster image{.planes = {3, kDemoHeight, kDemoWidth}};
+  media::RawImage image{.planes = {3, kDemoHeight, kDemoWidth}};
   for (float& value : image.planes.values) value = static_cast<float>(rng.uniform(90, 150));
   std::string objects;
   for (const int64_t left : {0, kDemoWidth / 2}) {

@@ -1,42 +1,44 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/yaml.h>
 
 #include <map>
 #include <sstream>
 
+#include "data/readers/boxes/yaml.h"
 #include "diag/phrases.h"
 #include "formats/limits.h"
 #include "formats/unicode.h"
+#include "recipes/detect/flags.h"
 #include "recipes/detect/old_tool.h"
-#include "recipes/detect/options.h"
 
 namespace candor::detect {
 namespace {
 
 using Keys = std::map<std::string, Sourced<std::string>>;
 
-// An option, "!option" for a switch of the opposite sense, or "" for a key that changes nothing here.
-const std::map<std::string, std::string_view>& meanings() {
+// Maps each key to its option, or to null if it has no effect here.
+const std::map<std::string, const OptionInfo*>& meanings() {
   // clang-format off
-  static const std::map<std::string, std::string_view> table = {
-      {"TRAIN.SCALES", "train-scales"}, {"TEST.SCALES", "scale"}, {"TRAIN.MAX_SIZE", "max-size"}, {"TEST.MAX_SIZE", "max-size"},
-      {"TRAIN.IMS_PER_BATCH", "batch-size"}, {"TRAIN.BATCH_SIZE", "regions"}, {"TRAIN.FG_FRACTION", "fg-fraction"},
-      {"TRAIN.FG_THRESH", "fg-overlap"}, {"TRAIN.BG_THRESH_HI", "bg-overlap"}, {"TRAIN.BG_THRESH_LO", "bg-least-overlap"},
-      {"TRAIN.USE_FLIPPED", "!no-flip"}, {"TRAIN.AGNOSTIC", "!class-aware"}, {"TEST.AGNOSTIC", "!class-aware"},
-      {"TRAIN.SNAPSHOT_ITERS", "save-every"}, {"TRAIN.RPN_POSITIVE_OVERLAP", "rpn-fg-overlap"},
-      {"TRAIN.RPN_NEGATIVE_OVERLAP", "rpn-bg-overlap"}, {"TRAIN.RPN_FG_FRACTION", "rpn-fg-fraction"},
-      {"TRAIN.RPN_BATCHSIZE", "rpn-anchors"}, {"TRAIN.RPN_NORMALIZE_TARGETS", "scale-rpn-targets"},
-      {"TRAIN.RPN_NMS_THRESH", "rpn-nms"}, {"TRAIN.RPN_PRE_NMS_TOP_N", "rpn-candidates"},
-      {"TRAIN.RPN_POST_NMS_TOP_N", "rpn-proposals"}, {"TRAIN.RPN_MIN_SIZE", "min-size"},
-      {"TEST.RPN_NMS_THRESH", "test-rpn-nms"}, {"TEST.RPN_PRE_NMS_TOP_N", "test-rpn-candidates"},
-      {"TEST.RPN_POST_NMS_TOP_N", "test-rpn-proposals"}, {"TEST.RPN_MIN_SIZE", "test-min-size"},
-      {"TEST.NMS", "nms"}, {"RNG_SEED", "seed"}, {"TRAIN.HAS_RPN", "part"},
-      {"TEST.HAS_RPN", ""}, {"TRAIN.PROPOSAL_METHOD", ""}, {"TEST.PROPOSAL_METHOD", ""}, {"EXP_DIR", ""},
-      {"TRAIN.SNAPSHOT_INFIX", ""}, {"TRAIN.BBOX_NORMALIZE_TARGETS_PRECOMPUTED", ""}, {"TRAIN.ASPECT_GROUPING", ""},
-      {"TRAIN.USE_PREFETCH", ""}, {"USE_GPU_NMS", ""}, {"GPU_ID", ""}, {"MATLAB", ""}, {"ROOT_DIR", ""},
-      {"DATA_DIR", ""}, {"MODELS_DIR", ""}, {"DEDUP_BOXES", ""}};
+  static const std::map<std::string, const OptionInfo*> table = {
+      {"TRAIN.SCALES", &opt::kTrainScales}, {"TEST.SCALES", &opt::kScale}, {"TRAIN.MAX_SIZE", &opt::kMaxSize},
+      {"TEST.MAX_SIZE", &opt::kMaxSize}, {"TRAIN.IMS_PER_BATCH", &opt::kBatchSize},
+      {"TRAIN.BATCH_SIZE", &opt::kRegions}, {"TRAIN.FG_FRACTION", &opt::kFgFraction},
+      {"TRAIN.FG_THRESH", &opt::kFgOverlap}, {"TRAIN.BG_THRESH_HI", &opt::kBgOverlap},
+      {"TRAIN.BG_THRESH_LO", &opt::kBgLeastOverlap}, {"TRAIN.USE_FLIPPED", &opt::kNoFlip},
+      {"TRAIN.AGNOSTIC", &opt::kClassAware}, {"TEST.AGNOSTIC", &opt::kClassAware},
+      {"TRAIN.SNAPSHOT_ITERS", &opt::kSaveEvery}, {"TRAIN.RPN_POSITIVE_OVERLAP", &opt::kRpnFgOverlap},
+      {"TRAIN.RPN_NEGATIVE_OVERLAP", &opt::kRpnBgOverlap}, {"TRAIN.RPN_FG_FRACTION", &opt::kRpnFgFraction},
+      {"TRAIN.RPN_BATCHSIZE", &opt::kRpnAnchors}, {"TRAIN.RPN_NORMALIZE_TARGETS", &opt::kScaleRpnTargets},
+      {"TRAIN.RPN_NMS_THRESH", &opt::kRpnNms}, {"TRAIN.RPN_PRE_NMS_TOP_N", &opt::kRpnCandidates},
+      {"TRAIN.RPN_POST_NMS_TOP_N", &opt::kRpnProposals}, {"TRAIN.RPN_MIN_SIZE", &opt::kMinSize},
+      {"TEST.RPN_NMS_THRESH", &opt::kTestRpnNms}, {"TEST.RPN_PRE_NMS_TOP_N", &opt::kTestRpnCandidates},
+      {"TEST.RPN_POST_NMS_TOP_N", &opt::kTestRpnProposals}, {"TEST.RPN_MIN_SIZE", &opt::kTestMinSize},
+      {"TEST.NMS", &opt::kNms}, {"RNG_SEED", &opt::kSeed}, {"TRAIN.HAS_RPN", &opt::kPart}, {"TEST.HAS_RPN", nullptr},
+      {"TRAIN.PROPOSAL_METHOD", nullptr}, {"TEST.PROPOSAL_METHOD", nullptr}, {"EXP_DIR", nullptr},
+      {"TRAIN.SNAPSHOT_INFIX", nullptr}, {"TRAIN.BBOX_NORMALIZE_TARGETS_PRECOMPUTED", nullptr},
+      {"TRAIN.ASPECT_GROUPING", nullptr}, {"TRAIN.USE_PREFETCH", nullptr}, {"USE_GPU_NMS", nullptr},
+      {"GPU_ID", nullptr}, {"MATLAB", nullptr}, {"ROOT_DIR", nullptr}, {"DATA_DIR", nullptr}, {"MODELS_DIR", nullptr},
+      {"DEDUP_BOXES", nullptr}};
   // clang-format on
   return table;
 }
@@ -46,9 +48,7 @@ void add_keys(const YAML::Node& map, const std::string& prefix, const std::strin
   const auto counted_text = [&](std::string text) {
     bytes += text.size() + 1;
     if (bytes <= kMostSettingsBytes) return text;
-    throw beyond_limit({.file = file},
-                       fmt::format("the aliases in '{}' unfold to more than {}", file, bytes_text(kMostSettingsBytes)),
-                       "write each key once, with its value");
+    throw too_many_aliases(file);
   };
   for (const auto& entry : map) {
     const std::string key = counted_text(prefix + entry.first.Scalar());
@@ -59,33 +59,15 @@ void add_keys(const YAML::Node& map, const std::string& prefix, const std::strin
     }
     std::string text = counted_text(value.Scalar());
     for (size_t i = 0; value.IsSequence() && i < value.size(); ++i) text += counted_text(value[i].Scalar()) + " ";
-    const YAML::Mark mark = entry.first.Mark();
-    keys[key] = {text,
-                 {.file = file,
-                  .line = mark.line + 1,
-                  .column = mark.column + 1,
-                  .length = static_cast<int>(entry.first.Scalar().size()),
-                  .flag = key}};
+    keys[key] = {text, yaml_origin(file, entry.first)};
+    keys[key].origin.flag = key;
   }
 }
 
 void add_file(const std::string& file, Keys& keys) {
-  Finding fault{.code = Code::FileMalformed,
-                .where = {.file = file},
-                .message = fmt::format("'{}' is not a YAML file of keys", file),
-                .fix = "write KEY: VALUE lines, indented with spaces under TRAIN: and TEST:"};
-  try {
-    const YAML::Node root = YAML::Load(read_settings_text(file).text());
-    if (!root.IsMap() && !root.IsNull()) throw Fault(fault);
-    size_t bytes = 0;
-    add_keys(root, "", file, keys, bytes);
-  } catch (const YAML::DeepRecursion&) {
-    throw nested_too_deep({.file = file}, "YAML");
-  } catch (const YAML::Exception& error) {
-    fault.where.line = error.mark.line + 1;
-    fault.cause = error.msg;
-    throw Fault(fault);
-  }
+  size_t bytes = 0;
+  add_keys(read_yaml_map(file, "write KEY: VALUE lines, indented with spaces under TRAIN: and TEST:"), "", file, keys,
+           bytes);
 }
 
 void add_pairs(const std::string& text, Keys& keys) {
@@ -104,21 +86,20 @@ void add_pairs(const std::string& text, Keys& keys) {
   }
 }
 
-void take_key(Config& config, std::string_view meaning, const Sourced<std::string>& given) {
+void take_key(Config& config, const OptionInfo& option, const Sourced<std::string>& given) {
   std::string value = folded(given.value);
   std::ranges::replace_if(
       value, [](char letter) { return std::string_view("[](),").find(letter) != std::string::npos; }, ' ');
   value = folded(value);
-  const bool is_opposite = meaning.starts_with('!');
-  const std::string_view option = meaning.substr(is_opposite ? 1 : 0);
-  if (option == "regions" && value == "-1") {
-    imply(config, "ohem", "true", given.origin);
-  } else if (option == "part" || config.table().find(option)->type == Option::Type::Switch) {
+  const bool is_opposite = option == opt::kNoFlip || option == opt::kClassAware;  // of USE_FLIPPED and AGNOSTIC
+  if (option == opt::kRegions && value == "-1") {
+    imply(config, opt::kOhem, "true", given.origin);
+  } else if (option == opt::kPart || option.type == OptionType::Switch) {
     if (value == "yes" || value == "on" || value == "1") value = "true";
     if (value == "no" || value == "off" || value == "0") value = "false";
-    const bool is_on = std::get<bool>(parse_value({.type = Option::Type::Switch}, value, given.origin)) != is_opposite;
-    if (option != "part") imply(config, option, is_on ? "true" : "false", given.origin);
-    if (option == "part" && !is_on && !config.has("net-name") && !config.is_on("alternate"))
+    const bool is_on = std::get<bool>(parse_value({.type = OptionType::Switch}, value, given.origin)) != is_opposite;
+    if (option != opt::kPart) imply(config, option, is_on ? "true" : "false", given.origin);
+    if (option == opt::kPart && !is_on && !config.has(opt::kNetName) && !config.is_on(opt::kAlternate))
       imply(config, option, "head", given.origin);
   } else {
     imply(config, option, value, given.origin);
@@ -129,8 +110,8 @@ void take_key(Config& config, std::string_view meaning, const Sourced<std::strin
 
 void take_old_keys(Config& config, Findings& findings) {
   Keys keys;
-  if (config.has("cfg")) add_file(config.text("cfg"), keys);
-  if (config.has("set")) add_pairs(config.text("set"), keys);
+  if (config.has(opt::kCfg)) add_file(config.value(opt::kCfg), keys);
+  if (config.has(opt::kSet)) add_pairs(config.value(opt::kSet), keys);
   std::vector<std::string> idle;
   for (const auto& [key, given] : keys) {
     const auto meaning = meanings().find(key);
@@ -143,7 +124,7 @@ void take_old_keys(Config& config, Findings& findings) {
                    .message = fmt::format("candor does not know the key {}", key),
                    .fix = similar ? fmt::format("did you mean {}?", *similar) : "leave it out"});
     }
-    meaning->second.empty() ? idle.push_back(key) : take_key(config, meaning->second, given);
+    meaning->second == nullptr ? idle.push_back(key) : take_key(config, *meaning->second, given);
   }
   if (idle.empty()) return;
   findings.add({.code = Code::FlagNoEffect,

@@ -1,32 +1,36 @@
 #pragma once
 
-#include "engine/foreign_weights.h"
-#include "recipes/detect/spec.h"
+#include "engine/pretrained/foreign_weights.h"
+#include "recipes/detect/flags.h"
 
 namespace candor::detect {
 
-// A ResNet, with or without an RPN and a head, and what can be told from it.
+// The weights of a ResNet, with or without an RPN and a head, and the spec that they imply.
 struct Pretrained {
   Origin origin;
   nn::NamedTensors tensors;
-  Spec spec;                  // what the tensors can't tell is as in py-R-FCN
-  bool is_described = false;  // candor stored its spec, so all of that is known
+  Spec spec;                  // has py-R-FCN's values for what the tensors do not show
+  bool is_described = false;  // candor stored the spec with the weights
   int64_t epochs = 0;
 };
 
-// Reports flags that disagree with its backbone. Throws Fault: weights-mismatch, and what reading the file throws.
-Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings);
+// Returns the ResNet's depth, if --backbone is explicit.
+std::optional<int64_t> typed_depth(const Config& config);
 
-// Which of the output layers mean the same in `spec`.
-struct Kept {
-  Kept(const Spec& old, const Spec& spec);
+// Reports flags that disagree with the backbone. Throws Fault: weights-mismatch, and what reading the file throws.
+Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings);
+
+// Says which output layers of the `old` model can be reused in a model of `spec`.
+struct ReusedLayers {
+  ReusedLayers(const Spec& old, const Spec& spec);
 
   bool rpn, scores, boxes;
 };
 
 bool has_same_classes(const Spec& a, const Spec& b);
 
-// The tensors for a model of `spec`, without the layers that must start anew. Reports what does not fit.
+// Returns the tensors for a model of `spec`, without the layers that must be reinitialised.
+// Reports what does not fit.
 nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, Findings& findings);
 
 }  // namespace candor::detect

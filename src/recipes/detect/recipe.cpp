@@ -2,88 +2,107 @@
 
 #include <fmt/format.h>
 
-#include "engine/state_dict.h"
-#include "recipes/detect/graph.h"
-#include "recipes/detect/illustrator.h"
-#include "recipes/detect/layout.h"
-#include "recipes/detect/model.h"
+#include "data/boxes/drawing.h"
+#include "data/readers/boxes/reader.h"
+#include "engine/pretrained/state_dict.h"
+#include "recipes/detect/flags.h"
 #include "recipes/detect/old_tool.h"
-#include "recipes/detect/options.h"
-#include "recipes/detect/prepare.h"
-#include "recipes/detect/results.h"
-#include "recipes/detect/stages.h"
+#include "tasks/detect/predict.h"
+#include "tasks/detect/results.h"
+#include "tasks/detect/rfcn/model.h"
 
 namespace candor::detect {
 namespace {
 
-class DetectRecipe final : public Recipe {
- public:
-  [[nodiscard]] std::string name() const override { return "detect"; }
-  [[nodiscard]] std::string summary() const override {
-    return "an R-FCN that puts a box round each object in an image";
-  }
-  [[nodiscard]] std::string example() const override {
-    return "--voc VOC2007 --pretrain-path hf:timm/resnet50.a1_in1k";
-  }
-  [[nodiscard]] Metric metric() const override { return {"map"}; }
-  [[nodiscard]] const Illustrator* illustrator() const override { return &box_illustrator(); }
-  [[nodiscard]] const OptionTable& options() const override { return detect::options(); }
-  [[nodiscard]] std::optional<Layout> recognise(const Path& data) const override { return recognise_layout(data); }
-  [[nodiscard]] PredictStyle predict_style() const override { return {.writes_files = true}; }
-  [[nodiscard]] bool trains_from_weights() const override { return true; }
-  [[nodiscard]] std::vector<Stage> stages(const Config& config, const Path& run) const override {
-    return config.is_on("alternate") ? alternating_stages(config, run) : std::vector<Stage>();
-  }
-  void translate(Config& config, Findings& findings) const override { detect::translate(config, findings); }
+OptionTable own_options() {
+  using namespace opt;
+  // clang-format off
+  return {.options = {kData, kVoc, kCoco, kImages, kTrainSet, kValSet, kTestSet, kClasses, kProposals, kValProposals,
+                      kBackbone, kWidth, kPretrainPath, kClassAware, kScale, kMaxSize, kTrainScales, kNoFlip,
+                      kAnchorScales, kAnchorRatios, kMinSize, kOhem, kAlternate, kPart, kMeasureTargets,
+                      kScaleRpnTargets, kDropSteps, opt::kRegions, kFgFraction, kFgOverlap, kBgOverlap,
+                      kBgLeastOverlap, kRpnAnchors, kRpnFgFraction, kRpnFgOverlap, kRpnBgOverlap, kRpnCandidates,
+                      kRpnNms, kRpnProposals, kTestRpnCandidates, kTestRpnNms, kTestRpnProposals, kTestMinSize, kNms,
+                      kMaxDetections, kThreshold, kNoPictures, kImdb, kCfg, kSet, kSolver, kDef, kGpu, kRand, kNetName,
+                      kModel, kWait, kComp, kVis},
+         // clang-format on
+         .aliases = {{"iters", kMaxSteps},
+                     {"net", kWeights},
+                     {"num_dets", kMaxDetections},
+                     {"rpn_file", kValProposals},
+                     {"imdb_test", kValSet},
+                     {"cpu", kDevice, "cpu"}}};
+}
 
-  [[nodiscard]] std::optional<Job> prepare(const Request& request, const Json* resumed_spec) const override {
-    return detect::prepare(request, resumed_spec);
+std::string explain_metrics(const Json& metrics) {
+  const auto of = [&](const char* name) { return metrics.at(name).get<double>(); };
+  return fmt::format(
+      "mAP {:.3f} at IoU 0.5, {:.3f} by VOC07's 11 points, {:.3f} by COCO's; {:.1f}% of the objects are proposed",
+      of("map"), of("map_voc07"), of("map_coco"), 100 * of("proposal_recall"));
+}
+
+Predictions predict(const Request& request, const Json& spec, const Model& model, const nn::StepContext& context,
+                    std::span<const std::string> inputs) {
+  return predict_images(request, detector_of(Spec::from_json(spec)), model, context, inputs);
+}
+
+// Returns the five runs of --alternate. The last run keeps the backbone and the head of the one before, so it is a
+// whole detector.
+std::vector<Stage> alternating_stages(const Config& config, const Path& run) {
+  if (!config.is_on(opt::kAlternate)) return {};
+  const auto stage = [&](std::string title, const Path& out, std::vector<std::string> flags) {
+    flags.insert(flags.end(), {"--alternate=false", "--measure-targets", "--out", out});
+    return Stage{std::move(title), std::move(flags)};
+  };
+  const auto folder = [&](int number) { return run / fmt::format("stage{}", number); };
+  // An empty path cancels --weights, which would stand for --pretrain-path.
+  const auto rpn_on = [&](int number) {
+    return std::vector<std::string>{"--part", "rpn", "--weights=", "--pretrain-path", folder(number)};
+  };
+  const auto head_on = [&](int number) {
+    return std::vector<std::string>{"--part", "head", "--proposals", folder(number) / kProposalFile};
+  };
+  std::vector stages = {stage("an RPN", folder(1), {"--part", "rpn"}),
+                        stage("a head, on its proposals", folder(2), head_on(1)),
+                        stage("an RPN, on that frozen backbone", folder(3), rpn_on(2)),
+                        stage("a new head, on the new proposals", folder(4), head_on(3)),
+                        stage("the last RPN, on that frozen backbone", run, rpn_on(4))};
+  // Every run must hold out the same images, even if the seed was drawn at random.
+  for (Stage& each : stages) {
+    if (config.is_explicit(opt::kSeed)) each.flags.push_back(fmt::format("--seed={}", config.value(opt::kSeed)));
   }
+  return stages;
+}
 
-  [[nodiscard]] std::unique_ptr<Model> build(const Json& spec) const override {
-    return build_model(Spec::from_json(spec));
-  }
-
-  [[nodiscard]] std::optional<Trained> import_weights(const Request& request, std::string_view option) const override {
-    return detect::import_weights(request, option);
-  }
-
-  [[nodiscard]] std::optional<Scoring> prepare_scoring(const Request& request, const Json& spec) const override {
-    return detect::prepare_scoring(request, spec);
-  }
-
-  [[nodiscard]] Predictions predict(const Request& request, const Json& spec, const Model& model,
-                                    const nn::StepContext& context,
-                                    std::span<const std::string> inputs) const override {
-    return detect::predict(request, spec, model, context, inputs);
-  }
-
-  void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) const override {
-    fields["arch"] = fmt::format("rfcn-resnet{}", Spec::from_json(spec).depth);
-    add_norm_counters(tensors);
-  }
-
-  void describe_graph(const Request& request, const Trained& trained, onnx::Graph& graph) const override {
-    detect::describe_graph(request, trained, graph);
-  }
-
-  [[nodiscard]] std::string explain_metrics(const Json& metrics) const override {
-    const auto of = [&](const char* name) { return metrics.at(name).get<double>(); };
-    return fmt::format(
-        "mAP {:.3f} at IoU 0.5, {:.3f} by VOC07's 11 points, {:.3f} by COCO's; {:.1f}% of the objects are proposed",
-        of("map"), of("map_voc07"), of("map_coco"), 100 * of("proposal_recall"));
-  }
-
-  [[nodiscard]] std::vector<std::string> file_names() const override { return {kProposalFile}; }
-
-  [[nodiscard]] Demo write_demo(const Path& folder) const override { return detect::write_demo(folder); }
-};
+void lay_out_export(const Json& spec, nn::NamedTensors& tensors, Json& fields) {
+  fields["arch"] = fmt::format("rfcn-resnet{}", Spec::from_json(spec).depth);
+  add_norm_counters(tensors);
+}
 
 }  // namespace
 
 const Recipe& recipe() {
-  static const DetectRecipe instance;
-  return instance;
+  static const Recipe row{.name = "detect",
+                          .summary = "an R-FCN that puts a box round each object in an image",
+                          .example = "--data VOC2007 --pretrain-path hf:timm/resnet50.a1_in1k",
+                          .metric = {"map"},
+                          .options = engine_options().with(own_options()),
+                          .prepare = prepare,
+                          .build = [](const Json& spec) { return build_model(Spec::from_json(spec)); },
+                          .prepare_scoring = prepare_scoring,
+                          .predict = predict,
+                          .write_demo = write_demo,
+                          .import_weights = import_weights,
+                          .recognise = recognise_layout,
+                          .sample_drawer = stored_image_drawer,
+                          .explain_metrics = explain_metrics,
+                          .predict_style = {.writes_files = true},
+                          .legacy = {.translate = translate,
+                                     .stages = alternating_stages,
+                                     .trains_from_weights = true,
+                                     .lay_out_export = lay_out_export,
+                                     .file_names = {kProposalFile}}};
+  return row;
 }
 
 }  // namespace candor::detect

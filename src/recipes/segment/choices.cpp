@@ -10,19 +10,20 @@
 #include "config/flags.h"
 #include "diag/phrases.h"
 #include "engine/open_choices.h"
-#include "recipes/segment/options.h"
+#include "recipes/segment/flags.h"
+#include "tasks/segment/datasets.h"
 
 namespace candor::segment {
 namespace {
 
 constexpr int kUsualSide = 256;
-// A rarer class weighs no more than one of this share.
+// Class frequencies are floored at this, which caps the weight of a very rare class.
 constexpr double kLeastShare = 1e-4;
 
-// The middle image, shrunk to the usual side and rounded to what the U-Net need not pad.
+// The median image size, scaled down to kUsualSide and rounded so that the U-Net needs no padding.
 Extent suited_size(const Samples& samples, bool is_tiled) {
   std::vector<Extent> sizes;
-  for (const Sample& sample : samples) sizes.push_back({sample.image.height, sample.image.width});
+  for (const MaskSample& sample : samples) sizes.push_back({sample.image.height, sample.image.width});
   std::ranges::stable_sort(sizes, {}, [](Extent size) { return int64_t{size.height} * size.width; });
   const Extent middle = sizes[sizes.size() / 2];
   const double scale =
@@ -33,12 +34,12 @@ Extent suited_size(const Samples& samples, bool is_tiled) {
   return {side(middle.height), side(middle.width)};
 }
 
-// Each image counts once, or once for each of its windows.
+// Returns each class's fraction of the pixels. Each image counts equally or, under --tile, by its area.
 std::vector<double> class_shares(const Spec& spec, const Samples& samples) {
   std::vector<double> shares(spec.classes);
-  for (const Sample& sample : samples) {
+  for (const MaskSample& sample : samples) {
     const double weight = spec.is_tiled ? 1 : 1 / (static_cast<double>(sample.mask.height) * sample.mask.width);
-    for (size_t label = 0; const int64_t pixels : spec.legend.pixels_by_class(sample.mask, spec.classes))
+    for (size_t label = 0; const int64_t pixels : spec.label_map.pixels_by_class(sample.mask, spec.classes))
       shares[label++] += weight * static_cast<double>(pixels);
   }
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
@@ -57,8 +58,8 @@ void report_absent_classes(const Spec& spec, const Samples& training, std::span<
       absent.push_back(std::to_string(label));
     }
   }
-  const auto holder = std::ranges::find_if(training, [&](const Sample& sample) {
-    return last < 0 || spec.legend.pixels_by_class(sample.mask, spec.classes)[last] > 0;
+  const auto holder = std::ranges::find_if(training, [&](const MaskSample& sample) {
+    return last < 0 || spec.label_map.pixels_by_class(sample.mask, spec.classes)[last] > 0;
   });
   if (std::ssize(absent) + 1 >= spec.classes) {
     findings.add({.code = Code::SingleClass,
@@ -72,7 +73,7 @@ void report_absent_classes(const Spec& spec, const Samples& training, std::span<
   } else if (!absent.empty() && (absent.size() > 1 || shares[0] > 0)) {
     findings.add(
         {.code = Code::ClassEmpty,
-         .where = config.has("n-classes") ? config.origin("n-classes") : holder->mask_origin(),
+         .where = config.has(opt::kNClasses) ? config.origin(opt::kNClasses) : holder->mask_origin(),
          .message =
              fmt::format("of the {}, no training mask has {}", counted(spec.classes, "class"), quoted_list(absent)),
          .cause = fmt::format("the highest value is {}, as in '{}'", spec.class_name(last), holder->name),
@@ -82,29 +83,24 @@ void report_absent_classes(const Spec& spec, const Samples& training, std::span<
 
 }  // namespace
 
-int64_t windows_in(const Facts& image, Extent size) {
-  const auto along = [](int pixels, int window) { return std::max(1.0, static_cast<double>(pixels) / window); };
-  return std::llround(along(image.height, size.height) * along(image.width, size.width));
-}
-
 void choose_old_defaults(Config& config, Findings& findings) {
-  config.choose("optimizer", "sgd");
-  if (config.text("optimizer") == "sgd") {
-    config.choose("lr", 0.1);
-    config.choose("nesterov", true);
-    config.choose("weight-decay", 1e-4);
-    config.choose("schedule", "step");
-    config.choose("milestones", std::vector<int64_t>{41, 81, 121, 161, 201, 241});
+  config.choose(opt::kOptimizer, "sgd");
+  if (config.value(opt::kOptimizer) == "sgd") {
+    config.choose(opt::kLr, 0.1);
+    config.choose(opt::kNesterov, true);
+    config.choose(opt::kWeightDecay, 1e-4);
+    config.choose(opt::kSchedule, "step");
+    config.choose(opt::kMilestones, std::vector<int64_t>{41, 81, 121, 161, 201, 241});
   }
-  config.choose("schedule", "constant");
-  config.choose("batch-size", int64_t{64});
-  config.choose("val-batch-size", int64_t{32});
-  config.choose("epochs", int64_t{250});
-  config.choose("size", "112x144");
-  config.choose("class-weights", "inverse");
-  config.choose("dice-weight", 0.0);
-  config.choose("rotation", 2.5);
-  if (!config.typed("val-fraction")) config.choose("fold", int64_t{2});
+  config.choose(opt::kSchedule, "constant");
+  config.choose(opt::kBatchSize, 64);
+  config.choose(opt::kValBatchSize, 32);
+  config.choose(opt::kEpochs, 250);
+  config.choose(opt::kSize, "112x144");
+  config.choose(opt::kClassWeights, "inverse");
+  config.choose(opt::kDiceWeight, 0.0);
+  config.choose(opt::kRotation, 2.5);
+  if (!config.is_explicit(opt::kValFraction)) config.choose(opt::kFold, 2);
   findings.add(
       {.code = Code::DefaultsChosen,
        .message = "flags that are not given take the defaults of the Torch7 U-Net",
@@ -114,54 +110,56 @@ void choose_old_defaults(Config& config, Findings& findings) {
 
 void choose_defaults(Config& config, const Samples& training, const std::optional<Extent>& inherited, bool on_gpu,
                      Findings& findings) {
-  const OpenChoices open(config, {"size"});
-  const Extent suited = inherited.value_or(suited_size(training, config.is_on("tile")));
-  config.choose("size", fmt::format("{}x{}", suited.height, suited.width));
+  const OpenChoices open(config, {opt::kSize});
+  const Extent suited = inherited.value_or(suited_size(training, config.is_on(opt::kTile)));
+  config.choose(opt::kSize, fmt::format("{}x{}", suited.height, suited.width));
   int64_t samples = 0;
-  for (const Sample& sample : training)
-    samples += config.is_on("tile") ? windows_in(sample.image, size_flag(config)) : 1;
-  config.choose("batch-size",
+  for (const MaskSample& sample : training)
+    samples += config.is_on(opt::kTile) ? windows_in(sample.image, size_flag(config)) : 1;
+  config.choose(opt::kBatchSize,
                 std::clamp<int64_t>(std::bit_floor(static_cast<uint64_t>(samples / 16)), 4, on_gpu ? 16 : 8));
-  const int64_t per_update = config.integer("batch-size") * config.integer("accumulate");
+  const int64_t per_update = config.value(opt::kBatchSize) * config.value(opt::kAccumulate);
   const int64_t updates = inherited ? 300 : 1000;
-  config.choose("epochs", std::clamp<int64_t>(updates * per_update / samples, inherited ? 10 : 30, 100));
-  config.choose("optimizer", config.typed("nesterov") || config.typed("dampening") ? "sgd" : "adam");
-  const bool is_sgd = config.text("optimizer") == "sgd";
-  config.choose("lr", inherited ? (is_sgd ? 0.01 : 3e-4) : (is_sgd ? 0.03 : 1e-3));
-  if (is_sgd) config.choose("weight-decay", 1e-4);
-  config.choose("class-weights", "sqrt");
-  config.choose("dice-weight", 1.0);
-  config.choose("rotation", 10.0);
+  config.choose(opt::kEpochs, std::clamp<int64_t>(updates * per_update / samples, inherited ? 10 : 30, 100));
+  config.choose(opt::kOptimizer,
+                config.is_explicit(opt::kNesterov) || config.is_explicit(opt::kDampening) ? "sgd" : "adam");
+  const bool is_sgd = config.value(opt::kOptimizer) == "sgd";
+  config.choose(opt::kLr, inherited ? (is_sgd ? 0.01 : 3e-4) : (is_sgd ? 0.03 : 1e-3));
+  if (is_sgd) config.choose(opt::kWeightDecay, 1e-4);
+  config.choose(opt::kClassWeights, "sqrt");
+  config.choose(opt::kDiceWeight, 1.0);
+  config.choose(opt::kRotation, 10.0);
   open.report(training_reason(inherited.has_value(), std::ssize(training), "image"), findings);
 }
 
 void weigh_classes(Spec& spec, const Samples& training, const Config& config, Findings& findings) {
   const std::vector<double> shares = class_shares(spec, training);
-  // The masks that are at fault may be the ones that hold a class.
+  // The masks that were dropped for errors may be the ones that hold a class.
   if (!findings.has_errors()) report_absent_classes(spec, training, shares, config, findings);
 
-  const std::string rule = config.text("class-weights");
+  const std::string rule = config.value(opt::kClassWeights);
   const double power = rule == "inverse" ? -1 : rule == "sqrt" ? -0.5 : 0;
   spec.class_weights.clear();
   for (const double share : shares)
     spec.class_weights.push_back(share > 0 ? std::pow(std::max(share, kLeastShare), power) : 1);
   const double mean = std::inner_product(shares.begin(), shares.end(), spec.class_weights.begin(), 0.0);
-  spec.handicaps.clear();
+  spec.class_thresholds.clear();
   for (double& weight : spec.class_weights) {
     if (mean > 0) weight /= mean;
-    // Weights make a model see too much of a rare class, and undoing them in full makes a young model see none.
-    spec.handicaps.push_back(std::sqrt(weight));
+    // Class weights make a model over-predict a rare class. Undoing them in full would make an undertrained model miss
+    // it.
+    spec.class_thresholds.push_back(std::sqrt(weight));
   }
 }
 
 void apply_flags(Spec& spec, const Config& config, Findings& findings) {
-  if (config.has("size")) spec.size = size_flag(config);
-  if (config.has("tile")) spec.is_tiled = config.is_on("tile");
-  if (!config.has("threshold")) return;
+  if (config.has(opt::kSize)) spec.size = size_flag(config);
+  if (config.has(opt::kTile)) spec.is_tiled = config.is_on(opt::kTile);
+  if (!config.has(opt::kThreshold)) return;
   if (spec.classes == 2) {
-    spec.handicaps = {1 - config.number("threshold"), config.number("threshold")};
-  } else if (config.typed("threshold")) {
-    findings.add(no_effect(config, "threshold", "the model has more than two classes"));
+    spec.class_thresholds = {1 - config.value(opt::kThreshold), config.value(opt::kThreshold)};
+  } else {
+    note_no_effect(config, {opt::kThreshold}, "the model has more than two classes", findings);
   }
 }
 

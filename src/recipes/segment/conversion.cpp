@@ -7,17 +7,17 @@
 #include "diag/phrases.h"
 #include "diag/progress.h"
 #include "diag/render.h"
-#include "engine/output_policy.h"
-#include "engine/stop_signal.h"
+#include "engine/run/output_policy.h"
 #include "formats/numbers.h"
-#include "recipes/segment/samples/names.h"
+#include "ranks/stop_signal.h"
+#include "recipes/segment/flags.h"
 
 namespace candor::segment {
 namespace {
 
-void require_one_size(const Samples& stack, const Config& config, std::string_view option) {
-  const Sample& first = stack.front();
-  for (const Sample& sample : stack) {
+void require_one_size(const Samples& stack, const Config& config, const FileOption& option) {
+  const MaskSample& first = stack.front();
+  for (const MaskSample& sample : stack) {
     if (sample.image.height == first.image.height && sample.image.width == first.image.width) continue;
     throw Fault({.code = Code::FlagConflict,
                  .where = sample.image_origin(),
@@ -28,11 +28,11 @@ void require_one_size(const Samples& stack, const Config& config, std::string_vi
   }
 }
 
-// Each of `stacks` becomes "images" and, with a legend, "masks", with its key after them.
-void write_stacks(const Samples& samples, const std::map<std::string, Samples>& stacks, const Legend* legend,
-                  std::string_view option, const DataRequest& request) {
+// Writes each of `stacks` as the dataset "images" and, given a label map, "masks", with its key as a suffix.
+void write_stacks(const Samples& samples, const std::map<std::string, Samples>& stacks, const LabelMap* label_map,
+                  const FileOption& option, const DataRequest& request) {
   if (request.findings.has_errors() || samples.empty()) return;
-  const Path file = request.config.text(option);
+  const Path file = request.config.value(option);
   OutputPolicy(request.config).claim(file);
   Findings repeated;  // the check itself says how intensities are scaled
   const PixelRanges ranges = PixelRanges::choose(samples, request.config, repeated);
@@ -47,9 +47,9 @@ void write_stacks(const Samples& samples, const std::map<std::string, Samples>& 
            throw_if_stopped();
            return read_image(stack[row], channels, ranges).values;
          }});
-    if (legend == nullptr) continue;
+    if (label_map == nullptr) continue;
     arrays.push_back({"masks" + entry.first, {std::ssize(stack), first.height, first.width}, [&](int64_t row) {
-                        const Grid classes = legend->read(stack[row]);
+                        const Grid classes = label_map->read(stack[row]);
                         return std::vector<float>(classes.cells.begin(), classes.cells.end());
                       }});
   }
@@ -62,24 +62,24 @@ void write_stacks(const Samples& samples, const std::map<std::string, Samples>& 
 
 void write_training_file(const Data& data, const DataRequest& request) {
   std::map<std::string, Samples> stacks;
-  for (const Sample& sample : data.samples) {
-    std::string suffix = sample.patient.empty() ? "" : "_" + sample.patient;
+  for (const MaskSample& sample : data.samples) {
+    std::string suffix = sample.group.empty() ? "" : "_" + sample.group;
     std::ranges::replace(suffix, '/', '_');
     stacks[suffix].push_back(sample);
   }
-  write_stacks(data.samples, stacks, &data.legend, "train-output", request);
+  write_stacks(data.samples, stacks, &data.label_map, opt::kTrainOutput, request);
 }
 
 void write_test_file(const DataRequest& request) {
-  if (!request.config.has("test")) {
+  if (!request.config.has(opt::kTest)) {
     throw Fault({.code = Code::Usage,
-                 .where = request.config.origin("test-output"),
+                 .where = request.config.origin(opt::kTestOutput),
                  .message = "there are no test images to write",
                  .fix = "name their folder in --test"});
   }
-  Samples samples = gather_for_prediction(request, std::vector{request.config.text("test")});
+  Samples samples = gather_for_prediction(request, std::vector{request.config.value(opt::kTest)});
   require_channels(samples, channels_of(samples), request);
-  for (int64_t row = 1; const Sample& sample : samples) {
+  for (int64_t row = 1; const MaskSample& sample : samples) {
     if (whole_number(sample.name) != row && !request.findings.has_errors()) {
       request.findings.add(
           {.code = Code::SampleAmbiguous,
@@ -89,7 +89,7 @@ void write_test_file(const DataRequest& request) {
     }
     ++row;
   }
-  write_stacks(samples, {{"", samples}}, nullptr, "test-output", request);
+  write_stacks(samples, {{"", samples}}, nullptr, opt::kTestOutput, request);
 }
 
 }  // namespace candor::segment

@@ -1,81 +1,79 @@
-#include "recipes/segment/prepare.h"
-
 #include <fmt/format.h>
 
 #include <set>
 
 #include "config/flags.h"
+#include "data/masks/gather.h"
+#include "data/masks/near_copies.h"
+#include "data/split.h"
+#include "diag/carry_on.h"
 #include "diag/phrases.h"
-#include "engine/carry_on.h"
-#include "engine/holdout.h"
 #include "formats/digest.h"
-#include "formats/image_names.h"
 #include "formats/paths.h"
 #include "recipes/segment/choices.h"
 #include "recipes/segment/conversion.h"
-#include "recipes/segment/datasets.h"
-#include "recipes/segment/illustrator.h"
-#include "recipes/segment/options.h"
+#include "recipes/segment/flags.h"
 #include "recipes/segment/pretrained.h"
-#include "recipes/segment/samples/near_copies.h"
-#include "recipes/segment/samples/split.h"
-#include "recipes/segment/scores.h"
+#include "recipes/segment/recipe.h"
+#include "tasks/segment/datasets.h"
+#include "tasks/segment/scores.h"
 
 namespace candor::segment {
 namespace {
 
-// Nothing from scratch, or if the file is at fault: the data is checked all the same.
+// Returns nullopt when training from scratch, or if the file is bad. The data is checked either way.
 std::optional<Pretrained> starting_weights(const Request& request) {
-  if (!request.config.has("pretrain-path")) return std::nullopt;
+  if (!request.config.has(opt::kPretrainPath)) return std::nullopt;
   return carry_on(request.findings, [&] {
-    Pretrained pretrained = read_pretrained(request.config, "pretrain-path", request.findings);
-    require_agreement(request.config, "width", pretrained.spec.width, pretrained.origin, request.findings);
-    if (pretrained.spec.is_tiled) request.config.choose("tile", true);
+    Pretrained pretrained = read_pretrained(request.config, opt::kPretrainPath, request.findings);
+    require_agreement(request.config, opt::kWidth, pretrained.spec.width, pretrained.origin, request.findings);
+    if (pretrained.spec.is_tiled) request.config.choose(opt::kTile, true);
     return pretrained;
   });
 }
 
 void note_unused_flags(const Config& config, Findings& findings) {
-  note_no_effect(config, {"views", "csv", "no-overlays", "test-size"},
-                 "it is for applying a model, and not for training one", findings);
-  if (config.typed("test") && !config.has("test-output"))
-    findings.add(no_effect(config, "test", "there is no --test-output to write"));
-  if (config.typed("folds") && !config.has("fold")) findings.add(no_effect(config, "folds", "no --fold is chosen"));
-  if (config.is_on("freeze-encoder") && !config.has("pretrain-path"))
-    findings.add(no_effect(config, "freeze-encoder", "there is no --pretrain-path to keep"));
+  if (!config.has(opt::kTestOutput))
+    note_no_effect(config, {opt::kTest}, "there is no --test-output to write", findings);
+  if (!config.has(opt::kFold)) note_no_effect(config, {opt::kFolds}, "no --fold is chosen", findings);
+  if (config.is_on(opt::kFreezeEncoder) && !config.has(opt::kPretrainPath))
+    findings.add(no_effect(config, opt::kFreezeEncoder, "there is no --pretrain-path to keep"));
 }
 
-// Whether there is anything to train on.
-bool report_empty_sides(const Samples& training, const Samples& validation, const Config& config, Findings& findings) {
-  if (findings.has_errors()) return !training.empty();  // those say where the samples went
-  const std::string fold = config.has("fold") ? config.as_typed("fold") : "";
+// Reports an empty split, and returns whether there is anything to train on.
+bool report_empty_splits(const Samples& training, const Samples& validation, const Config& config, Findings& findings) {
+  if (findings.has_errors()) return !training.empty();  // those errors explain the missing samples
+  const std::string fold = config.has(opt::kFold) ? config.as_written(opt::kFold) : "";
   if (training.empty()) {
     findings.add({.code = Code::NoSamples,
                   .where = data_origin(config),
                   .message = "there is no image to train on",
                   .cause = fold.empty() || validation.empty() ? "" : fold + " takes all the patients for validation",
                   .fix = "add images with masks, mend those that were left out, or choose another split"});
-  } else if (validation.empty() && !config.is_on("no-val") &&
-             (config.has("fold") || config.number("val-fraction") > 0)) {
+  } else if (validation.empty() && !config.is_on(opt::kNoVal) &&
+             (config.has(opt::kFold) || config.value(opt::kValFraction) > 0)) {
     findings.add(no_validation(
         data_origin(config), "image",
-        fold.empty() ? "" : fmt::format("no patient's number, modulo {}, is that of {}", config.integer("folds"), fold),
+        fold.empty() ? ""
+                     : fmt::format("no patient's number, modulo {}, is that of {}", config.value(opt::kFolds), fold),
         "add images, choose another split, or pass --no-val"));
   }
   return !training.empty();
 }
 
+// Stored runs numbered the splits with Unassigned first, so the digest does too.
 std::string digest_of(const Samples& samples) {
   Digest digest;
-  for (const Sample& sample : samples)
-    digest.add(fmt::format("{} {} {};", sample.image.digest, sample.mask.digest, static_cast<int>(sample.side)));
+  for (const MaskSample& sample : samples)
+    digest.add(
+        fmt::format("{} {} {};", sample.image.digest, sample.mask.digest, (static_cast<int>(sample.split) + 1) % 4));
   return digest.hex();
 }
 
 void start_from(const Pretrained& pretrained, const Spec& spec, Job& job, Findings& findings) {
   const Spec& old = pretrained.spec;
-  const bool keeps_head = old.classes == spec.classes &&
-                          (old.classes == 2 || old.legend.values.empty() || old.legend.values == spec.legend.values);
+  const bool keeps_head = old.classes == spec.classes && (old.classes == 2 || old.label_map.values.empty() ||
+                                                          old.label_map.values == spec.label_map.values);
   job.start.weights = fit_to_model(pretrained, spec, keeps_head, findings);
   findings.add({.code = Code::WeightsAdapted,
                 .where = pretrained.origin,
@@ -89,50 +87,51 @@ void start_from(const Pretrained& pretrained, const Spec& spec, Job& job, Findin
 
 void add_test(Samples test, Spec spec, const Request& request, Job& job) {
   Config lenient = request.config;
-  lenient.set("skip-bad", {true});
+  lenient.set(opt::kSkipBad, {true});
   Findings of_test;
-  require_channels(test, spec.channels, {lenient, request.machine.threads, of_test});
+  require_channels(test, spec.channels, {lenient, request.machine.threads, of_test, request.result});
   spec.pixels.extend(test, of_test);
   add_test_findings(of_test, request.findings);
-  if (test.empty() || request.config.is_on("no-val")) return;
+  if (test.empty() || request.config.is_on(opt::kNoVal)) return;
   request.result["data"]["test"] = test.size();
-  job.test = answering_set(std::move(test), spec, request.config, 1, scoreboard);
+  job.test = inference_set(std::move(test), spec, request.config);
 }
 
-// Or passed over, for its format.
-bool was_misread(const Sample& sample) {
+// Whether an earlier release misread this sample, or skipped it because of its format.
+bool was_misread(const MaskSample& sample) {
   static const std::set<std::string> always_read = {".jpg", ".jpeg", ".png", ".tif", ".tiff"};
   const Path& file = sample.image_source.file;
   return sample.image.is_corrected || sample.mask.is_corrected ||
          (is_image_name(file) && !always_read.contains(folded_extension(file)));
 }
 
-// A run that began without the images' fourth band goes on without it.
+// A run that began without the images' fourth band resumes without it.
 int channels_for(const Samples& samples, const Spec* resumed) {
   const int channels = channels_of(samples);
-  const auto has_band = [&](const Sample& sample) { return sample.image.channels_with_alpha == channels; };
+  const auto has_band = [&](const MaskSample& sample) { return sample.image.channels_with_alpha == channels; };
   return resumed != nullptr && resumed->channels < channels && std::ranges::any_of(samples, has_band)
              ? resumed->channels
              : channels;
 }
 
-// `earlier` is the model that training starts from or goes on with, if any.
+// `earlier` is the spec of the pretrained or resumed model, or null.
 Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier, bool resumes, const Request& request) {
   const Config& config = request.config;
   Spec spec{.channels = channels_for(data.samples, resumes ? earlier : nullptr),
-            .classes = static_cast<int>(data.legend.values.size()),
-            .legend = data.legend,
-            .dice_weight = config.number("dice-weight")};
-  if (config.has("width")) spec.width = static_cast<int>(config.integer("width"));
+            .classes = static_cast<int>(data.label_map.values.size()),
+            .label_map = data.label_map,
+            .dice_weight = config.value(opt::kDiceWeight)};
+  if (config.has(opt::kWidth)) spec.width = static_cast<int>(config.value(opt::kWidth));
   if (earlier != nullptr) {
     spec.filter = earlier->filter;
-    if (!config.has("width") || config.has("pretrain-path")) spec.width = earlier->width;
+    if (!config.has(opt::kWidth) || config.has(opt::kPretrainPath)) spec.width = earlier->width;
   }
-  if (resumes && spec.legend.palette.empty()) spec.legend.palette = earlier->legend.palette;  // its colours were read
-  const bool keeps_pixels = resumes && (!config.has("normalize") ||
-                                        earlier->pixels.is_per_image == (config.text("normalize") == "per-image"));
+  if (resumes && spec.label_map.palette.empty())
+    spec.label_map.palette = earlier->label_map.palette;  // masks were read by colour
+  const bool keeps_pixels = resumes && (!config.has(opt::kNormalize) ||
+                                        earlier->pixels.is_per_image == (config.value(opt::kNormalize) == "per-image"));
   spec.pixels = keeps_pixels ? earlier->pixels : PixelRanges::choose(data.samples, config, request.findings);
-  spec.is_tiled = config.is_on("tile");
+  spec.is_tiled = config.is_on(opt::kTile);
   weigh_classes(spec, training, config, request.findings);
   apply_flags(spec, config, request.findings);
   return spec;
@@ -143,9 +142,9 @@ Spec choose_spec(const Data& data, const Samples& training, const Spec* earlier,
 std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   Config& config = request.config;
   Findings& findings = request.findings;
-  const DataRequest data_request{config, request.machine.threads, findings};
+  const DataRequest data_request = request.data();
   note_unused_flags(config, findings);
-  if (config.has("test-output")) {
+  if (config.has(opt::kTestOutput)) {
     write_test_file(data_request);
     if (!names_data(config)) return std::nullopt;
   }
@@ -154,44 +153,47 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   if (resumed_spec != nullptr || pretrained) earlier = pretrained ? pretrained->spec : Spec::from_json(*resumed_spec);
 
   const Spec* resumed = resumed_spec != nullptr ? &*earlier : nullptr;
-  Data data = gather_for_training(data_request, resumed);
+  choose_old_data(config);
+  Data data = gather_for_training(data_request, resumed != nullptr ? &resumed->label_map : nullptr);
   require_channels(data.samples, channels_for(data.samples, resumed), data_request);
   const size_t usable = data.samples.size();
-  if (config.has("train-output")) write_training_file(data, data_request);
-  if (is_old_command(config) && !config.has("train-output")) choose_old_defaults(config, findings);
-  split(data.samples, config, findings);
-  check_copies(data.samples, data.legend, findings);
-  const Samples training = on_side(data.samples, Side::Training);
-  const Samples validation = on_side(data.samples, Side::Validation);
+  if (config.has(opt::kTrainOutput)) write_training_file(data, data_request);
+  if (is_old_command(config) && !config.has(opt::kTrainOutput)) choose_old_defaults(config, findings);
+  assign_splits(data.samples, config, findings);
+  check_copies(data.samples, data.test, data.label_map, findings);
+  const Samples training = in_split(data.samples, Split::Train);
+  const Samples validation = in_split(data.samples, Split::Validation);
   request.result["data"] = {{"samples", usable},
                             {"train", training.size()},
                             {"val", validation.size()},
-                            {"classes", data.legend.values.size()}};
-  if (!report_empty_sides(training, validation, config, findings)) return std::nullopt;
+                            {"classes", data.label_map.values.size()}};
+  if (!report_empty_splits(training, validation, config, findings)) return std::nullopt;
 
   choose_defaults(config, training, earlier ? std::optional(earlier->size) : std::nullopt,
                   request.machine.device.is_cuda(), findings);
   const Spec spec = choose_spec(data, training, earlier ? &*earlier : nullptr, resumed != nullptr, request);
-  if (config.has("pretrain-path") && !earlier) return std::nullopt;
+  if (config.has(opt::kPretrainPath) && !earlier) return std::nullopt;
 
   Job job;
   job.is_replayable = true;
   job.start.spec = spec.to_json();
   job.training = training_set(training, spec, config);
+  job.training_to_score = [training, spec, config](int64_t count) {
+    return inference_set(spread_over(training, count), spec, config);
+  };
   job.data_digest = digest_of(data.samples);
   job.baseline = baseline_of(validation.empty() ? training : validation, spec);
-  job.exhibits = balance_of(training, validation, spec);
-  job.size_flags = {{"size", spec.size.height}, {"width", spec.width}};
+  job.balance = balance_of(training, validation, spec);
+  job.size_flags = {{opt::kSize, spec.size.height}, {opt::kWidth, spec.width}};
   if (pretrained) start_from(*pretrained, spec, job, findings);
-  if (config.is_on("freeze-encoder") && config.has("pretrain-path")) {
+  if (config.is_on(opt::kFreezeEncoder) && config.has(opt::kPretrainPath)) {
     job.is_frozen = [](const std::string& name) { return name.starts_with("down") || name.starts_with("bottom"); };
   }
-  if (!validation.empty())
-    job.validation = job.final_validation = answering_set(validation, spec, config, 1, scoreboard);
+  if (!validation.empty()) job.validation = job.final_validation = inference_set(validation, spec, config);
   add_test(std::move(data.test), spec, request, job);
   job.has_corrected_samples = std::ranges::any_of(data.samples, was_misread);
   job.measured_in_spec = {"masks", "class_weights", "handicaps"};
-  for (const Sample& sample : training) job.training_contents.push_back(sample.image.digest);
+  for (const MaskSample& sample : training) job.training_contents.push_back(sample.image.digest);
   request.result["model"] = fmt::format("U-Net of width {}", spec.width);
   return job;
 }

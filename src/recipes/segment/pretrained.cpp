@@ -3,8 +3,8 @@
 #include <ATen/TensorOperators.h>
 #include <fmt/format.h>
 
-#include "engine/state_dict.h"
-#include "recipes/segment/model.h"
+#include "engine/pretrained/state_dict.h"
+#include "tasks/segment/model.h"
 
 namespace candor::segment {
 namespace {
@@ -34,19 +34,19 @@ Spec spec_from_shapes(const Pretrained& pretrained, const std::string& torch7_ki
             .classes = static_cast<int>(head.size(0)),
             .width = static_cast<int>(first.size(0))};
   spec.class_weights.assign(spec.classes, 1);
-  spec.handicaps = spec.class_weights;
+  spec.class_thresholds = spec.class_weights;
   if (torch7_kind != "unet") return spec;
   spec.filter = media::Filter::Torch7Cubic;
-  if (spec.classes == 2) spec.handicaps = {1 - kOldThreshold, kOldThreshold};
+  if (spec.classes == 2) spec.class_thresholds = {1 - kOldThreshold, kOldThreshold};
   return spec;
 }
 
 }  // namespace
 
-Pretrained read_pretrained(const Config& config, std::string_view option, Findings& findings) {
+Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = weights_origin(config, option),
-                        .tensors = model_in(file.tensors, {"down1."}, weights_origin(config, option), findings).tensors,
+  Pretrained pretrained{.origin = config.file_origin(option),
+                        .tensors = model_in(file.tensors, {"down1."}, config.file_origin(option), findings).tensors,
                         .is_described = !file.spec.is_null()};
   pretrained.spec = spec_from_shapes(pretrained, file.texts["torch7"]);
   if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
@@ -57,7 +57,7 @@ Pretrained read_pretrained(const Config& config, std::string_view option, Findin
 nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {
   nn::NamedTensors tensors = pretrained.tensors;
   for (auto& [name, value] : tensors) {
-    // A grey image then gives what it gave before.
+    // The filters are summed and divided among the new channels, so a grey image gives the same output as before.
     if (name == kFirstWeight && value.size(1) != spec.channels)
       value = value.to(at::kFloat).sum(1, true).repeat({1, spec.channels, 1, 1}) / spec.channels;
   }

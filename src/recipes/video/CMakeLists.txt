@@ -1,1 +1,1 @@
-candor_layer(video PUBLIC candor_engine candor_media candor_video_listing)
+candor_layer(video PUBLIC candor_task_classify)

@@ -7,13 +7,14 @@
 #include <cmath>
 
 #include "config/flags.h"
-#include "engine/foreign_weights.h"
+#include "engine/pretrained/foreign_weights.h"
+#include "recipes/video/flags.h"
 #include "recipes/video/pixel_scale.h"
 
 namespace candor::video {
 namespace {
 
-// The estimate from the weights is rough, and the faults that matter are factors of 70 and 255.
+// The estimate from the weights is rough, and the mistakes that matter are factors of 70 and 255.
 constexpr double kToleratedSpreadRatio = 8;
 
 class Chooser {
@@ -21,26 +22,26 @@ class Chooser {
   Chooser(const Config& config, const Pretrained* weights, Findings& findings)
       : config_(config), weights_(weights), findings_(findings) {}
 
-  // Takes a typed flag, unless the weights settle its value.
+  // Applies an explicit flag. If the weights already fix the value, it only records a disagreement.
   template <class T>
-  void take(std::string_view option, T& value, bool is_settled, const std::function<T(T)>& as_built = std::identity()) {
-    if (!config_.typed(option)) return;
-    const T typed = as_built(std::get<T>(config_.value(option)));
+  void take(const Option<T>& option, T& value, bool is_settled, const std::function<T(T)>& as_built = std::identity()) {
+    if (!config_.is_explicit(option)) return;
+    const T given = as_built(config_.value(option));
     if (weights_ == nullptr || !is_settled) {
-      value = typed;
-    } else if (typed != as_built(value)) {
+      value = given;
+    } else if (given != as_built(value)) {
       contradicted_.push_back(option);
       true_values_.push_back(fmt::format("{} {}", config_.origin(option).flag, value));
     }
   }
 
   template <class T>
-  void take_if(bool applies, const std::string& family, std::string_view option, T& value,
+  void take_if(bool applies, const std::string& family, const Option<T>& option, T& value,
                const std::function<T(T)>& as_built = std::identity()) {
     if (applies) {
       take(option, value, true, as_built);
-    } else if (config_.typed(option)) {
-      findings_.add(no_effect(config_, option, "the model is a " + family));
+    } else {
+      note_no_effect(config_, {option}, "the model is a " + family, findings_);
     }
   }
 
@@ -55,7 +56,7 @@ class Chooser {
   const Config& config_;
   const Pretrained* weights_;
   Findings& findings_;
-  std::vector<std::string_view> contradicted_;
+  std::vector<OptionInfo> contradicted_;
   std::vector<std::string> true_values_;
 };
 
@@ -63,24 +64,24 @@ void take_flags(const Config& config, Generation generation, const Pretrained* w
                 Findings& findings) {
   Architecture& net = spec.architecture;
   Chooser chooser(config, weights, findings);
-  chooser.take("model", net.family, true);
+  chooser.take(opt::kModel, net.family, true);
   const bool has_fixed_widths = net.family == "wideresnet" || net.family == "resnext" || net.family == "densenet";
   if (weights == nullptr && has_fixed_widths) net.depth = depths_of(net.family).front().depth;
-  chooser.take("model-depth", net.depth, true);
-  chooser.take_if(net.family != "densenet", net.family, "resnet-shortcut", net.shortcut);
-  chooser.take_if<double>(!has_fixed_widths, net.family, "resnet-widen-factor", net.widen_factor,
+  chooser.take(opt::kModelDepth, net.depth, true);
+  chooser.take_if(net.family != "densenet", net.family, opt::kResnetShortcut, net.shortcut);
+  chooser.take_if<double>(!has_fixed_widths, net.family, opt::kResnetWidenFactor, net.widen_factor,
                           [](double factor) { return std::floor(factor * 512) / 512; });
-  chooser.take_if(net.family == "wideresnet", net.family, "wide-resnet-k", net.wide_k);
-  chooser.take_if(net.family == "resnext", net.family, "resnext-cardinality", net.cardinality);
-  chooser.take("conv1-t-size", net.stem_time_size, weights != nullptr && !weights->is_2d);
-  chooser.take("conv1-t-stride", net.stem_time_stride, false);
+  chooser.take_if(net.family == "wideresnet", net.family, opt::kWideResnetK, net.wide_k);
+  chooser.take_if(net.family == "resnext", net.family, opt::kResnextCardinality, net.cardinality);
+  chooser.take(opt::kConv1TSize, net.stem_time_size, weights != nullptr && !weights->is_2d);
+  chooser.take(opt::kConv1TStride, net.stem_time_stride, false);
   std::string input = net.channels == 2 ? "flow" : "rgb";
-  chooser.take("input-type", input, true);
+  chooser.take(opt::kInputType, input, true);
   net.channels = input == "flow" ? 2 : 3;
-  if (config.typed("no-max-pool")) net.max_pool = !config.is_on("no-max-pool");
-  chooser.take("sample-size", spec.clip.size, false);
-  chooser.take("sample-duration", spec.clip.frames, false);
-  chooser.take("sample-t-stride", spec.clip.stride, false);
+  if (config.is_explicit(opt::kNoMaxPool)) net.max_pool = !config.is_on(opt::kNoMaxPool);
+  chooser.take(opt::kSampleSize, spec.clip.size, false);
+  chooser.take(opt::kSampleDuration, spec.clip.frames, false);
+  chooser.take(opt::kSampleTStride, spec.clip.stride, false);
   chooser.report(net);
   if (weights != nullptr) return;
   net.stem_width = static_cast<int64_t>(64 * net.widen_factor);
@@ -91,19 +92,21 @@ void choose_pixels(const Config& config, Generation generation, const Pretrained
                    Findings& findings) {
   if (weights != nullptr)
     generation = spread_of(spec.pixels) > kToleratedSpreadRatio ? Generation::Of2018 : Generation::Of2020;
-  const std::optional<PixelFlags> typed = typed_pixel_flags(config, generation);
-  if (typed || weights == nullptr) spec.pixels = pixel_scale(typed.value_or(PixelFlags{.generation = generation}));
-  if (!typed || weights == nullptr) return;
+  const std::optional<PixelFlags> given = explicit_pixel_flags(config, generation);
+  if (given || weights == nullptr) spec.pixels = pixel_scale(given.value_or(PixelFlags{.generation = generation}));
+  if (!given || weights == nullptr) return;
   const double expected = weights->input_spread.value_or(spread_of(weights->spec.pixels));
   const double ratio = spread_of(spec.pixels) / expected;
   if (std::max(ratio, 1 / ratio) < kToleratedSpreadRatio) return;
-  const auto names = {"norm-value", "std-norm", "value-scale", "no-std-norm", "mean-dataset", "no-mean-norm"};
-  const char* flag = *std::ranges::find_if(names, [&](const char* name) { return config.typed(name); });
+  const std::initializer_list<OptionInfo> names = {opt::kNormValue, opt::kStdNorm,     opt::kValueScale,
+                                                   opt::kNoStdNorm, opt::kMeanDataset, opt::kNoMeanNorm};
+  const OptionInfo& flag =
+      *std::ranges::find_if(names, [&](const OptionInfo& name) { return config.is_explicit(name); });
   findings.add(
       {.code = Code::PixelScaleMismatch,
        .where = config.origin(flag),
        .message = fmt::format("{} makes the inputs about {:.0f} times {} than those that the weights were trained on",
-                              config.as_typed(flag), std::max(ratio, 1 / ratio), ratio < 1 ? "smaller" : "larger"),
+                              config.as_written(flag), std::max(ratio, 1 / ratio), ratio < 1 ? "smaller" : "larger"),
        .fix = "leave it out: the scale is read from the weights",
        .related = {{weights->origin, "holds the weights"}}});
 }
@@ -125,7 +128,7 @@ std::optional<Spec> choose_spec(const Config& config, Generation generation, con
   for (const Depth& depth : depths_of(spec.architecture.family)) depths.push_back(depth.depth);
   if (std::ranges::find(depths, spec.architecture.depth) != depths.end()) return spec;
   findings.add({.code = Code::Usage,
-                .where = config.origin("model-depth"),
+                .where = config.origin(opt::kModelDepth),
                 .message = fmt::format("there is no {} of depth {}", spec.architecture.family, spec.architecture.depth),
                 .fix = fmt::format("make it one of {}", fmt::join(depths, ", "))});
   return std::nullopt;

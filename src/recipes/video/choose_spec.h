@@ -4,12 +4,12 @@
 
 namespace candor::video {
 
-// The model that the flags and the weights (which may be null) describe between them, but for its outputs and
-// classes. A flag that the weights contradict is an error. Nothing if there is no such model.
+// Builds the spec from the flags and the weights (which may be null), except for its outputs and classes. A flag that
+// contradicts the weights is an error. Returns nullopt if there is no such model.
 std::optional<Spec> choose_spec(const Config& config, Generation generation, const Pretrained* weights,
                                 Findings& findings);
 
-// "resnet-18 with shortcut B".
+// Returns a name such as "resnet-18 with shortcut B".
 std::string model_name(const Architecture& net);
 
 }  // namespace candor::video

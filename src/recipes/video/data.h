@@ -1,39 +1,25 @@
 #pragma once
 
-#include <optional>
-
 #include "engine/recipe.h"
-#include "recipes/video/clips.h"
+#include "recipes/video/defaults.h"
+#include "recipes/video/model.h"
+#include "tasks/classify/jobs.h"
 
-// From the data flags to audited clips, each on its side.
 namespace candor::video {
 
-struct Data {
-  std::vector<Sourced<std::string>> classes;
-  std::vector<int64_t> listed_per_class;
-  Clips clips;
-  Clips test;  // with labels, if there are such beside a validation split
+// Turns the flags into a clip source, an augmentation and scoring plans.
 
-  [[nodiscard]] Clips subset(Subset wanted) const;
-};
+// Throws Fault: usage, if no flag names the data.
+ClipSource clip_source(const Config& config, bool flow);
+SampleDrawer clip_drawer(const Config& config);
+// The split that --inference-subset names.
+Split inference_split(const Config& config);
 
-Subset subset_of_flag(const std::string& name);
-
-// As the flags name them, with none decoded. Throws Fault: usage.
-Listing list_named_clips(const Config& config, bool flow, bool with_testing, Findings& findings);
-
-// Holds out a share if the data names no split. Sets the result's "data". Nothing if there is nothing to train on.
-std::optional<Data> gather_training_data(const Request& request, bool flow, bool is_new_run);
-
-// Only the clips of --inference-subset. Nothing if there are none.
-std::optional<Data> gather_scoring_data(const Request& request, bool flow);
-
-// `outputs` is the number that a flag asks for, if one does.
-void check_labels(const Data& data, const std::optional<Sourced<int64_t>>& outputs, const Request& request);
-
-// The accuracy of always answering the commonest class. Empty if no clip has a label.
-Json baseline_of(const Clips& clips);
-
-std::string digest_of(const Data& data);
+Augmentation augmentation_of(const Config& config, Generation generation);
+// Spreads `count` windows over each video, for the validation after an epoch.
+ScoringPlan spread_windows(const ClipShape& shape, int64_t count, const Config& config, Generation generation);
+// Slides windows over the whole of each video, as the papers do. If `results_file` is not empty, the evaluation
+// includes a file of that name, with the results in the old tool's format.
+ScoringPlan sliding_windows(const ClipShape& shape, const Config& config, const std::string& results_file);
 
 }  // namespace candor::video

@@ -8,11 +8,12 @@
 #include <set>
 
 #include "engine/open_choices.h"
+#include "recipes/video/flags.h"
 
 namespace candor::video {
 namespace {
 
-// From here on, the published recipe for Kinetics applies.
+// From this many clips up, the published recipe for Kinetics applies.
 constexpr int64_t kManyClips = 20'000;
 
 const std::set<std::string_view> kOnlyIn2018 = {"--n_finetune_classes",
@@ -43,7 +44,7 @@ const std::set<std::string_view> kOnlyIn2020 = {
 template <class Predicate>
 std::string first_flag(const Config& config, const Predicate& matches) {
   for (const auto& [name, entry] : config.entries()) {
-    if (entry.typed && entry.origin.file.empty() && matches(entry.origin.flag)) return entry.origin.flag;
+    if (entry.is_explicit && entry.origin.file.empty() && matches(entry.origin.flag)) return entry.origin.flag;
   }
   return "";
 }
@@ -52,7 +53,7 @@ void tell_generation(Config& config, Generation of_weights, Findings& findings) 
   const std::string old =
       first_flag(config, [](const std::string& flag) { return flag.find('_') != std::string::npos; });
   if (old.empty()) {
-    config.choose("generation", "none");
+    config.choose(opt::kGeneration, "none");
     return;
   }
   const std::string of_2018 = first_flag(config, [](const std::string& flag) { return kOnlyIn2018.contains(flag); });
@@ -65,7 +66,7 @@ void tell_generation(Config& config, Generation of_weights, Findings& findings) 
   } else if (!of_2018.empty()) {
     cause = fmt::format("{} is of 2018 and {} of 2020, so the flags do not tell which version", of_2018, of_2020);
   }
-  config.choose("generation", year);
+  config.choose(opt::kGeneration, year);
   findings.add({.code = Code::DefaultsChosen,
                 .message = fmt::format("flags that are not given take the defaults of 3D-ResNets-PyTorch of {}", year),
                 .cause = cause,
@@ -73,21 +74,21 @@ void tell_generation(Config& config, Generation of_weights, Findings& findings) 
 }
 
 void choose_old_defaults(Config& config, Generation generation) {
-  config.choose("optimizer", "sgd");
-  config.choose("lr", config.text("optimizer") == "sgd" ? 0.1 : 1e-3);  // the old tool had only SGD
-  config.choose("weight-decay", 1e-3);
-  config.choose("batch-size", int64_t{128});
-  config.choose("epochs", int64_t{200});
-  config.choose("export-every", int64_t{10});
-  config.choose("train-crop-min-scale", 0.25);
+  config.choose(opt::kOptimizer, "sgd");
+  config.choose(opt::kLr, config.value(opt::kOptimizer) == "sgd" ? 0.1 : 1e-3);  // the old tool had only SGD
+  config.choose(opt::kWeightDecay, 1e-3);
+  config.choose(opt::kBatchSize, 128);
+  config.choose(opt::kEpochs, 200);
+  config.choose(opt::kExportEvery, 10);
+  config.choose(opt::kTrainCropMinScale, 0.25);
   if (generation == Generation::Of2018) {
-    config.choose("dampening", 0.9);
-    config.choose("schedule", "plateau");
-    config.choose("train-crop", "corner");
+    config.choose(opt::kDampening, 0.9);
+    config.choose(opt::kSchedule, "plateau");
+    config.choose(opt::kTrainCrop, "corner");
   } else {
-    config.choose("schedule", "multistep");
-    config.choose("milestones", std::vector<int64_t>{50, 100, 150});
-    config.choose("train-crop", "random");
+    config.choose(opt::kSchedule, "multistep");
+    config.choose(opt::kMilestones, std::vector<int64_t>{50, 100, 150});
+    config.choose(opt::kTrainCrop, "random");
   }
 }
 
@@ -96,47 +97,48 @@ double two_digits(double value) { return std::stod(fmt::format("{:.2g}", value))
 void choose_suited_defaults(Config& config, const Workload& workload) {
   const bool is_large = workload.clips >= kManyClips;
   const auto sixteenth = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(workload.clips / 16)));
-  config.choose("batch-size", std::clamp<int64_t>(sixteenth, 4, workload.on_gpu ? 64 : 16));
-  config.choose("optimizer", is_large || config.typed("nesterov") || config.typed("dampening") ? "sgd" : "adamw");
-  const auto per_update = static_cast<double>(config.integer("batch-size") * config.integer("accumulate"));
-  if (config.text("optimizer") == "sgd") {
-    config.choose("lr", two_digits((workload.fine_tuning ? 0.03 : 0.1) * per_update / 128));
-    config.choose("weight-decay", 1e-3);
+  config.choose(opt::kBatchSize, std::clamp<int64_t>(sixteenth, 4, workload.on_gpu ? 64 : 16));
+  config.choose(opt::kOptimizer, is_large || config.is_explicit(opt::kNesterov) || config.is_explicit(opt::kDampening)
+                                     ? "sgd"
+                                     : "adamw");
+  const auto per_update = static_cast<double>(config.value(opt::kBatchSize) * config.value(opt::kAccumulate));
+  if (config.value(opt::kOptimizer) == "sgd") {
+    config.choose(opt::kLr, two_digits((workload.fine_tuning ? 0.03 : 0.1) * per_update / 128));
+    config.choose(opt::kWeightDecay, 1e-3);
   } else {
     const double tuning_rate = workload.is_inflated ? 1e-3 : 3e-4;
-    config.choose("lr", two_digits((workload.fine_tuning ? tuning_rate : 5e-4) * std::sqrt(per_update / 16)));
-    config.choose("weight-decay", config.text("optimizer") == "adamw" ? 0.05 : 1e-4);
+    config.choose(opt::kLr, two_digits((workload.fine_tuning ? tuning_rate : 5e-4) * std::sqrt(per_update / 16)));
+    config.choose(opt::kWeightDecay, config.value(opt::kOptimizer) == "adamw" ? 0.05 : 1e-4);
   }
   const int64_t epochs = is_large ? 200 : 60;
-  config.choose("epochs", workload.fine_tuning ? epochs / 4 : epochs);
-  config.choose("train-crop", "random");
-  config.choose("train-crop-min-scale", is_large ? 0.25 : 0.5);
+  config.choose(opt::kEpochs, workload.fine_tuning ? epochs / 4 : epochs);
+  config.choose(opt::kTrainCrop, "random");
+  config.choose(opt::kTrainCropMinScale, is_large ? 0.25 : 0.5);
 }
 
 }  // namespace
 
 Generation choose_generation(Config& config, Generation of_weights, Findings& findings) {
-  if (!config.has("generation")) tell_generation(config, of_weights, findings);
-  if (config.text("generation") == "none") return Generation::None;
-  return config.text("generation") == "2018" ? Generation::Of2018 : Generation::Of2020;
+  if (!config.has(opt::kGeneration)) tell_generation(config, of_weights, findings);
+  if (config.value(opt::kGeneration) == "none") return Generation::None;
+  return config.value(opt::kGeneration) == "2018" ? Generation::Of2018 : Generation::Of2020;
 }
 
 void choose_training_defaults(Config& config, Generation generation, const Workload& workload, Findings& findings) {
   const OpenChoices open(config);
   if (generation == Generation::None) {
     choose_suited_defaults(config, workload);
+    open.report(training_reason(workload.fine_tuning, workload.clips, "clip"), findings);
   } else {
     choose_old_defaults(config, generation);
+    open.report("as in the old tool", findings);
   }
-  open.report(generation != Generation::None ? "as in the old tool"
-                                             : training_reason(workload.fine_tuning, workload.clips, "clip"),
-              findings);
 }
 
 void choose_scoring_defaults(Config& config, Generation generation) {
-  config.choose("batch-size", int64_t{8});
-  config.choose("output-topk", int64_t{generation == Generation::Of2018 ? 10 : 5});
-  if (generation == Generation::Of2020) config.choose("inference-stride", int64_t{16});
+  config.choose(opt::kBatchSize, 8);
+  config.choose(opt::kOutputTopk, generation == Generation::Of2018 ? 10 : 5);
+  if (generation == Generation::Of2020) config.choose(opt::kInferenceStride, 16);
 }
 
 }  // namespace candor::video

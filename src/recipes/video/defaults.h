@@ -10,14 +10,14 @@ namespace candor::video {
 // The two versions of 3D-ResNets-PyTorch, which differ in their defaults and in what some flags mean.
 enum class Generation : std::uint8_t { None, Of2018, Of2020 };
 
-// A flag with an underscore makes a command line an old one. Flags that only one generation has tell which;
-// failing that, the weights do. Sets "generation".
+// Chooses the generation and sets --generation. A flag with an underscore marks an old command line. The version comes
+// from flags that only one generation has or, failing that, from the weights.
 Generation choose_generation(Config& config, Generation of_weights, Findings& findings);
 
 struct Workload {
   int64_t clips = 0;
   bool fine_tuning = false;
-  bool is_inflated = false;  // image weights have further to go
+  bool is_inflated = false;  // inflated 2-D weights need a higher learning rate
   bool on_gpu = false;
 };
 

@@ -2,73 +2,54 @@
 
 #include <algorithm>
 
-#include "nn/device_constant.h"
+#include "diag/finding.h"
+#include "formats/json.h"
+#include "models/densenet.h"
+#include "models/resnet.h"
 
 namespace candor::video {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, family, depth, shortcut, widen_factor, wide_k, cardinality, stem_width,
+                                   stem_time_size, stem_time_stride, max_pool, channels, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, architecture, pixels, clip, classes)
+
 namespace {
 
-nn::Backbone backbone(nn::Parameters& parameters, const Architecture& net) {
-  const auto body = body_of(net);
-  const auto* dense = std::get_if<nn::DenseNetSpec>(&body);
-  return dense != nullptr ? nn::densenet(parameters, *dense) : nn::resnet(parameters, std::get<nn::ResNetSpec>(body));
+// An export carries no checksum, so its description may hold anything.
+bool is_possible(const Spec& spec) {
+  const Architecture& net = spec.architecture;
+  const std::vector<Depth> depths = depths_of(net.family);
+  const auto sizes = {net.wide_k,           net.cardinality, net.stem_width,   net.stem_time_size,
+                      net.stem_time_stride, spec.clip.size,  spec.clip.frames, spec.clip.stride};
+  return std::ranges::find(depths, net.depth, &Depth::depth) != depths.end() && std::ranges::min(sizes) >= 1 &&
+         std::ranges::max(sizes) <= 4096 && net.widen_factor >= 1.0 / 64 && net.widen_factor <= 64 &&
+         net.outputs >= 1 && (net.channels == 2 || net.channels == 3) && std::ranges::min(spec.pixels.deviation) > 0;
 }
 
-class Classifier final : public Model {
- public:
-  explicit Classifier(const Spec& spec) : mean_(spec.pixels.mean), deviation_(spec.pixels.deviation) {
-    const nn::Backbone body = backbone(parameters, spec.architecture);
-    features_ = nn::sequence({body.layers, nn::global_mean("avgpool")});
-    head_ = nn::linear(parameters, spec.architecture.head(), body.channels, spec.architecture.outputs);
-  }
+Fault foreign_description(std::string cause) {
+  return Fault({.code = Code::WeightsMismatch,
+                .message = "the description stored with the weights is not that of a video model",
+                .cause = std::move(cause),
+                .fix = "export them again, from a run of `candor train video`"});
+}
 
-  [[nodiscard]] Tensors forward(const Tensors& inputs, const nn::StepContext& context) const override {
-    const Tensor features = features_(context.tap("input", normalised(inputs[0]).to(context.precision)), context);
-    return {head_(features, context), features};
-  }
-
-  [[nodiscard]] Losses loss(const Tensors& batch, const nn::StepContext& context) const override {
-    const Tensor logits = forward(batch, context)[0];
-    const Tensor losses = context.tap("loss", ops::cross_entropy(context.at("loss"), logits, batch[1]));
-    return {
-        .sum = losses.sum(), .count = logits.size(0), .tallies = {{"accuracy", logits.argmax(1).eq(batch[1]).sum()}}};
-  }
-
- private:
-  // Works on whole rows of pixels, since a loop over three channels would not be vectorised.
-  [[nodiscard]] Tensor normalised(const Tensor& clips) const {
-    const auto row_of = [&](const nn::DeviceConstant& values) {
-      return values.on(clips.device()).narrow(0, 0, clips.size(4)).repeat(clips.size(3));
-    };
-    const Tensor values = clips.to(at::kFloat);
-    values.flatten(3).sub_(row_of(mean_)).div_(row_of(deviation_));
-    return values.movedim(4, 1);
-  }
-
-  nn::DeviceConstant mean_;
-  nn::DeviceConstant deviation_;
-  nn::Layer features_;
-  nn::Layer head_;
-};
-
-}  // namespace
-
-std::variant<nn::ResNetSpec, nn::DenseNetSpec> body_of(const Architecture& net) {
+models::Backbone backbone_of(nn::Parameters& parameters, const Architecture& net) {
   const std::vector<Depth> depths = depths_of(net.family);
   const Depth& depth = *std::ranges::find(depths, net.depth, &Depth::depth);
-  const nn::StemSpec stem{.inputs = net.channels,
-                          .outputs = net.stem_width,
-                          .time_size = net.stem_time_size,
-                          .time_stride = net.stem_time_stride,
-                          .max_pool = net.max_pool};
-  if (net.family == "densenet") return nn::DenseNetSpec{stem, depth.blocks};
+  const models::StemSpec stem{.inputs = net.channels,
+                              .outputs = net.stem_width,
+                              .time_size = net.stem_time_size,
+                              .time_stride = net.stem_time_stride,
+                              .max_pool = net.max_pool};
+  if (net.family == "densenet") return models::densenet(parameters, {stem, depth.blocks});
 
-  nn::ResNetSpec spec{.stem = stem,
-                      .blocks = depth.blocks,
-                      .expansion = depth.bottleneck ? 4 : 1,
-                      .bottleneck = depth.bottleneck,
-                      .pre_activation = net.family == "preresnet",
-                      .factorised = net.family == "resnet2p1d",
-                      .padded_shortcut = net.shortcut == "A"};
+  models::ResNetSpec spec{.stem = stem,
+                          .blocks = depth.blocks,
+                          .expansion = depth.bottleneck ? 4 : 1,
+                          .bottleneck = depth.bottleneck,
+                          .pre_activation = net.family == "preresnet",
+                          .factorised = net.family == "resnet2p1d",
+                          .padded_shortcut = net.shortcut == "A"};
   double factor = net.widen_factor;
   if (net.family == "wideresnet" || net.family == "resnext") {
     factor = net.family == "resnext" ? 2 : static_cast<double>(net.wide_k);
@@ -77,9 +58,39 @@ std::variant<nn::ResNetSpec, nn::DenseNetSpec> body_of(const Architecture& net) 
   }
   for (size_t stage = 0; stage < spec.widths.size(); ++stage)
     spec.widths.at(stage) = static_cast<int64_t>(factor * (64U << stage));
+  return models::resnet(parameters, spec);
+}
+
+}  // namespace
+
+Json Spec::to_json() const { return *this; }
+
+Spec Spec::from_json(const Json& json) {
+  Spec spec;
+  try {
+    spec = json.get<Spec>();
+  } catch (const Json::exception& error) {
+    throw foreign_description(error.what());
+  }
+  if (!is_possible(spec)) throw foreign_description("it holds a size that no model has");
   return spec;
 }
 
-std::unique_ptr<Model> build_model(const Spec& spec) { return std::make_unique<Classifier>(spec); }
+std::vector<Depth> depths_of(const std::string& family) {
+  if (family == "densenet") {
+    return {{121, {6, 12, 24, 16}}, {169, {6, 12, 32, 32}}, {201, {6, 12, 48, 32}}, {264, {6, 12, 64, 48}}};
+  }
+  std::vector<Depth> depths = {
+      {50, {3, 4, 6, 3}, true}, {101, {3, 4, 23, 3}, true}, {152, {3, 8, 36, 3}, true}, {200, {3, 24, 36, 3}, true}};
+  if (family == "wideresnet" || family == "resnext") return depths;
+  if (family != "resnet" && family != "preresnet" && family != "resnet2p1d") return {};
+  depths.insert(depths.begin(), {{10, {1, 1, 1, 1}}, {18, {2, 2, 2, 2}}, {34, {3, 4, 6, 3}}});
+  return depths;
+}
+
+std::unique_ptr<Model> build_model(const Spec& spec) {
+  return build_classifier(spec.task(),
+                          [&](nn::Parameters& parameters) { return backbone_of(parameters, spec.architecture); });
+}
 
 }  // namespace candor::video

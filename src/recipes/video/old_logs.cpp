@@ -1,28 +1,26 @@
-#include "recipes/video/old_logs.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>
 
-#include "engine/run_folder.h"
+#include "engine/run/run_folder.h"
+#include "recipes/video/flags.h"
+#include "recipes/video/recipe.h"
 
 namespace candor::video {
 namespace {
 
-// Under the old names: that of the first alias if there is one, and with underscores.
+// Writes each option under its old name: its first alias if it has one, with underscores.
 std::string options_text(const Config& config) {
   Json options = Json::object();
-  for (const Option& option : config.table().options) {
-    if (option.role == Option::Role::Command || (!config.has(option.name) && option.type != Option::Type::Switch))
-      continue;
+  for (const OptionInfo& option : config.table().options) {
+    if (option.role == OptionRole::Command || (!config.has(option) && option.type != OptionType::Switch)) continue;
     std::string key(option.name);
     const auto& aliases = config.table().aliases;
-    const auto alias = std::ranges::find(aliases, option.name, &Alias::name);
+    const auto alias = std::ranges::find(aliases, option, &Alias::option);
     if (alias != aliases.end() && alias->spelling.find('-') == std::string_view::npos) key = alias->spelling;
     std::ranges::replace(key, '-', '_');
-    std::visit([&](const auto& value) { options[key] = value; },
-               config.has(option.name) ? config.value(option.name) : false);
+    std::visit([&](const auto& value) { options[key] = value; }, config.has(option) ? config.any_value(option) : false);
   }
   return json_text(options, 1) + "\n";
 }
@@ -49,7 +47,7 @@ Files old_logs(const Config& config) {
   std::string batches = "epoch\tbatch\titer\tloss\tacc\tlr\n";
   std::string validation = "epoch\tloss\tacc\n";
   EpochSums sums;
-  std::ifstream records(RunPaths{config.text("out")}.metrics());
+  std::ifstream records(RunPaths{config.value(opt::kOut)}.metrics());
   for (std::string line; std::getline(records, line);) {
     const Json record = Json::parse(line, nullptr, false);
     if (!record.is_object()) break;

@@ -1,5 +1,10 @@
 #include "recipes/video/pixel_scale.h"
 
+#include <fmt/format.h>
+
+#include "engine/pretrained/model_config.h"
+#include "recipes/video/flags.h"
+
 namespace candor::video {
 namespace {
 
@@ -14,7 +19,7 @@ PixelScale from_shares(const std::array<double, 3>& mean, const std::array<doubl
 
 PixelScale statistics_named(const std::string& name, Generation generation) {
   constexpr std::array kDeviationOf2018 = {38.7568578, 37.88248729, 40.02898126};
-  if (name == "imagenet") return from_shares({0.485, 0.456, 0.406}, {0.229, 0.224, 0.225});
+  if (name == "imagenet") return from_shares(kImageNetMean, kImageNetDeviation);
   if (name == "0.5") return from_shares({0.5, 0.5, 0.5}, {0.5, 0.5, 0.5});
   if (generation == Generation::Of2018) {
     if (name == "kinetics") return {{110.63666788, 103.16065604, 96.29023126}, kDeviationOf2018};
@@ -35,19 +40,25 @@ PixelScale pixel_scale(const PixelFlags& flags) {
   return scale;
 }
 
-std::optional<PixelFlags> typed_pixel_flags(const Config& config, Generation generation) {
-  PixelFlags flags{.generation = generation, .subtract_mean = !config.is_on("no-mean-norm")};
-  const bool of_2018 = config.typed("std-norm") || config.typed("norm-value");
-  const bool of_2020 = config.typed("no-std-norm") || config.typed("value-scale");
-  if (!of_2018 && !of_2020 && !config.typed("mean-dataset") && !config.typed("no-mean-norm")) return std::nullopt;
+std::optional<PixelFlags> explicit_pixel_flags(const Config& config, Generation generation) {
+  PixelFlags flags{.generation = generation, .subtract_mean = !config.is_on(opt::kNoMeanNorm)};
+  const bool of_2018 = config.is_explicit(opt::kStdNorm) || config.is_explicit(opt::kNormValue);
+  const bool of_2020 = config.is_explicit(opt::kNoStdNorm) || config.is_explicit(opt::kValueScale);
+  if (!of_2018 && !of_2020 && !config.is_explicit(opt::kMeanDataset) && !config.is_explicit(opt::kNoMeanNorm))
+    return std::nullopt;
   if (of_2018 != of_2020) flags.generation = of_2018 ? Generation::Of2018 : Generation::Of2020;
-  if (config.has("mean-dataset")) flags.statistics = config.text("mean-dataset");
-  if (config.is_on("std-norm") != config.is_on("no-std-norm")) flags.divide_by_deviation = config.is_on("std-norm");
-  if (config.has("value-scale")) flags.range = config.number("value-scale");
-  if (config.has("norm-value")) flags.range = 255 / config.number("norm-value");
+  flags.statistics = config.get(opt::kMeanDataset).value_or("");
+  if (config.is_on(opt::kStdNorm) != config.is_on(opt::kNoStdNorm))
+    flags.divide_by_deviation = config.is_on(opt::kStdNorm);
+  flags.range = config.get(opt::kValueScale);
+  if (config.has(opt::kNormValue)) flags.range = 255 / config.value(opt::kNormValue);
   return flags;
 }
 
 double spread_of(const PixelScale& scale) { return kNaturalDeviation / scale.deviation[0]; }
+
+std::string pixels_text(const PixelScale& pixels) {
+  return fmt::format("(0 to 255, less {:.1f}) / {:.3g}", pixels.mean[0], pixels.deviation[0]);
+}
 
 }  // namespace candor::video

@@ -1,53 +1,173 @@
-#include "recipes/video/prepare.h"
+#include <ATen/ops/scalar_tensor.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "engine/carry_on.h"
+#include <set>
+
+#include "config/flags.h"
+#include "data/clips/gather.h"
+#include "diag/carry_on.h"
+#include "diag/phrases.h"
 #include "recipes/video/choose_spec.h"
 #include "recipes/video/data.h"
-#include "recipes/video/fine_tuning.h"
-#include "recipes/video/illustrator.h"
-#include "recipes/video/scoring_set.h"
-#include "recipes/video/training_set.h"
+#include "recipes/video/flags.h"
+#include "recipes/video/model.h"
+#include "recipes/video/pixel_scale.h"
+#include "recipes/video/recipe.h"
 
 namespace candor::video {
 namespace {
+
+// Returns "layer3" for "layer3.0.conv1.weight", and "denseblock2" for "features.denseblock2.denselayer1.conv1.weight".
+std::string module_of(std::string name) {
+  if (name.starts_with("features.")) name.erase(0, name.find('.') + 1);
+  return name.substr(0, name.find('.'));
+}
+
+std::string first_trained_module(const Config& config, const Architecture& net) {
+  if (config.has(opt::kFtBeginModule)) return module_of(config.value(opt::kFtBeginModule));
+  const int64_t index = config.get(opt::kFtBeginIndex).value_or(0);
+  if (index == 0) return "";
+  if (net.family == "densenet") return index == 5 ? "norm5" : fmt::format("denseblock{}", index);
+  return index == 5 ? "fc" : fmt::format("layer{}", index);
+}
+
+// Names the momentum buffers after their parameters. Returns none unless they all fit and are finite.
+nn::NamedTensors named_momenta(const Tensors& momenta, const Spec& spec, const Job& job) {
+  const auto model = build_model(spec);
+  std::vector<const nn::Parameter*> parameters;
+  for (const nn::Parameter& parameter : model->parameters.all()) {
+    if (!parameter.is_statistic) parameters.push_back(&parameter);
+  }
+  // The 2018 version lists the frozen parameters too, and the 2020 version does not.
+  if (parameters.size() != momenta.size())
+    std::erase_if(parameters, [&](const auto* one) { return job.is_frozen(one->name); });
+  if (parameters.size() != momenta.size()) return {};
+  nn::NamedTensors state = {{"updates", at::scalar_tensor(1, at::kLong)}};
+  for (size_t i = 0; i < momenta.size(); ++i) {
+    if (!momenta[i].defined()) continue;
+    if (momenta[i].sizes() != at::IntArrayRef(parameters[i]->shape) || !momenta[i].isfinite().all().item<bool>())
+      return {};
+    state.push_back({"momentum/" + parameters[i]->name, momenta[i]});
+  }
+  return state;
+}
+
+// Returns the number of outputs, if a flag sets it. Flags that count the pretrained classes are checked against
+// `pretrained`, which may be null.
+std::optional<Sourced<int64_t>> explicit_outputs(const Config& config, Generation generation,
+                                                 const Pretrained* pretrained, Findings& findings) {
+  const bool counts_the_weights = config.is_explicit(opt::kNFinetuneClasses) ||
+                                  (generation == Generation::Of2018 && config.has(opt::kPretrainPath));
+  for (const Option<int64_t>& name : {opt::kNPretrainClasses, opt::kNClasses}) {
+    if (!config.is_explicit(name) || config.value(name) == 0 || (name == opt::kNClasses && !counts_the_weights))
+      continue;
+    if (!config.has(opt::kPretrainPath)) {
+      findings.add(no_effect(config, name, "it counts the classes of --pretrain-path, and there is none"));
+    }
+    const int64_t actual = pretrained != nullptr ? pretrained->spec.architecture.outputs : 0;
+    if (actual == 0 || actual == config.value(name)) continue;
+    findings.add({.code = Code::FlagConflict,
+                  .where = config.origin(name),
+                  .message = fmt::format("{} does not match the weights, which have {}", config.as_written(name),
+                                         counted(actual, "class")),
+                  .cause = "here that flag counts the classes of the weights, not those of the data",
+                  .fix = "leave it out: both numbers are read from the files",
+                  .related = {{pretrained->origin, "holds the weights"}}});
+  }
+  const Option<int64_t>& name = counts_the_weights ? opt::kNFinetuneClasses : opt::kNClasses;
+  return config.is_explicit(name) ? config.sourced(name) : std::nullopt;
+}
+
+// Starts `job` from --pretrain-path, with a new head unless the old one fits, and adds a note on what was done.
+void start_from_pretrained(const Pretrained& pretrained, const Spec& spec, Job& job, Findings& findings) {
+  const Spec& old = pretrained.spec;
+  const bool keeps_head = !pretrained.is_2d && old.architecture.outputs == spec.architecture.outputs &&
+                          (old.classes.empty() || old.classes == spec.classes);
+  job.start.weights = fit_to_model(pretrained, spec, keeps_head, findings);
+  findings.add(
+      {.code = Code::WeightsAdapted,
+       .where = pretrained.origin,
+       .message = fmt::format("fine-tuning a {}{}, with {} head for {}; pixels are {}", model_name(spec.architecture),
+                              pretrained.is_2d ? " inflated from 2-D" : "", keeps_head ? "its own" : "a new",
+                              counted(spec.architecture.outputs, "class"), pixels_text(spec.pixels))});
+}
+
+// Starts `job` where the old tool's --resume-path left off. The job's frozen parameters must be set.
+void start_from_old_checkpoint(const Pretrained& checkpoint, const Spec& spec, const Request& request, Job& job) {
+  job.start.weights = fit_to_model(checkpoint, spec, true, request.findings);
+  job.start.epochs = checkpoint.epochs_done;
+  if (request.config.value(opt::kOptimizer) == "sgd")
+    job.optimizer_state = named_momenta(checkpoint.momenta, spec, job);
+  request.findings.add(
+      {.code = Code::WeightsAdapted,
+       .where = checkpoint.origin,
+       .message =
+           fmt::format("going on with a {} after epoch {}, {} its momentum; the rate follows the flags; pixels are {}",
+                       model_name(spec.architecture), job.start.epochs,
+                       job.optimizer_state.size() > 1 ? "with" : "without", pixels_text(spec.pixels))});
+}
+
+// Freezes the layers before --ft-begin-index or --ft-begin-module.
+void freeze_early_layers(const Spec& spec, const Request& request, Job& job) {
+  const Config& config = request.config;
+  const std::string first = first_trained_module(config, spec.architecture);
+  if (first.empty()) return;
+  const OptionInfo flag =
+      config.has(opt::kFtBeginModule) ? OptionInfo(opt::kFtBeginModule) : OptionInfo(opt::kFtBeginIndex);
+  if (!config.has(opt::kPretrainPath) && !config.has(opt::kResumePath)) {
+    request.findings.add(no_effect(config, flag, "without --pretrain-path, it would freeze random weights"));
+    return;
+  }
+  std::set<std::string> frozen;
+  std::vector<std::string> modules;
+  const auto model = build_model(spec);
+  for (const nn::Parameter& parameter : model->parameters.all()) {
+    const std::string module = module_of(parameter.name);
+    if (module == first) {
+      job.is_frozen = [frozen](const std::string& name) { return frozen.contains(name); };
+      return;
+    }
+    frozen.insert(parameter.name);
+    if (modules.empty() || modules.back() != module) modules.push_back(module);
+  }
+  request.findings.add({.code = Code::Usage,
+                        .where = config.origin(flag),
+                        .message = fmt::format("the model has no module '{}'", first),
+                        .fix = fmt::format("make it one of {}", fmt::join(modules, ", "))});
+}
 
 enum class Start : std::uint8_t { Scratch, Pretrained, OldCheckpoint, Resumed };
 
 Start start_of(const Config& config, bool is_resumed) {
   if (is_resumed) return Start::Resumed;
-  if (config.has("resume-path")) return Start::OldCheckpoint;
-  return config.has("pretrain-path") ? Start::Pretrained : Start::Scratch;
+  if (config.has(opt::kResumePath)) return Start::OldCheckpoint;
+  return config.has(opt::kPretrainPath) ? Start::Pretrained : Start::Scratch;
 }
 
-// Nothing from scratch, or if the file is at fault: the data is checked all the same.
+// Returns nullopt when training from scratch, or if the file is bad. The data is checked either way.
 std::optional<Pretrained> starting_weights(Start start, const Request& request, const Json* resumed_spec) {
   if (start == Start::Scratch) return std::nullopt;
   if (start == Start::Resumed) {
-    return Pretrained{
-        .origin = {.file = request.config.text("out")}, .spec = Spec::from_json(*resumed_spec), .is_described = true};
+    return Pretrained{.origin = {.file = request.config.value(opt::kOut)},
+                      .spec = Spec::from_json(*resumed_spec),
+                      .is_described = true};
   }
   return carry_on(request.findings, [&] {
-    return read_pretrained(request.config, start == Start::Pretrained ? "pretrain-path" : "resume-path",
+    return read_pretrained(request.config, start == Start::Pretrained ? opt::kPretrainPath : opt::kResumePath,
                            request.findings);
   });
 }
 
-void add_data(const Data& data, const Spec& spec, const Config& config, Generation generation, Job& job) {
-  Clips training = data.subset(Subset::Training);
-  job.data_digest = digest_of(data);
-  for (const Clip& clip : training) job.training_contents.push_back(clip.content());
-  const Clips validation = data.subset(Subset::Validation);
-  job.baseline = baseline_of(validation.empty() ? training : validation);
-  job.exhibits = balance_of(training, validation, spec);
-  job.training = training_set(std::move(training), spec, config, generation);
-  if (!validation.empty()) {
-    if (!config.is_on("no-val")) job.validation = spread_windows(validation, spec, config, generation);
-    job.final_validation = sliding_windows(validation, spec, config, "val.json");
-  }
-  if (!data.test.empty()) job.test = sliding_windows(data.test, spec, config, "");
-  job.has_corrected_samples = std::ranges::any_of(data.clips, &Clip::is_corrected);
-  if (const std::string name = config.text("inference-subset"); config.is_on("inference") && name != "val") {
-    job.inference = sliding_windows(data.subset(subset_of_flag(name)), spec, config, name + ".json");
+void add_clips(const ClipSet& data, const Spec& spec, const Config& config, Generation generation, Job& job) {
+  const ScoringPlans plans{.each_epoch = spread_windows(spec.clip, config.value(opt::kNValSamples), config, generation),
+                           .at_the_end = sliding_windows(spec.clip, config, "val.json"),
+                           .training = spread_windows(spec.clip, 1, config, Generation::None)};
+  add_data(data, spec.task(), augmentation_of(config, generation), plans, job);
+  if (config.is_on(opt::kNoVal)) job.validation = nullptr;  // those clips are there for --inference alone
+  if (config.is_on(opt::kInference) && inference_split(config) != Split::Validation) {
+    job.inference = scoring_set(in_split(data.clips, inference_split(config)), spec.task(),
+                                sliding_windows(spec.clip, config, config.value(opt::kInferenceSubset) + ".json"));
   }
 }
 
@@ -63,19 +183,19 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   std::optional<Spec> spec = choose_spec(config, generation, weights, findings);
   if (!spec) return std::nullopt;
 
-  auto outputs = typed_outputs(config, generation, start == Start::Pretrained ? weights : nullptr, findings);
+  auto outputs = explicit_outputs(config, generation, start == Start::Pretrained ? weights : nullptr, findings);
   if (start == Start::OldCheckpoint && read) outputs = {read->spec.architecture.outputs, read->origin};
-  const std::optional<Data> data =
-      gather_training_data(request, spec->architecture.channels == 2, start != Start::Resumed);
+  const std::optional<ClipSet> data = gather_for_training(
+      clip_source(config, spec->architecture.channels == 2), request.data(), start != Start::Resumed,
+      config.is_on(opt::kInference) ? std::optional(inference_split(config)) : std::nullopt);
   if (!data) return std::nullopt;
-  check_labels(*data, outputs, request);
-  spec->classes.clear();
-  for (const Sourced<std::string>& name : data->classes) spec->classes.push_back(name.value);
-  // Too few outputs are an error by now. The rehearsal goes on with enough, to find what else is wrong.
+  check_labels(*data, outputs, findings);
+  spec->classes = names_of(data->classes);
+  // Too few outputs have been reported already. The dry run uses enough of them, so that it can find other errors.
   spec->architecture.outputs = std::max(outputs ? outputs->value : 0, std::ssize(spec->classes));
 
   const Workload workload{.clips = request.result.at("data").at("train"),
-                          .fine_tuning = config.has("pretrain-path"),
+                          .fine_tuning = config.has(opt::kPretrainPath),
                           .is_inflated = read && read->is_2d,
                           .on_gpu = request.machine.device.is_cuda()};
   choose_training_defaults(config, generation, workload, findings);
@@ -83,15 +203,14 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   if (start != Start::Scratch && !read) return std::nullopt;
 
   Job job;
-  job.is_replayable = true;
   job.start.spec = spec->to_json();
-  job.size_flags = {{"sample-size", spec->clip.size}, {"sample-duration", spec->clip.frames}};
+  job.size_flags = {{opt::kSampleSize, spec->clip.size}, {opt::kSampleDuration, spec->clip.frames}};
   freeze_early_layers(*spec, request, job);
   if (start == Start::Pretrained) start_from_pretrained(*read, *spec, job, findings);
   if (start == Start::OldCheckpoint && !findings.has(Code::LabelOutOfRange))
     start_from_old_checkpoint(*read, *spec, request, job);
-  if (config.has("begin-epoch")) job.start.epochs = config.integer("begin-epoch") - 1;
-  add_data(*data, *spec, config, generation, job);
+  if (config.has(opt::kBeginEpoch)) job.start.epochs = config.value(opt::kBeginEpoch) - 1;
+  add_clips(*data, *spec, config, generation, job);
   request.result["model"] = model_name(spec->architecture);
   return job;
 }

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "weights/bytes.h"
-#include "weights/onnx/messages.h"
 
 namespace candor::onnx {
 
@@ -37,9 +36,7 @@ Value Graph::weight(weights::StoredTensor tensor) {
 }
 
 Value Graph::weight(std::string name, Integers shape, std::vector<float> values) {
-  const auto owner = std::make_shared<std::vector<float>>(std::move(values));
-  const std::string_view bytes(reinterpret_cast<const char*>(owner->data()), owner->size() * sizeof(float));
-  return weight({std::move(name), Element::Float32, std::move(shape), bytes, owner});
+  return weight(weights::float_tensor(std::move(name), std::move(shape), std::move(values)));
 }
 
 Value Graph::literal(Element element, const Integers& shape, std::string bytes) {
@@ -66,13 +63,6 @@ Value Graph::integers(const Integers& values) {
   std::string bytes;
   for (const int64_t value : values) weights::append_number(bytes, value);
   return literal(Element::Int64, {std::ssize(values)}, std::move(bytes));
-}
-
-void Graph::add_node(std::string_view op, const Values& inputs, const Values& results, const Attributes& attributes) {
-  Node& node = nodes_.emplace_back();
-  for (const Value& input : inputs) node.reads.push_back(input.name);
-  for (const Value& result : results) node.writes.push_back(result.name);
-  node.bytes = node_message(op, node.reads, node.writes, attributes);
 }
 
 Values Graph::apply(std::string_view op, const Values& inputs, const std::vector<Element>& results,
@@ -106,7 +96,7 @@ Values Graph::scan(const Values& states, const Values& sequences, const std::fun
 
   Values made =
       apply("Scan", inputs, elements,
-            {{"num_scan_inputs", sequences.size()}, body_attribute(unique(layer + "/body"), given, nodes, results)});
+            {{"num_scan_inputs", sequences.size()}, {"body", unique(layer + "/body"), given, nodes, results}});
   nodes_.back().reads.insert(nodes_.back().reads.end(), reads.begin(), reads.end());
   return made;
 }

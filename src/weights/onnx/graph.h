@@ -8,7 +8,7 @@
 
 #include "weights/weight_file.h"
 
-// A model in ONNX's format, at opset 18.
+// Builds and writes an ONNX model, at opset 18.
 namespace candor::onnx {
 
 using weights::Element;
@@ -16,7 +16,7 @@ using Integers = std::vector<int64_t>;
 
 class Graph;
 
-// A tensor that the graph is given, holds or computes. An empty one stands for an optional input that is left out.
+// A graph's input, initializer or node output. An empty Value stands for an optional input that is omitted.
 struct Value {
   Graph* graph = nullptr;
   std::string name;
@@ -29,7 +29,9 @@ struct Attribute {
   Attribute(std::string_view name, Integer value) : bytes(of_integer(name, value)) {}
   Attribute(std::string_view name, double value);
   Attribute(std::string_view name, const Integers& values);
-  explicit Attribute(std::string encoded) : bytes(std::move(encoded)) {}
+  // A subgraph, such as the body of a Scan. Each of `nodes` is a NodeProto.
+  Attribute(std::string_view name, std::string_view title, const Values& inputs, const std::vector<std::string>& nodes,
+            const Values& outputs);
 
   std::string bytes;  // an AttributeProto
 
@@ -38,7 +40,7 @@ struct Attribute {
 };
 using Attributes = std::vector<Attribute>;
 
-// Of a fixed length, or of any length and with a name. Axes of one name have one length.
+// A dimension with either a fixed length or a symbolic name. Dynamic axes with the same name have the same length.
 struct Axis {
   Axis(int64_t fixed) : length(fixed) {}
   Axis(std::string open) : name(std::move(open)) {}
@@ -48,14 +50,14 @@ struct Axis {
   std::string name;
 };
 
-// An input or an output.
+// An input or an output of the graph.
 struct Port {
   Value value;
   std::vector<Axis> shape;
   std::string meaning;
 };
 
-// Its values point to it, so it stays where it is. A name that is taken gets a number.
+// A graph cannot be moved, because its values point to it. A duplicate name gets a numeric suffix.
 class Graph {
  public:
   Graph() = default;
@@ -65,29 +67,29 @@ class Graph {
   Value input(const std::string& name, Element element, std::vector<Axis> shape, std::string meaning);
   void output(const std::string& name, const Value& value, std::vector<Axis> shape, std::string meaning);
 
-  // Tensors of one name and shape are stored once.
+  // These add an initializer. Tensors with the same name and shape are stored once.
   Value weight(weights::StoredTensor tensor);
   Value weight(std::string name, Integers shape, std::vector<float> values);
-  // Of Int32, Int64, Float32 or Float64.
+  // `element` must be Int32, Int64, Float32 or Float64.
   Value constant(Element element, const Integers& shape, const std::vector<double>& values);
   Value scalar(Element element, double value) { return constant(element, {}, {value}); }
   Value integers(const Integers& values);
 
-  // A node, with an output of each of `results`.
+  // Adds a node that has one output for each type in `results`.
   Values apply(std::string_view op, const Values& inputs, const std::vector<Element>& results,
                const Attributes& attributes = {});
 
-  // Calls `step` once, with the states and one row of each sequence. It returns the next states, and then rows of
-  // results. Returned are the last states, and then those results for all the rows.
+  // Adds a Scan. `step` is called once to build its body: it takes the states and one row of each sequence, and returns
+  // the next states and then its output rows. scan() returns the final states and then the stacked outputs.
   Values scan(const Values& states, const Values& sequences, const std::function<Values(const Values&)>& step);
 
   [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
 
-  // Leaves out what no output needs. Equal graphs give equal bytes. Throws Fault: export-unsupported or write-failed.
+  // Drops nodes that no output needs. The bytes are deterministic. Throws Fault: export-unsupported or write-failed.
   void write(const Path& path, std::string_view title, std::string_view candor_version) const;
 
-  std::string layer;  // new nodes are named after it
+  std::string layer;  // the prefix for the names of new nodes
   std::map<std::string, std::string> metadata;
 
  private:
@@ -110,7 +112,7 @@ class Graph {
   std::map<std::string, int> uses_of_names_;
 };
 
-// ONNX's number for it.
+// Returns the TensorProto.DataType number of an element type.
 int64_t type_number(Element element);
 
 }  // namespace candor::onnx

@@ -1,5 +1,3 @@
-#include "weights/onnx/messages.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,8 +8,10 @@
 #include "diag/finding.h"
 #include "diag/phrases.h"
 #include "weights/bytes.h"
+#include "weights/onnx/graph.h"
 #include "weights/wire.h"
 
+// Encodes a Graph as the messages of onnx.proto.
 namespace candor::onnx {
 namespace {
 
@@ -66,7 +66,7 @@ std::string value_info(const Port& port, bool has_shape) {
   return message;
 }
 
-// All of a field but its `size` bytes, so that weights go to the file without a copy.
+// Encodes a field's tag and length without its payload, so that weights are written to the file without a copy.
 std::string field_start(uint64_t number, size_t size) {
   std::string start;
   weights::put_varint(start, number << 3U | 2U);
@@ -124,27 +124,24 @@ Attribute::Attribute(std::string_view name, const Integers& values) : bytes(attr
   for (const int64_t value : values) put_integer(bytes, field::kIntegers, value);
 }
 
-std::string node_message(std::string_view op, const std::vector<std::string>& inputs,
-                         const std::vector<std::string>& outputs, const Attributes& attributes) {
-  std::string message;
-  for (const std::string& name : inputs) put_bytes(message, field::kReads, name);
-  for (const std::string& name : outputs) put_bytes(message, field::kWrites, name);
-  put_bytes(message, field::kNodeName, outputs.front());
-  put_bytes(message, field::kOp, op);
-  for (const Attribute& attribute : attributes) put_bytes(message, field::kAttribute, attribute.bytes);
-  return message;
-}
-
-Attribute body_attribute(std::string_view name, const Values& inputs, const std::vector<std::string>& nodes,
-                         const Values& outputs) {
+Attribute::Attribute(std::string_view name, std::string_view title, const Values& inputs,
+                     const std::vector<std::string>& nodes, const Values& outputs)
+    : bytes(attribute_start(name, kOneGraph)) {
   std::string graph;
   for (const std::string& node : nodes) put_bytes(graph, field::kNode, node);
-  put_bytes(graph, field::kTitle, name);
+  put_bytes(graph, field::kTitle, title);
   for (const Value& value : inputs) put_bytes(graph, field::kInput, value_info({value}, false));
   for (const Value& value : outputs) put_bytes(graph, field::kOutput, value_info({value}, false));
-  std::string message = attribute_start("body", kOneGraph);
-  put_bytes(message, field::kBody, graph);
-  return Attribute(std::move(message));
+  put_bytes(bytes, field::kBody, graph);
+}
+
+void Graph::add_node(std::string_view op, const Values& inputs, const Values& results, const Attributes& attributes) {
+  Node& node = nodes_.emplace_back();
+  for (const Value& input : inputs) put_bytes(node.bytes, field::kReads, node.reads.emplace_back(input.name));
+  for (const Value& result : results) put_bytes(node.bytes, field::kWrites, node.writes.emplace_back(result.name));
+  put_bytes(node.bytes, field::kNodeName, node.writes.front());
+  put_bytes(node.bytes, field::kOp, op);
+  for (const Attribute& attribute : attributes) put_bytes(node.bytes, field::kAttribute, attribute.bytes);
 }
 
 void Graph::write(const Path& path, std::string_view title, std::string_view candor_version) const {

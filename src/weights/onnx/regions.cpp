@@ -5,19 +5,19 @@
 namespace candor::onnx {
 namespace {
 
-// The first cell of each bin along one axis, and the one after its last. Both are [R, bins].
+// The half-open range of feature map cells in each bin, along one axis. Both are [R, bins].
 struct BinEdges {
   Value begin;
   Value end;
 };
 
-// ONNX's own Round takes halves to the even side.
-Value rounded_outwards(const Value& x) {
+// Rounds halves away from zero. ONNX's Round takes them to the even number.
+Value round_half_away(const Value& x) {
   const Value exact = cast(x, Element::Float64);
   return op("Sign", {exact}) * op("Floor", {op("Abs", {exact}) + 0.5});
 }
 
-// In doubles, and dividing last, so that an edge on a cell's border stays there.
+// This uses doubles and divides last, so that an edge exactly on a cell's border is not rounded across it.
 BinEdges edges_of(const Value& start, const Value& extent, int64_t bins) {
   const auto count = static_cast<double>(bins);
   const Value edges = start + (range(start.graph->scalar(Element::Float64, count + 1)) * extent / count);
@@ -28,7 +28,7 @@ Value column_of(const Value& regions, int64_t index) { return slice(regions, 1, 
 
 }  // namespace
 
-// A bin's sum is taken from the four corners of a table of running sums, which is in doubles since they cancel.
+// Each bin's sum comes from the four corners of a summed-area table, which is in doubles to limit cancellation.
 Value position_sensitive_means(const Value& maps, const Value& regions, int64_t depth, int64_t bins, double scale) {
   Graph& graph = *maps.graph;
   const Value planes = reshape(maps, Values{graph.integers({0, depth, bins * bins}), shape_of(maps, 2)});
@@ -37,8 +37,8 @@ Value position_sensitive_means(const Value& maps, const Value& regions, int64_t 
   const Value table = reshape(pad(sums, 2, {1, 1}, {0, 0}), Integers{-1, depth});
 
   const auto cells_along = [&](int64_t low, const Value& length, int64_t other_axis) {
-    const Value start = rounded_outwards(column_of(regions, low)) * scale;
-    const Value stop = (rounded_outwards(column_of(regions, low + 2)) + 1) * scale;
+    const Value start = round_half_away(column_of(regions, low)) * scale;
+    const Value stop = (round_half_away(column_of(regions, low + 2)) + 1) * scale;
     const auto [begin, end] = edges_of(start, maximum(stop - start, 0.1), bins);
     const auto inside = [&](const Value& edge) {
       return unsqueeze(cast(clamp(edge, 0, cast(length, Element::Float64)), Element::Int64), {other_axis});
@@ -65,10 +65,10 @@ Value position_sensitive_means(const Value& maps, const Value& regions, int64_t 
   return transpose(cast(sum / unsqueeze(cast(cells, Element::Float64), {3}), Element::Float32), {0, 3, 1, 2});
 }
 
-// MaxRoiPool finds its bins in floats, which moves some edges by a cell. So each bin is given to it as a region.
+// MaxRoiPool computes its bins in float32, which moves some edges by a cell. So each bin is passed as its own RoI.
 Value largest_in_bins(const Value& maps, const Value& regions, int64_t rows, int64_t columns, double scale) {
   Graph& graph = *maps.graph;
-  const Value places = rounded_outwards(regions * scale);
+  const Value places = round_half_away(regions * scale);
   const auto cells_along = [&](int64_t low, int64_t bins) {
     const Value start = column_of(places, low);
     return edges_of(start, maximum(column_of(places, low + 2) - start + 1, 1), bins);

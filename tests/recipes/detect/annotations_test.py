@@ -210,9 +210,11 @@ def test_a_labelling_tools_folder_is_read_as_voc_and_an_image_with_no_file_is_na
     assert outcome.finding("sample-unlisted")["where"]["sample"] == "undrawn"
 
 
-def test_a_folder_in_yolos_format_is_named_as_that():
+def test_yolo_labels_given_to_voc_are_pointed_to_data():
     shutil.copytree("voc/JPEGImages", "yolo/images")
     assert "cause" not in candor("check detect --voc yolo").finding("file-missing")
     Path("yolo/labels").mkdir()
     Path("yolo/labels/s0.txt").write_text("0 0.5 0.5 0.2 0.2\n")
-    assert "YOLO's format is not read" in candor("check detect --voc yolo").finding("file-missing")["cause"]
+    finding = candor("check detect --voc yolo").finding("file-missing")
+    assert "YOLO" in finding["cause"]
+    assert "--data" in finding["fix"]

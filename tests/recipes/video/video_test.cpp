@@ -3,9 +3,9 @@
 
 #include <set>
 
+#include "data/clips/crops.h"
 #include "recipes/video/model.h"
 #include "recipes/video/pixel_scale.h"
-#include "recipes/video/sampling.h"
 
 namespace candor::video {
 namespace {

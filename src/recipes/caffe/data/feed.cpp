@@ -10,6 +10,12 @@ namespace {
 
 constexpr int64_t kMostSamplesTried = 200;
 
+const std::map<std::string, std::string_view> kParamOfDataLayer = {{"Data", "data_param"},
+                                                                   {"HDF5Data", "hdf5_data_param"},
+                                                                   {"ImageData", "image_data_param"},
+                                                                   {"Input", "input_param"},
+                                                                   {"VideoData", "video_data_param"}};
+
 Framing framing_from(const Fields& param, bool is_video) {
   Framing framing{.channels = param.is_on("is_color", true) ? 3 : 1,
                   .height = param.integer("new_height", 0),
@@ -44,15 +50,12 @@ class FeedOpener {
     for (const auto& top : layer.texts("top")) feed.tops.push_back(top.value);
     if (feed.tops.empty()) return;
     const std::string type = layer.text("type");
+    if (type != "Input" && type != "HDF5Data" && feed.tops.size() > 2) return;  // the net reports it
+    const Fields param = layer.message(kParamOfDataLayer.at(type));
     if (type == "Input") {
-      add_inputs(feed, layer.message("input_param"));
+      add_inputs(feed, param);
       return;
     }
-    if (type != "HDF5Data" && feed.tops.size() > 2) return;  // the net reports it
-    const Fields param = layer.message(type == "HDF5Data"    ? "hdf5_data_param"
-                                       : type == "Data"      ? "data_param"
-                                       : type == "ImageData" ? "image_data_param"
-                                                             : "video_data_param");
     const Sourced<std::string> source = param.required_text("source");
     feed.origin = source.origin;
     feed.batch_size = param.positive(
@@ -76,15 +79,12 @@ class FeedOpener {
       const bool in_colour = param.is_on("force_encoded_color");
       const int channels = transform.is_on("force_gray") ? 1 : transform.is_on("force_color") || in_colour ? 3 : 0;
       std::ignore = param.text("backend");  // the folder's contents decide
-      open(
-          feed,
-          told_shape(feed, {.channels = channels == 1                           ? 1
-                                        : feed.transform.mean_values.size() > 1 ? std::ssize(feed.transform.mean_values)
-                                                                                : 3}),
-          [&] {
-            require_lmdb(path, param);
-            return lmdb_source(path, channels, feed.transform);
-          });
+      const int64_t means = std::ssize(feed.transform.mean_values);
+      const int64_t told_channels = channels == 1 ? 1 : means > 1 ? means : 3;
+      open(feed, told_shape(feed, {.channels = told_channels}), [&] {
+        require_lmdb(path, param);
+        return lmdb_source(path, channels, feed.transform);
+      });
       return;
     }
     const Framing framing = framing_from(param, type == "VideoData");
@@ -130,8 +130,7 @@ class FeedOpener {
       feed.transform.mean = read_mean(net_.places.find(file.value));
     } catch (const Fault& fault) {
       Finding finding = fault.finding();
-      finding.where = file.origin;
-      finding.where.layer = feed.layer;
+      finding.where = in_layer(file.origin, feed.layer);
       data_findings_.add_grouped(file.value, finding);
     }
   }
@@ -200,10 +199,6 @@ class FeedOpener {
 
 }  // namespace
 
-bool is_data_layer(const std::string& type) {
-  return type == "Input" || type == "Data" || type == "HDF5Data" || type == "ImageData" || type == "VideoData";
-}
-
 void find_shapes(Feed& feed) {
   for (int64_t row = 0; row < std::min(feed.source->size(), kMostSamplesTried); ++row) {
     try {
@@ -224,7 +219,7 @@ std::vector<Feed> open_feeds(const NetDefinition& net, const FeedOptions& option
   FeedOpener opener(net, options, data_findings);
   for (const LayerText& text : net.layers) {
     const Fields layer(*text);
-    if (is_flawed(*text) || !is_data_layer(layer.text("type"))) continue;
+    if (is_flawed(*text) || !kParamOfDataLayer.contains(layer.text("type"))) continue;
     try {
       opener.add(layer);
     } catch (const Fault& fault) {

@@ -11,7 +11,7 @@ struct Feed {
   Origin origin;  // of its source, if it has one
   std::vector<std::string> tops;
   int64_t batch_size = 1;
-  std::vector<Shape> shapes;  // of one sample, for each top. Empty if they can't be known
+  std::vector<Shape> shapes;  // of one sample, for each top; empty if they are unknown
   Shape raw_shape;            // of the first top before its transform
   Transform transform;
   bool shuffles = false;
@@ -28,11 +28,9 @@ struct Feed {
 
 struct FeedOptions {
   std::optional<int64_t> batch_size;          // replaces the first feed's, and that of each with the same
-  std::map<std::string, Shape> given_shapes;  // by top, with the batch. Their values are generated
+  std::map<std::string, Shape> given_shapes;  // by top, with the batch axis; those tops are generated
   bool skip_bad = false;
 };
-
-bool is_data_layer(const std::string& type);
 
 // Reads lists and the sizes of samples, but not yet every sample. Faults in the net go to `findings`, and those in
 // the data to `data_findings`.

@@ -45,7 +45,7 @@ Finding reversed_axes(const StoredFile& file, const std::vector<std::string>& to
                              shape_text(reversed(file.shapes[0])))};
 }
 
-// Square pictures of a few channels, with more samples than that, but backwards.
+// Detects reversed axes, by a shape that read backwards is many square images with few channels.
 bool looks_reversed(const StoredFile& file) {
   const Shape& first = file.shapes[0];
   return first.size() >= 4 && first[0] == first[1] && first[0] > 4 && first[first.size() - 2] <= 4 &&
@@ -207,9 +207,7 @@ std::shared_ptr<Source> hdf5_source(const std::vector<Sourced<Path>>& files, con
     } catch (const Fault& fault) {
       Finding finding = fault.finding();
       if (origin.line > 0) finding.related.push_back({origin, "lists it"});
-      const bool is_about_the_file = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated ||
-                                     finding.code == Code::LimitExceeded;
-      findings.add_grouped(is_about_the_file ? path.string() : origin.file,
+      findings.add_grouped(is_about_one_file(finding) ? path.string() : origin.file,
                            files.size() > 1 ? skippable(finding, skip_bad) : finding);
     }
   }

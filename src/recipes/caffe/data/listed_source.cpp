@@ -1,4 +1,4 @@
-// ImageData and VideoData.
+// The source of the ImageData and VideoData layers.
 #include <fmt/format.h>
 
 #include <array>
@@ -12,7 +12,6 @@
 #include "media/facts_json.h"
 #include "media/frame_files.h"
 #include "media/opencv.h"
-#include "media/photo.h"
 #include "recipes/caffe/data/source.h"
 
 namespace candor::caffe {
@@ -47,14 +46,14 @@ class ListedSource final : public Source {
       raw.shape = shape_for(footage.facts.height, footage.facts.width);
       std::vector<int64_t> frames(*framing_.length);
       std::iota(frames.begin(), frames.end(), sample.first_frame - footage.first_number);
-      media::read_frames(footage.file, footage.facts, frames, [&](int64_t frame, const media::Picture& picture) {
+      media::read_frames(footage.file, footage.facts, frames, [&](int64_t frame, const media::ImageView& picture) {
         put_frame(picture, frame - frames[0], raw);
       });
     } else {
       require_unchanged(sample.path);
       const media::Image image = media::opencv_read(sample.path, static_cast<int>(framing_.channels));
-      raw.shape = shape_for(image.picture().height, image.picture().width);
-      put_frame(image.picture(), 0, raw);
+      raw.shape = shape_for(image.view().height, image.view().width);
+      put_frame(image.view(), 0, raw);
     }
     return {transform_.apply(raw, rng), Array{{}, {sample.label}}};
   }
@@ -119,7 +118,7 @@ class ListedSource final : public Source {
       return {file, media::inspect(file), first_number_in(file)};
     }
     const media::Image image = media::opencv_read(path, static_cast<int>(framing_.channels));
-    const media::Picture picture = image.picture();
+    const media::ImageView picture = image.view();
     return {.facts = {.frames = 1,
                       .width = picture.width,
                       .height = picture.height,

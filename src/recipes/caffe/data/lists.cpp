@@ -1,4 +1,4 @@
-// The text files that data layers name.
+// Reads the lists of files and samples that data layers name.
 #include <fmt/format.h>
 
 #include <cmath>

@@ -88,7 +88,7 @@ class LmdbSource final : public Source {
     if (!datum.is_encoded) return {datum.shape, {bytes, bytes + datum.bytes.size()}};
     const media::Image image = channels_ > 0 ? media::opencv_decode(datum.bytes, place_of(row), channels_)
                                              : media::opencv_decode_unchanged(datum.bytes, place_of(row));
-    const media::Picture picture = image.picture();
+    const media::ImageView picture = image.view();
     Array pixels{{picture.channels, picture.height, picture.width}};
     put_frame(picture, 0, pixels);
     return pixels;

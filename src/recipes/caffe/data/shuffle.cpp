@@ -5,7 +5,7 @@
 namespace candor::caffe {
 namespace {
 
-// A Feistel network is one to one on an even number of bits. Results beyond `count` go through it again.
+// A Feistel network permutes numbers of an even bit width. A result beyond `count` is fed in again (cycle walking).
 int64_t permuted(int64_t index, int64_t count, Rng rng) {
   constexpr int kRounds = 6;
   const auto half =

@@ -10,7 +10,7 @@
 
 namespace candor::caffe {
 
-// Takes what a source finds as it reads the rows of one part, counted from 0.
+// Receives what a source finds as it reads the rows of one part. Indices count from 0 within the part.
 class RowSink {
  public:
   virtual ~RowSink() = default;
@@ -28,27 +28,28 @@ class Source {
   struct Part {
     Path file;
     std::vector<int64_t> rows;
-    std::string description;  // of all that decides the result, but for the file's contents
+    std::string description;  // of all that decides the result, except the file's contents
   };
 
   virtual ~Source() = default;
 
   [[nodiscard]] virtual int64_t size() const = 0;
   [[nodiscard]] virtual Origin origin(int64_t row) const = 0;
-  // One array for each top. Throws Fault.
+  // Returns one array for each top. Throws Fault.
   [[nodiscard]] virtual std::vector<Array> load(int64_t row, Rng rng) const = 0;
-  // Of one row: the first top's before any transform. It works before inspect(). Throws Fault.
+  // Returns the shapes of one row's tops, before any transform. It may be called before inspect(). Throws Fault.
   [[nodiscard]] virtual std::vector<Shape> raw_shapes(int64_t row) const = 0;
 
   [[nodiscard]] virtual std::vector<Part> parts() const = 0;
-  // Returns what learn() should be told. Throws Fault if none of the rows can be used.
+  // Reads every row of a part, and returns the facts to cache and pass to learn(). Throws Fault if none of the rows can
+  // be used.
   virtual Json inspect(const Part& part, RowSink& sink) const = 0;
   virtual void learn(const Part& /*part*/, const Json& /*facts*/) {}
   // Whether a shuffle should finish each part before the next.
   [[nodiscard]] virtual bool prefers_whole_parts() const { return false; }
 };
 
-// How an ImageData or a VideoData layer reads.
+// The size at which an ImageData or a VideoData layer reads its files.
 struct Framing {
   int64_t channels = 3;
   std::optional<int64_t> length;  // of a clip; none for pictures
@@ -63,7 +64,13 @@ struct ListedSample {
   Origin origin;
 };
 
-// What these find at fault in single files or lines they report and leave out. They throw Fault if nothing can be read.
+// Whether the fault lies in one file's bytes, so that no other file shares its cause.
+inline bool is_about_one_file(const Finding& finding) {
+  return finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated ||
+         finding.code == Code::LimitExceeded;
+}
+
+// These report a bad file or line, and leave it out. They throw Fault if nothing can be read.
 std::vector<Sourced<Path>> read_file_list(const Path& list, const Places& places);
 std::vector<ListedSample> read_sample_list(const Path& list, const std::string& root, bool has_frames,
                                            const Places& places, bool skip_bad, Findings& findings);

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/audit.h"
 #include "diag/phrases.h"
-#include "engine/audit.h"
-#include "engine/stop_signal.h"
 #include "formats/digest.h"
 #include "formats/finding_json.h"
+#include "ranks/stop_signal.h"
 
 namespace candor::caffe {
 
@@ -185,10 +185,9 @@ Survey survey(Source& source, const SurveyPlan& plan, Findings& findings) {
     Finding finding = naming_sample(finding_from_json(stored), sample);
     if (finding.where.line == 0 && sample.line > 0) finding.related.push_back({{sample.file, sample.line}, "lists it"});
     finding.severity.reset();
-    const bool is_own_cause = finding.code == Code::SampleUnreadable || finding.code == Code::SampleTruncated ||
-                              finding.code == Code::LimitExceeded;
-    findings.add_grouped(is_own_cause ? finding.where.file + finding.cause : sample.file + finding.fix.substr(0, 8),
-                         skippable(finding, plan.skip_bad));
+    findings.add_grouped(
+        is_about_one_file(finding) ? finding.where.file + finding.cause : sample.file + finding.fix.substr(0, 8),
+        skippable(finding, plan.skip_bad));
   };
   std::vector<std::optional<uint64_t>> usable(source.size());
   std::vector<OddValue> odd_values;

@@ -6,7 +6,7 @@
 
 namespace candor::caffe {
 
-// What a layer needs of values that come straight from a data layer.
+// What a layer requires of values that come straight from a data layer, such as labels that are in range.
 struct Demand {
   enum class Kind : std::uint8_t { Classes, Probabilities, Values };
 
@@ -19,7 +19,7 @@ struct Demand {
   Related limit;  // what sets the number of classes, or asks for probabilities
 };
 
-// Of the values that meet one demand.
+// Statistics of the values that one demand applies to.
 struct Tally {
   std::map<int64_t, int64_t> classes;
   double count = 0;
@@ -27,10 +27,11 @@ struct Tally {
   double squares = 0;
 };
 
+// The result of auditing a source's samples.
 struct Survey {
   std::vector<int64_t> rows;          // the usable ones, in the source's order
   std::vector<uint64_t> contents;     // a digest of each, or 0
-  std::vector<int64_t> group_starts;  // in `rows`. A shuffle finishes each group before the next
+  std::vector<int64_t> group_starts;  // indices into `rows`; a shuffle finishes each group before the next
   std::vector<Tally> tallies;         // for each demand
   std::string digest;                 // of the samples and their labels
 };
@@ -43,11 +44,11 @@ struct SurveyPlan {
   bool skip_bad = false;
 };
 
-// Reads every sample, or recalls it, and reports those at fault. Throws Fault: interrupted.
+// Reads every sample that is not in the cache, and reports those at fault. Throws Fault: interrupted.
 Survey survey(Source& source, const SurveyPlan& plan, Findings& findings);
 
-// The place of `index` in a random order of the survey's rows. It takes no memory, so any thread may ask about any
-// pass.
+// Returns element `index` of a random permutation of the survey's rows. The permutation is computed and not stored, so
+// any thread may ask about any epoch.
 int64_t shuffled_index(const Survey& survey, int64_t index, Rng rng);
 
 }  // namespace candor::caffe

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "diag/phrases.h"
-#include "media/photo.h"
+#include "media/decoded_image.h"
 #include "weights/caffe_files.h"
 
 namespace candor::caffe {
@@ -86,11 +86,11 @@ Array Transform::apply(const Array& raw, Rng rng) const {
   return result;
 }
 
-void put_frame(const media::Picture& picture, int64_t frame, Array& clip) {
+void put_frame(const media::ImageView& picture, int64_t frame, Array& clip) {
   const auto height = static_cast<int>(clip.shape[clip.shape.size() - 2]);
   const auto width = static_cast<int>(clip.shape.back());
   if (picture.height != height || picture.width != width) {
-    put_frame(media::resized_linearly(picture, width, height).picture(), frame, clip);
+    put_frame(media::resized_linearly(picture, width, height).view(), frame, clip);
     return;
   }
   clip.values.resize(count_of(clip.shape));

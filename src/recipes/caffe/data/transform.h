@@ -20,16 +20,16 @@ struct Transform {
   // Throws Fault: shape-mismatch, with no place.
   [[nodiscard]] Shape shape_after(const Shape& raw) const;
   [[nodiscard]] Array apply(const Array& raw, Rng rng) const;
-  // Of all that shape_after() depends on.
+  // Describes all that shape_after() depends on, for a cache key.
   [[nodiscard]] std::string description() const;
 };
 
-// All but the mean file, which the caller reads.
+// Reads every field but mean_file, which is left to the caller.
 Transform transform_from(const Fields& fields, bool is_training);
 // Throws Fault.
 Array read_mean(const Path& path);
 
 // Resizes `picture` to the last two lengths of `clip`, and puts it there in BGR order, as its frame `frame`.
-void put_frame(const media::Picture& picture, int64_t frame, Array& clip);
+void put_frame(const media::ImageView& picture, int64_t frame, Array& clip);
 
 }  // namespace candor::caffe

@@ -12,7 +12,7 @@
 namespace candor::caffe {
 namespace {
 
-// Whether the net computes the same, and the solver takes the same steps, as the file's author would expect.
+// Whether ignoring this field leaves the net's results and the solver's updates as the file's author would expect.
 bool is_harmless(const ProtoField& field, const ProtoField& parent) {
   static const std::set<std::string_view> kHarmless = {
       "engine",     "prefetch",          "force_nd_im2col", "stable_prod_grad", "force_backward",
@@ -140,10 +140,9 @@ void report_unread(const ProtoField& message, const std::string& layer, Findings
       continue;
     }
     Finding finding{.code = Code::FieldIgnored,
-                    .where = field.name.origin,
+                    .where = in_layer(field.name.origin, layer),
                     .message = fmt::format("{} has no effect here", field.name.value),
                     .fix = "remove it, or move it to where it applies"};
-    finding.where.layer = layer;
     if (is_harmless(field, message)) finding.severity = Severity::Note;
     findings.add_grouped(field.name.value, finding);
   }

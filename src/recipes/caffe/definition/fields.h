@@ -9,14 +9,14 @@ namespace candor::caffe {
 
 using Shape = std::vector<int64_t>;
 
-// A view of a message that has passed the schema, or of one that is absent. Reading a field marks it, so that those
-// which nothing reads can be reported.
+// A view of a prototxt message that has passed the schema check, or of an absent one. Reading a field marks it, so that
+// unused fields can be reported.
 class Fields {
  public:
   explicit Fields(const ProtoField& message) : message_(&message), origin_(message.name.origin) {}
 
   [[nodiscard]] bool has(std::string_view name) const;
-  // Of the field's last value or, if there is none, of this message.
+  // Returns the origin of the field's last value, or of this message if the field is absent.
   [[nodiscard]] Origin origin(std::string_view name = {}) const;
 
   [[nodiscard]] Fields message(std::string_view name) const;
@@ -24,7 +24,7 @@ class Fields {
   [[nodiscard]] std::optional<int64_t> integer(std::string_view name) const;
   [[nodiscard]] double number(std::string_view name, double fallback) const;
   [[nodiscard]] bool is_on(std::string_view name, bool fallback = false) const;
-  // A text, or the name of a choice.
+  // Returns a string field, or the name of an enum value.
   [[nodiscard]] std::string text(std::string_view name, std::string_view fallback = {}) const;
 
   [[nodiscard]] std::vector<Fields> messages(std::string_view name) const;
@@ -47,14 +47,19 @@ class Fields {
   Origin origin_;
 };
 
-// Nothing if it is not such a number, as protobuf writes them.
+inline Origin in_layer(Origin origin, std::string layer) {
+  origin.layer = std::move(layer);
+  return origin;
+}
+
+// These parse a number in protobuf's text format. They return nullopt if `word` is not one.
 std::optional<int64_t> proto_integer(const std::string& word);
 std::optional<double> proto_number(const std::string& word);
 
-// "did you mean ...?" if `typed` is near one of `choices`, and else a list of them.
+// Returns "did you mean ...?" if `typed` is close to one of `choices`, and otherwise a list of them.
 std::string advice_among(std::string_view typed, const std::vector<std::string>& choices);
 
-// One finding for each name among the fields under `message` that nothing has read.
+// Reports the fields under `message` that were never read, with one finding for each field name.
 void report_unread(const ProtoField& message, const std::string& layer, Findings& findings);
 
 }  // namespace candor::caffe

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = ProtoField::Kind;
 
-// INNER_PRODUCT is InnerProduct.
+// Converts a V1 layer type to its current name: INNER_PRODUCT becomes InnerProduct.
 std::string modern_type(const std::string& old) {
   static const std::map<std::string, std::string> kIrregular = {{"ABSVAL", "AbsVal"},
                                                                 {"ARGMAX", "ArgMax"},
@@ -31,7 +31,7 @@ std::string modern_type(const std::string& old) {
   return type;
 }
 
-// The old syntax has a list for each of the things that `param` now holds together.
+// Upgrades a V1 layer. Its parallel lists, such as blobs_lr and weight_decay, become `param` messages.
 ProtoField modern_layer(const ProtoField& old) {
   static const std::map<std::string, std::string> kInParam = {
       {"param", "name"}, {"blob_share_mode", "share_mode"}, {"blobs_lr", "lr_mult"}, {"weight_decay", "decay_mult"}};
@@ -75,7 +75,7 @@ void gather_old_transform(ProtoField& layer) {
   transform->fields.insert(transform->fields.end(), moved.begin(), moved.end());
 }
 
-// `input_dim` gives four lengths to each input; video-caffe's nets give five.
+// Makes an Input layer from the net's `input` fields. Each input has four `input_dim`s, or five in video-caffe.
 ProtoField input_layer(const Fields& net) {
   const std::vector<const ProtoField*> names = net.all("input");
   const Origin& origin = names.front()->name.origin;
@@ -97,7 +97,7 @@ ProtoField input_layer(const Fields& net) {
 
 bool rule_matches(const Fields& rule, bool is_training, int64_t level, const std::vector<std::string>& stages) {
   const auto is_active = [&](const Sourced<std::string>& stage) { return std::ranges::count(stages, stage.value) > 0; };
-  // Every part is read, whichever decides.
+  // No condition is short-circuited, so that every field is marked as read.
   const bool parts[] = {!rule.has("phase") || (rule.text("phase") == "TRAIN") == is_training,
                         level >= rule.integer("min_level", level), level <= rule.integer("max_level", level),
                         std::ranges::all_of(rule.texts("stage"), is_active),
@@ -146,7 +146,7 @@ NetFile read_net_file(const Path& path, const Places& places, const KnowsType& k
 
 NetState state_from(const Fields& state, bool is_training) {
   NetState read{.is_training = is_training, .level = state.integer("level")};
-  std::ignore = state.text("phase");  // what a net is used for decides its phase
+  std::ignore = state.text("phase");  // ignored, since the net's use decides its phase
   for (const auto& stage : state.texts("stage")) read.stages.push_back(stage.value);
   return read;
 }

@@ -10,7 +10,7 @@ namespace candor::caffe {
 
 using LayerText = std::shared_ptr<ProtoField>;
 
-// A net's layers in today's syntax, for all phases.
+// A net's layers for all phases, upgraded to the current syntax.
 struct NetFile {
   std::string name;
   Origin origin;
@@ -22,29 +22,29 @@ struct NetFile {
 
 struct NetState {
   bool is_training = true;
-  std::optional<int64_t> level;     // replaces the file's
-  std::vector<std::string> stages;  // join the file's
+  std::optional<int64_t> level;     // overrides the file's level
+  std::vector<std::string> stages;  // are added to the file's stages
 };
 
-// The layers that one state keeps.
+// The layers whose include and exclude rules match one NetState.
 struct NetDefinition {
   std::string name;
   Origin origin;
   bool is_training = true;
   std::vector<LayerText> layers;
   Places places;
-  std::map<std::string, Origin> tops_left_out;  // those of the other layers
+  std::map<std::string, Origin> tops_left_out;  // the tops of the excluded layers
 };
 
-// Throws Fault if the file can't be read or parsed, or is no net.
+// Throws Fault if the file can't be read or parsed, or is not a net.
 NetFile read_net_file(const Path& path, const Places& places, const KnowsType& knows_type, Findings& findings);
-// From a message that has passed the schema.
+// `net` must have passed the schema check.
 NetFile net_from(const ProtoField& net, const Places& places, Findings& findings);
 
 NetState state_from(const Fields& state, bool is_training);
 NetDefinition select_layers(const NetFile& file, const NetState& state);
 
-// A field that no file holds.
+// Makes a field that was not parsed from a file.
 ProtoField made_field(std::string name, ProtoField::Kind kind, std::string value, const Origin& origin);
 
 }  // namespace candor::caffe

@@ -1,6 +1,6 @@
 #include "recipes/caffe/definition/places.h"
 
-#include "formats/spelling.h"
+#include "formats/paths.h"
 
 namespace candor::caffe {
 

@@ -7,14 +7,14 @@
 
 namespace candor::caffe {
 
-// Where a path that a file names may start from.
+// The folders against which relative paths in a prototxt are resolved.
 struct Places {
-  Path working;              // empty for the working folder itself
-  std::vector<Path> others;  // the folders of the files that led here, the nearest first
+  Path working;              // empty means the current directory
+  std::vector<Path> others;  // the folders of the files that refer to this one, nearest first
 
-  // The first that exists; if none does, the one from the working folder.
+  // Returns the first candidate path that exists. If none does, it returns the one under `working`.
   [[nodiscard]] Path find(const std::string& text) const;
-  // For the paths inside `file`.
+  // Returns the search folders for the paths that are written in `file`.
   [[nodiscard]] Places inside(const Path& file) const;
 };
 

@@ -49,7 +49,7 @@ std::string advice_for_unknown(const std::string& name, const FieldTypes& known)
   return advice_among(name, names);
 }
 
-// What the value should be, if it is not that.
+// Describes the expected value if the field does not match `type`. Returns an empty string if it does.
 std::string unmet_kind(ProtoField& field, const std::string& type) {
   using enum ProtoField::Kind;
   std::string& word = field.value.value;
@@ -80,66 +80,57 @@ std::string text_in(const ProtoField& message, std::string_view name) {
   return found == message.fields.end() ? "" : found->value.value;
 }
 
-class SchemaCheck {
- public:
-  SchemaCheck(const KnowsType& knows_type, Findings& findings) : knows_type_(knows_type), findings_(findings) {}
-
-  void visit(ProtoField& message, std::string_view schema, std::string layer) {
-    const FieldTypes& types = parsed_schemas().find(schema)->second;
-    if (schema.starts_with("layer")) layer = text_in(message, "name");
-    if (schema == "layer" && !knows_type_(text_in(message, "type")))
-      std::erase_if(message.fields, [](const ProtoField& field) { return field.name.value.ends_with("_param"); });
-    std::map<std::string, Origin> seen;
-    for (ProtoField& field : message.fields) {
-      std::optional<Finding> fault = fault_of(field, message, types, seen);
-      if (fault) {
-        fault->where.layer = layer;
-        findings_.add_grouped(fault->message, *fault);
-        field = {};
-      } else if (const std::string& type = types.at(field.name.value); type[0] == '@') {
-        visit(field, type.substr(1, type.find('*') - 1), layer);
-      }
-    }
+std::optional<Finding> fault_of(ProtoField& field, const ProtoField& parent, const FieldTypes& types,
+                                std::map<std::string, Origin>& seen) {
+  const std::string& name = field.name.value;
+  const auto type = types.find(name);
+  if (type == types.end()) {
+    return Finding{.code = Code::FieldUnknown,
+                   .where = field.name.origin,
+                   .message = fmt::format("{} has no field '{}'",
+                                          parent.name.value.empty() ? "the file" : parent.name.value, name),
+                   .fix = advice_for_unknown(name, types)};
   }
-
- private:
-  static std::optional<Finding> fault_of(ProtoField& field, const ProtoField& parent, const FieldTypes& types,
-                                         std::map<std::string, Origin>& seen) {
-    const std::string& name = field.name.value;
-    const auto type = types.find(name);
-    if (type == types.end()) {
-      return Finding{.code = Code::FieldUnknown,
-                     .where = field.name.origin,
-                     .message = fmt::format("{} has no field '{}'",
-                                            parent.name.value.empty() ? "the file" : parent.name.value, name),
-                     .fix = advice_for_unknown(name, types)};
-    }
-    if (const auto [earlier, is_first] = seen.try_emplace(name, field.name.origin);
-        !is_first && !type->second.ends_with('*')) {
-      return Finding{.code = Code::FieldInvalid,
-                     .where = field.name.origin,
-                     .message = fmt::format("{} is given twice", name),
-                     .fix = "keep one",
-                     .related = {{earlier->second, "has the first"}}};
-    }
-    const std::string wanted = unmet_kind(field, type->second.substr(0, type->second.find('*')));
-    if (wanted.empty()) return std::nullopt;
-    const bool is_message = field.kind == ProtoField::Kind::Message;
+  if (const auto [earlier, is_first] = seen.try_emplace(name, field.name.origin);
+      !is_first && !type->second.ends_with('*')) {
     return Finding{.code = Code::FieldInvalid,
-                   .where = field.value.origin,
-                   .message = fmt::format("{} can't be {}", name,
-                                          is_message ? "a message" : fmt::format("'{:.60}'", field.value.value)),
-                   .fix = "write " + wanted};
+                   .where = field.name.origin,
+                   .message = fmt::format("{} is given twice", name),
+                   .fix = "keep one",
+                   .related = {{earlier->second, "has the first"}}};
   }
+  const std::string wanted = unmet_kind(field, type->second.substr(0, type->second.find('*')));
+  if (wanted.empty()) return std::nullopt;
+  const bool is_message = field.kind == ProtoField::Kind::Message;
+  return Finding{.code = Code::FieldInvalid,
+                 .where = field.value.origin,
+                 .message = fmt::format("{} can't be {}", name,
+                                        is_message ? "a message" : fmt::format("'{:.60}'", field.value.value)),
+                 .fix = "write " + wanted};
+}
 
-  const KnowsType& knows_type_;
-  Findings& findings_;
-};
+void check_message(ProtoField& message, std::string_view schema, std::string layer, const KnowsType& knows_type,
+                   Findings& findings) {
+  const FieldTypes& types = parsed_schemas().find(schema)->second;
+  if (schema.starts_with("layer")) layer = text_in(message, "name");
+  if (schema == "layer" && !knows_type(text_in(message, "type")))
+    std::erase_if(message.fields, [](const ProtoField& field) { return field.name.value.ends_with("_param"); });
+  std::map<std::string, Origin> seen;
+  for (ProtoField& field : message.fields) {
+    if (std::optional<Finding> fault = fault_of(field, message, types, seen)) {
+      fault->where.layer = layer;
+      findings.add_grouped(fault->message, *fault);
+      field = {};
+    } else if (const std::string& type = types.at(field.name.value); type[0] == '@') {
+      check_message(field, type.substr(1, type.find('*') - 1), layer, knows_type, findings);
+    }
+  }
+}
 
 }  // namespace
 
 void apply_schema(ProtoField& message, std::string_view schema, const KnowsType& knows_type, Findings& findings) {
-  SchemaCheck(knows_type, findings).visit(message, schema, "");
+  check_message(message, schema, "", knows_type, findings);
 }
 
 bool is_flawed(const ProtoField& message) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "diag/phrases.h"
 #include "formats/unicode.h"
@@ -66,47 +67,35 @@ void read_routine(const Fields& fields, Solver& solver) {
   solver.snapshots_at_end = fields.is_on("snapshot_after_train", true);
   solver.tests_first = fields.is_on("test_initialization", true);
   solver.logs_test_loss = fields.is_on("test_compute_loss");
-  if (fields.has("solver_mode")) solver.wants_gpu = {fields.text("solver_mode") == "GPU", fields.origin("solver_mode")};
-  solver.gpu = fields.integer("device_id", 0);
+  if (fields.text("solver_mode") == "GPU") solver.gpu_request = fields.origin("solver_mode");
+  std::ignore = fields.integer("device_id");  // the device is chosen before the solver is checked
   if (fields.integer("random_seed", -1) >= 0) solver.seed = fields.integer("random_seed");
   solver.weights = fields.texts("weights");
   solver.losses_averaged = fields.positive("average_loss", 1);
   if (fields.has("test_iter")) solver.test_interval = fields.positive("test_interval");
 }
 
-class NetReader {
- public:
-  NetReader(const Fields& fields, const Places& places, const KnowsType& knows_type, Findings& findings)
-      : fields_(fields), places_(places), knows_type_(knows_type), findings_(findings) {}
-
-  // Those written in the solver, then those in files.
-  std::vector<NetFile> nets(const std::string& name) {
-    std::vector<NetFile> found;
-    for (const ProtoField* net : fields_.all(name + "_param")) found.push_back(net_from(*net, places_, findings_));
-    for (const auto& path : fields_.texts(name)) found.push_back(net_in(path));
-    return found;
-  }
-
- private:
-  NetFile net_in(const Sourced<std::string>& path) {
+// Returns the nets that are embedded in the solver, and then those in the files that it names.
+std::vector<NetFile> nets_under(const std::string& name, const Fields& fields, const Places& places,
+                                const KnowsType& knows_type, Findings& findings) {
+  std::vector<NetFile> nets;
+  for (const ProtoField* net : fields.all(name + "_param")) nets.push_back(net_from(*net, places, findings));
+  for (const auto& path : fields.texts(name)) {
     try {
-      return read_net_file(places_.find(path.value), places_, knows_type_, findings_);
+      nets.push_back(read_net_file(places.find(path.value), places, knows_type, findings));
     } catch (const Fault& fault) {
       Finding finding = fault.finding();
       if (finding.code == Code::FileMissing) finding.where = path.origin;
       throw Fault(finding);
     }
   }
+  return nets;
+}
 
-  const Fields& fields_;
-  const Places& places_;
-  const KnowsType& knows_type_;
-  Findings& findings_;
-};
-
-void read_nets(const Fields& fields, NetReader reader, const NetState& extra, Solver& solver) {
-  const std::vector<NetFile> general = reader.nets("net");
-  const std::vector<NetFile> own = reader.nets("train_net");
+void read_nets(const Fields& fields, const NetState& extra, const KnowsType& knows_type, Solver& solver,
+               Findings& findings) {
+  const std::vector<NetFile> general = nets_under("net", fields, solver.places, knows_type, findings);
+  const std::vector<NetFile> own = nets_under("train_net", fields, solver.places, knows_type, findings);
   if (const size_t count = general.size() + own.size(); count != 1)
     fields.refuse("train_net", fmt::format("the solver names {} to train", counted(static_cast<int64_t>(count), "net")),
                   "give one of net, net_param, train_net and train_net_param");
@@ -115,7 +104,7 @@ void read_nets(const Fields& fields, NetReader reader, const NetState& extra, So
   state.stages.insert(state.stages.end(), extra.stages.begin(), extra.stages.end());
   solver.training = select_layers(general.empty() ? own.front() : general.front(), state);
 
-  std::vector<NetFile> tested = reader.nets("test_net");
+  std::vector<NetFile> tested = nets_under("test_net", fields, solver.places, knows_type, findings);
   const std::vector<const ProtoField*> counts = fields.all("test_iter");
   while (!general.empty() && tested.size() < counts.size()) tested.push_back(general.front());
   const std::vector<Fields> states = fields.messages("test_state");
@@ -153,6 +142,15 @@ double RatePolicy::factor(int64_t iteration, int64_t last_iteration) const {
   return 1;
 }
 
+std::vector<Path> Solver::weight_files() const {
+  std::vector<Path> files;
+  for (const auto& [names, where] : weights) {
+    for (const auto name : std::views::split(names, ','))
+      files.push_back(places.find(std::string(trimmed({name.begin(), name.end()}))));
+  }
+  return files;
+}
+
 std::optional<Solver> read_solver(const Path& path, const Places& places, const NetState& extra,
                                   const KnowsType& knows_type, Findings& findings) {
   ProtoField root = parse_prototxt(TextFile::read(path));
@@ -164,9 +162,9 @@ std::optional<Solver> read_solver(const Path& path, const Places& places, const 
                  .fix = "pass it as --model, or name its solver"});
   }
   apply_schema(root, "solver", knows_type, findings);
-  Solver solver{.origin = fields.origin(), .rule = "sgd", .batches_per_update = {1}, .places = places.inside(path)};
+  Solver solver{.origin = fields.origin(), .places = places.inside(path)};
   solver.is_sound = !is_flawed(root);
-  // A field that was at fault is gone, and its absence is no second fault.
+  // The schema check has removed any invalid field, so its absence must not be reported as a second fault.
   const auto attempt = [&](const std::function<void()>& read) {
     try {
       read();
@@ -179,8 +177,7 @@ std::optional<Solver> read_solver(const Path& path, const Places& places, const 
   attempt([&] { solver.policy = read_policy(fields); });
   attempt([&] { read_rule(fields, solver); });
   attempt([&] { read_routine(fields, solver); });
-  if (!attempt([&] { read_nets(fields, {fields, solver.places, knows_type, findings}, extra, solver); }))
-    return std::nullopt;
+  if (!attempt([&] { read_nets(fields, extra, knows_type, solver, findings); })) return std::nullopt;
   if (solver.is_sound) report_unread(root, "", findings);
   return solver;
 }

@@ -4,9 +4,6 @@
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/where.h>
 
-#include <array>
-#include <cmath>
-
 #include "ops/sequence.h"
 #include "recipes/caffe/layers/registry.h"
 
@@ -65,12 +62,6 @@ std::function<Tensor(const Tensor&)> scale_and_shift(const Fields& param) {
   };
 }
 
-double log_of_base(const Fields& param) {
-  const double base = param.number("base", -1);
-  if (base != -1 && base <= 0) param.refuse("base", fmt::format("base is {}", base), "make it positive, or -1 for e");
-  return base == -1 ? 1 : std::log(base);
-}
-
 Layer make_power(const LayerSpec& spec) {
   const Fields param = spec.fields.message("power_param");
   return pointwise(spec, [inner = scale_and_shift(param), power = param.number("power", 1)](const Tensor& x) {
@@ -97,10 +88,9 @@ Layer make_prelu(const LayerSpec& spec) {
   spec.require_axes(0, 2);
   const Fields param = spec.fields.message("prelu_param");
   const Shape slopes = param.is_on("channel_shared") ? Shape() : Shape{spec.bottoms[0][1]};
-  return {
-      .tops = {spec.bottoms[0]},
-      .forward = [](const Pass& pass) { return Tensors{pass.in[0].prelu(pass.blobs[0].view(-1))}; },
-      .blobs = {{"slope", slopes, param.has("filler") ? filler_from(param.message("filler")) : constant_filler(0.25)}}};
+  return {.tops = {spec.bottoms[0]},
+          .forward = [](const Pass& pass) { return Tensors{pass.in[0].prelu(pass.blobs[0].view(-1))}; },
+          .blobs = {{"slope", slopes, filler_or(param, 0.25)}}};
 }
 
 Layer make_dropout(const LayerSpec& spec) {
@@ -138,28 +128,26 @@ Layer make_eltwise(const LayerSpec& spec) {
           }};
 }
 
-constexpr auto kAnyPrecision = LayerType::Role::AnyPrecision;
-
-constexpr auto kActivations = std::to_array<LayerType>({
-    {"AbsVal", make_abs},
-    {"BNLL", make_bnll},
-    {"Clip", make_clip},
-    {"Dropout", make_dropout, {}, {}, kAnyPrecision},
-    {"ELU", make_elu},
-    {"Eltwise", make_eltwise, {2, LayerType::kAny}, {}, kAnyPrecision},
-    {"Exp", make_exp},
-    {"Log", make_log},
-    {"Power", make_power},
-    {"PReLU", make_prelu},
-    {"ReLU", make_relu, {}, {}, kAnyPrecision},
-    {"Sigmoid", make_sigmoid},
-    {"Swish", make_swish},
-    {"TanH", make_tanh},
-    {"Threshold", make_threshold},
-});
-
 }  // namespace
 
-std::span<const LayerType> activation_layers() { return kActivations; }
+std::vector<LayerType> activation_layers() {
+  return {
+      {"AbsVal", make_abs},
+      {"BNLL", make_bnll},
+      {"Clip", make_clip},
+      {"Dropout", make_dropout, {}, {}, kAnyPrecision},
+      {"ELU", make_elu},
+      {"Eltwise", make_eltwise, {2, LayerType::kAny}, {}, kAnyPrecision},
+      {"Exp", make_exp},
+      {"Log", make_log},
+      {"Power", make_power},
+      {"PReLU", make_prelu},
+      {"ReLU", make_relu, {}, {}, kAnyPrecision},
+      {"Sigmoid", make_sigmoid},
+      {"Swish", make_swish},
+      {"TanH", make_tanh},
+      {"Threshold", make_threshold},
+  };
+}
 
 }  // namespace candor::caffe

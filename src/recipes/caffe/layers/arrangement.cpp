@@ -1,7 +1,5 @@
-// Layers that only move values about, or make them from nothing.
+// Layers that only rearrange values, or that have no input.
 #include <ATen/ops/cat.h>
-
-#include <array>
 
 #include "recipes/caffe/layers/registry.h"
 
@@ -180,25 +178,22 @@ Layer make_dummy_data(const LayerSpec& spec) {
           }};
 }
 
-constexpr LayerType::Range kSeveral{1, LayerType::kAny};
-constexpr auto kMoves = LayerType::Role::AnyPrecision;
-
-constexpr auto kArrangements = std::to_array<LayerType>({
-    {"Concat", make_concat, kSeveral, {}, kMoves},
-    {"Crop", make_crop, {2, 2}, {}, kMoves},
-    {"DummyData", make_dummy_data, {0, 0}, kSeveral},
-    {"Flatten", make_flatten, {}, {}, kMoves},
-    {"HDF5Output", make_hdf5_output, {2, 2}, {0, 0}, kMoves},
-    {"Parameter", make_parameter, {0, 0}},
-    {"Reshape", make_reshape, {}, {}, kMoves},
-    {"Silence", make_silence, kSeveral, {0, 0}, kMoves},
-    {"Slice", make_slice, {}, kSeveral, kMoves},
-    {"Split", make_split, {}, kSeveral, kMoves},
-    {"Tile", make_tile, {}, {}, kMoves},
-});
-
 }  // namespace
 
-std::span<const LayerType> arrangement_layers() { return kArrangements; }
+std::vector<LayerType> arrangement_layers() {
+  return {
+      {"Concat", make_concat, kOneOrMore, {}, kAnyPrecision},
+      {"Crop", make_crop, {2, 2}, {}, kAnyPrecision},
+      {"DummyData", make_dummy_data, {0, 0}, kOneOrMore},
+      {"Flatten", make_flatten, {}, {}, kAnyPrecision},
+      {"HDF5Output", make_hdf5_output, {2, 2}, {0, 0}, kAnyPrecision},
+      {"Parameter", make_parameter, {0, 0}},
+      {"Reshape", make_reshape, {}, {}, kAnyPrecision},
+      {"Silence", make_silence, kOneOrMore, {0, 0}, kAnyPrecision},
+      {"Slice", make_slice, {}, kOneOrMore, kAnyPrecision},
+      {"Split", make_split, {}, kOneOrMore, kAnyPrecision},
+      {"Tile", make_tile, {}, {}, kAnyPrecision},
+  };
+}
 
 }  // namespace candor::caffe

@@ -1,7 +1,5 @@
 #include <ATen/ops/stack.h>
 
-#include <array>
-
 #include "ops/pixelwise.h"
 #include "recipes/caffe/layers/registry.h"
 #include "recipes/caffe/layers/windows.h"
@@ -9,7 +7,7 @@
 namespace candor::caffe {
 namespace {
 
-// The axes before the channels all count as the batch.
+// A convolution's shapes. All axes before the channel axis count as the batch.
 struct Geometry {
   Shape batch;
   int64_t channels = 0;
@@ -39,13 +37,7 @@ Geometry read_geometry(const LayerSpec& spec, const Fields& param) {
   return geometry;
 }
 
-std::vector<BlobSpec> weight_and_bias(const Fields& param, const Shape& weight, int64_t outputs) {
-  std::vector<BlobSpec> blobs = {{"weight", weight, filler_from(param.message("weight_filler"))}};
-  if (param.is_on("bias_term", true)) blobs.push_back({"bias", {outputs}, filler_from(param.message("bias_filler"))});
-  return blobs;
-}
-
-// A view would hide from the engine that a fused ReLU's output is the layer's.
+// Adds the bias and any fused ReLU. A needless view would hide from the engine that the result is the layer output.
 Tensor with_bias(const Pass& pass, Tensor map, const Shape& shape) {
   if (pass.blobs.size() > 1)
     map = pass.rectifies ? ops::add_bias_relu(pass.site(), map, pass.blobs[1])
@@ -121,19 +113,16 @@ Layer make_inner_product(const LayerSpec& spec) {
       .can_rectify = true};
 }
 
-constexpr LayerType::Range kOneOrMore{1, LayerType::kAny};
-constexpr auto kMultiplies = LayerType::Role::AnyPrecision;
-
-constexpr auto kConvolutions = std::to_array<LayerType>({
-    {"Convolution", make_convolution, kOneOrMore, kOneOrMore, kMultiplies},
-    {"Deconvolution", make_convolution, kOneOrMore, kOneOrMore, kMultiplies},
-    {"Im2col", make_im2col},
-    {"InnerProduct", make_inner_product, {}, {}, kMultiplies},
-    {"NdConvolution", make_convolution, kOneOrMore, kOneOrMore, kMultiplies},
-});
-
 }  // namespace
 
-std::span<const LayerType> convolution_layers() { return kConvolutions; }
+std::vector<LayerType> convolution_layers() {
+  return {
+      {"Convolution", make_convolution, kOneOrMore, kOneOrMore, kAnyPrecision},
+      {"Deconvolution", make_convolution, kOneOrMore, kOneOrMore, kAnyPrecision},
+      {"Im2col", make_im2col},
+      {"InnerProduct", make_inner_product, {}, {}, kAnyPrecision},
+      {"NdConvolution", make_convolution, kOneOrMore, kOneOrMore, kAnyPrecision},
+  };
+}
 
 }  // namespace candor::caffe

@@ -1,13 +1,10 @@
-#include "recipes/caffe/layers/filler.h"
-
-#include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
 
 #include <cmath>
 
-#include "formats/array.h"
 #include "ops/random.h"
+#include "recipes/caffe/layers/layer.h"
 
 namespace candor::caffe {
 namespace {
@@ -19,7 +16,7 @@ double fan_of(const Shape& shape, const std::string& norm) {
   return norm == "FAN_IN" ? per(0) : norm == "FAN_OUT" ? per(1) : (per(0) + per(1)) / 2;
 }
 
-// A tent along each axis of the kernel, which upsamples smoothly.
+// The bilinear upsampling kernel: a triangle function along each spatial axis.
 Tensor bilinear_kernel(const Shape& shape, Rng /*rng*/) {
   Tensor values = at::full(shape, 1, at::kFloat);
   for (size_t axis = 2; axis < shape.size(); ++axis) {
@@ -69,6 +66,10 @@ Filler filler_from(const Fields& fields) {
   }
   filler.origin = fields.origin();
   return filler;
+}
+
+Filler filler_or(const Fields& param, double fallback) {
+  return param.has("filler") ? filler_from(param.message("filler")) : constant_filler(fallback);
 }
 
 }  // namespace candor::caffe

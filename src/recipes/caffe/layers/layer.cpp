@@ -1,6 +1,8 @@
 #include "recipes/caffe/layers/layer.h"
 
-#include "engine/recipe.h"
+#include <cmath>
+
+#include "engine/model.h"
 
 namespace candor::caffe {
 
@@ -45,6 +47,18 @@ void LayerSpec::require_shape(size_t bottom, const Shape& shape, std::string_vie
 Layer pointwise(const LayerSpec& spec, std::function<Tensor(const Tensor&)> function) {
   return {{spec.bottoms[0]},
           [function = std::move(function)](const Pass& pass) { return Tensors{function(pass.in[0])}; }};
+}
+
+std::vector<BlobSpec> weight_and_bias(const Fields& param, const Shape& weight, int64_t outputs) {
+  std::vector<BlobSpec> blobs = {{"weight", weight, filler_from(param.message("weight_filler"))}};
+  if (param.is_on("bias_term", true)) blobs.push_back({"bias", {outputs}, filler_from(param.message("bias_filler"))});
+  return blobs;
+}
+
+double log_of_base(const Fields& param) {
+  const double base = param.number("base", -1);
+  if (base != -1 && base <= 0) param.refuse("base", fmt::format("base is {}", base), "make it positive, or -1 for e");
+  return base == -1 ? 1 : std::log(base);
 }
 
 Tensor labels_in(const Pass& pass, const Target& target) {

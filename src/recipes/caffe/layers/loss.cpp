@@ -5,9 +5,7 @@
 #include <ATen/ops/ones.h>
 #include <ATen/ops/where.h>
 
-#include <array>
-
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
 #include "ops/pixelwise.h"
 #include "ops/rows.h"
 #include "recipes/caffe/layers/registry.h"
@@ -15,9 +13,9 @@
 namespace candor::caffe {
 namespace {
 
-constexpr double kLeastProbability = 1e-20;  // Caffe's, before a logarithm
+constexpr double kLeastProbability = 1e-20;  // Caffe's floor before a logarithm
 
-// Scores as [outer, classes, inner, 1], with one label for each outer and inner place.
+// Views the scores as [outer, classes, inner, 1], with one label for each outer and inner position.
 struct Classification {
   Classification(const LayerSpec& spec, int64_t axis, std::optional<int64_t> ignored)
       : scores{count_of(part_of(spec.bottoms[0], 0, axis)), spec.bottoms[0][axis],
@@ -45,6 +43,13 @@ struct Classification {
 
 double samples_in(const LayerSpec& spec) { return static_cast<double>(std::max<int64_t>(spec.bottoms[0][0], 1)); }
 
+// Makes a layer whose only top is its loss.
+Layer scalar_loss(const Target& target, std::function<Tensor(const Pass&)> loss) {
+  return {.tops = {{}},
+          .forward = [loss = std::move(loss)](const Pass& pass) { return Tensors{loss(pass)}; },
+          .target = target};
+}
+
 Layer make_infogain_loss(const LayerSpec& spec) {
   const Fields param = spec.fields.message("infogain_loss_param");
   const Fields loss = spec.fields.message("loss_param");
@@ -59,7 +64,7 @@ Layer make_infogain_loss(const LayerSpec& spec) {
   tops.resize(spec.top_count);
   return {.tops = tops,
           .forward =
-              [=, divisor = Divisor(loss, "VALID", task.scores[0], task.labels())](const Pass& pass) {
+              [=, divisor = LossNormalizer(loss, "VALID", task.scores[0], task.labels())](const Pass& pass) {
                 const Tensor matrix = stored.empty()
                                           ? pass.in[2].detach()
                                           : tensor_from(Array{{given}, {stored.begin(), stored.end()}})
@@ -76,7 +81,7 @@ Layer make_infogain_loss(const LayerSpec& spec) {
           .target = task.target};
 }
 
-// Of losses that take each sample's values as one row of scores.
+// For losses that flatten each sample into one row of scores.
 Classification by_rows(const LayerSpec& spec) {
   spec.require_axes(0, 1);
   LayerSpec flat = spec;
@@ -86,28 +91,21 @@ Classification by_rows(const LayerSpec& spec) {
 
 Layer make_multinomial_loss(const LayerSpec& spec) {
   const Classification task = by_rows(spec);
-  return {.tops = {{}},
-          .forward =
-              [=, samples = samples_in(spec)](const Pass& pass) {
-                const Tensor chances = task.scores_in(pass).gather(1, task.labels_of(pass));
-                // Caffe's gradient goes on below the floor.
-                return Tensors{(chances + (chances.clamp_min(kLeastProbability) - chances).detach()).log().sum() /
-                               -samples};
-              },
-          .target = task.target};
+  return scalar_loss(task.target, [=, samples = samples_in(spec)](const Pass& pass) {
+    const Tensor chances = task.scores_in(pass).gather(1, task.labels_of(pass));
+    // As in Caffe, the gradient still flows where the probability is clamped.
+    return (chances + (chances.clamp_min(kLeastProbability) - chances).detach()).log().sum() / -samples;
+  });
 }
 
 Layer make_hinge_loss(const LayerSpec& spec) {
   const Classification task = by_rows(spec);
-  return {.tops = {{}},
-          .forward =
-              [=, samples = samples_in(spec),
-               squares = spec.fields.message("hinge_loss_param").text("norm") == "L2"](const Pass& pass) {
-                const Tensor scores = task.scores_in(pass);
-                const Tensor margins = (1 + at::where(task.marks(task.labels_of(pass)), -scores, scores)).relu();
-                return Tensors{(squares ? margins.square() : margins).sum() / samples};
-              },
-          .target = task.target};
+  const bool squares = spec.fields.message("hinge_loss_param").text("norm") == "L2";
+  return scalar_loss(task.target, [=, samples = samples_in(spec)](const Pass& pass) {
+    const Tensor scores = task.scores_in(pass);
+    const Tensor margins = (1 + at::where(task.marks(task.labels_of(pass)), -scores, scores)).relu();
+    return (squares ? margins.square() : margins).sum() / samples;
+  });
 }
 
 Layer make_accuracy(const LayerSpec& spec) {
@@ -138,28 +136,23 @@ Layer make_accuracy(const LayerSpec& spec) {
 
 Layer make_euclidean_loss(const LayerSpec& spec) {
   require_like_first(spec, 1);
-  return {.tops = {{}},
-          .forward =
-              [samples = samples_in(spec)](const Pass& pass) {
-                return Tensors{(pass.in[0] - pass.in[1].reshape_as(pass.in[0])).square().sum() / (2 * samples)};
-              },
-          .target = Target{.kind = Target::Kind::Values, .score = Target::Score::SquaredError}};
+  const Target values{.kind = Target::Kind::Values, .score = Target::Score::SquaredError};
+  return scalar_loss(values, [samples = samples_in(spec)](const Pass& pass) {
+    return (pass.in[0] - pass.in[1].reshape_as(pass.in[0])).square().sum() / (2 * samples);
+  });
 }
 
 Layer make_sigmoid_loss(const LayerSpec& spec) {
   require_like_first(spec, 1);
   const Fields param = spec.fields.message("loss_param");
   const std::optional<int64_t> ignored = param.integer("ignore_label");
-  return {
-      .tops = {{}},
-      .forward =
-          [=, divisor = Divisor(param, "BATCH_SIZE", spec.bottoms[0][0], count_of(spec.bottoms[0]))](const Pass& pass) {
-            const Tensor targets = pass.in[1].detach().reshape_as(pass.in[0]);
-            const Tensor counts = ignored ? targets.trunc().ne(*ignored) : targets.eq(targets);
-            const Tensor terms = at::binary_cross_entropy_with_logits(pass.in[0], targets, {}, {}, at::Reduction::None);
-            return Tensors{divisor.divide((terms * counts).sum(), counts)};
-          },
-      .target = Target{.kind = Target::Kind::Probabilities, .ignored = ignored}};
+  const LossNormalizer divisor(param, "BATCH_SIZE", spec.bottoms[0][0], count_of(spec.bottoms[0]));
+  return scalar_loss({.kind = Target::Kind::Probabilities, .ignored = ignored}, [=](const Pass& pass) {
+    const Tensor targets = pass.in[1].detach().reshape_as(pass.in[0]);
+    const Tensor counts = ignored ? targets.trunc().ne(*ignored) : targets.eq(targets);
+    const Tensor terms = at::binary_cross_entropy_with_logits(pass.in[0], targets, {}, {}, at::Reduction::None);
+    return divisor.divide((terms * counts).sum(), counts);
+  });
 }
 
 Layer make_contrastive_loss(const LayerSpec& spec) {
@@ -169,41 +162,24 @@ Layer make_contrastive_loss(const LayerSpec& spec) {
                       "give 1 for pairs that are alike, and 0 for the others");
   const Fields param = spec.fields.message("contrastive_loss_param");
   const Target likeness{.bottom = 2, .classes = 2};
-  return {
-      .tops = {{}},
-      .forward =
-          [=, samples = samples_in(spec), margin = param.number("margin", 1),
-           is_legacy = param.is_on("legacy_version")](const Pass& pass) {
-            const Tensor squared =
-                (pass.in[0] - pass.in[1].reshape_as(pass.in[0])).square().unsqueeze(-1).flatten(1).sum(1);
-            Tensor apart = (margin - squared).relu();
-            if (!is_legacy) {
-              const Tensor distance = squared.detach().sqrt();
-              const Tensor lack = (margin - distance).relu();
-              // Caffe's gradient, which stays finite where the two meet.
-              apart = lack.square() - (lack / (distance + 1e-4) * (squared - squared.detach()));
-            }
-            return Tensors{at::where(labels_in(pass, likeness).flatten().ne(0), squared, apart).sum() / (2 * samples)};
-          },
-      .target = likeness};
+  const double margin = param.number("margin", 1);
+  const bool is_legacy = param.is_on("legacy_version");
+  return scalar_loss(likeness, [=, samples = samples_in(spec)](const Pass& pass) {
+    const Tensor squared = (pass.in[0] - pass.in[1].reshape_as(pass.in[0])).square().unsqueeze(-1).flatten(1).sum(1);
+    Tensor apart = (margin - squared).relu();
+    if (!is_legacy) {
+      const Tensor distance = squared.detach().sqrt();
+      const Tensor lack = (margin - distance).relu();
+      // This reproduces Caffe's gradient, which stays finite at a distance of 0.
+      apart = lack.square() - (lack / (distance + 1e-4) * (squared - squared.detach()));
+    }
+    return at::where(labels_in(pass, likeness).flatten().ne(0), squared, apart).sum() / (2 * samples);
+  });
 }
-
-constexpr auto kLoss = LayerType::Role::Loss;
-
-constexpr auto kLosses = std::to_array<LayerType>({
-    {"Accuracy", make_accuracy, {2, 2}, {1, 2}},
-    {"ContrastiveLoss", make_contrastive_loss, {3, 3}, {}, kLoss},
-    {"EuclideanLoss", make_euclidean_loss, {2, 2}, {}, kLoss},
-    {"HingeLoss", make_hinge_loss, {2, 2}, {}, kLoss},
-    {"InfogainLoss", make_infogain_loss, {2, 3}, {1, 2}, kLoss},
-    {"MultinomialLogisticLoss", make_multinomial_loss, {2, 2}, {}, kLoss},
-    {"SigmoidCrossEntropyLoss", make_sigmoid_loss, {2, 2}, {}, kLoss},
-    {"SoftmaxWithLoss", make_softmax_loss, {2, 2}, {1, 2}, kLoss},
-});
 
 }  // namespace
 
-Divisor::Divisor(const Fields& loss_param, std::string_view usual, int64_t samples, int64_t terms) {
+LossNormalizer::LossNormalizer(const Fields& loss_param, std::string_view usual, int64_t samples, int64_t terms) {
   std::string mode = loss_param.text("normalization", usual);
   if (!loss_param.has("normalization") && loss_param.has("normalize"))
     mode = loss_param.is_on("normalize") ? "VALID" : "BATCH_SIZE";
@@ -213,7 +189,7 @@ Divisor::Divisor(const Fields& loss_param, std::string_view usual, int64_t sampl
   gives_a_mean_ = !fixed_ || (*fixed_ == static_cast<double>(terms) && !loss_param.has("ignore_label"));
 }
 
-Tensor Divisor::divide(const Tensor& sum, const Tensor& counts) const {
+Tensor LossNormalizer::divide(const Tensor& sum, const Tensor& counts) const {
   return fixed_ ? sum / std::max(*fixed_, 1.0) : sum / counts.sum().clamp_min(1);
 }
 
@@ -240,7 +216,7 @@ void require_like_first(const LayerSpec& spec, size_t bottom) {
 Layer make_softmax_loss(const LayerSpec& spec) {
   const Fields loss = spec.fields.message("loss_param");
   Classification task(spec, spec.axis(spec.fields.message("softmax_param"), "axis", 1), loss.integer("ignore_label"));
-  const Divisor divisor(loss, "VALID", task.scores[0], task.labels());
+  const LossNormalizer divisor(loss, "VALID", task.scores[0], task.labels());
   if (divisor.gives_a_mean()) task.target.score = Target::Score::CrossEntropy;
   std::vector<Shape> tops = {{}, spec.bottoms[0], spec.bottoms[1]};
   tops.resize(spec.top_count);
@@ -260,6 +236,17 @@ Layer make_softmax_loss(const LayerSpec& spec) {
           .target = task.target};
 }
 
-std::span<const LayerType> loss_layers() { return kLosses; }
+std::vector<LayerType> loss_layers() {
+  return {
+      {"Accuracy", make_accuracy, {2, 2}, {1, 2}},
+      {"ContrastiveLoss", make_contrastive_loss, {3, 3}, {}, kLoss},
+      {"EuclideanLoss", make_euclidean_loss, {2, 2}, {}, kLoss},
+      {"HingeLoss", make_hinge_loss, {2, 2}, {}, kLoss},
+      {"InfogainLoss", make_infogain_loss, {2, 3}, {1, 2}, kLoss},
+      {"MultinomialLogisticLoss", make_multinomial_loss, {2, 2}, {}, kLoss},
+      {"SigmoidCrossEntropyLoss", make_sigmoid_loss, {2, 2}, {}, kLoss},
+      {"SoftmaxWithLoss", make_softmax_loss, {2, 2}, {1, 2}, kLoss},
+  };
+}
 
 }  // namespace candor::caffe

@@ -4,11 +4,11 @@
 
 namespace candor::caffe {
 
-// What a loss's sum is divided by, as loss_param says.
-class Divisor {
+// Divides a summed loss according to the normalization in loss_param.
+class LossNormalizer {
  public:
-  // `usual` is the normalization that applies if none is written.
-  Divisor(const Fields& loss_param, std::string_view usual, int64_t samples, int64_t terms);
+  // `usual` is the default normalization, for a loss_param that gives none.
+  LossNormalizer(const Fields& loss_param, std::string_view usual, int64_t samples, int64_t terms);
 
   // `counts` is true for each term that is not ignored.
   [[nodiscard]] Tensor divide(const Tensor& sum, const Tensor& counts) const;
@@ -19,10 +19,10 @@ class Divisor {
   bool gives_a_mean_ = false;
 };
 
-// Throws Fault: shape-mismatch, unless the two bottoms have as many values for each sample.
+// Throws Fault (shape-mismatch) unless `bottom` has the first bottom's batch size and number of values.
 void require_like_first(const LayerSpec& spec, size_t bottom);
 
-// Its tops are the loss, the probabilities and each label's own loss.
+// Makes a SoftmaxWithLoss layer. Its tops are the loss, the probabilities and the unreduced losses.
 Layer make_softmax_loss(const LayerSpec& spec);
 
 }  // namespace candor::caffe

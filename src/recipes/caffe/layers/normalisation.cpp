@@ -3,8 +3,6 @@
 #include <ATen/ops/native_batch_norm.h>
 #include <ATen/ops/where.h>
 
-#include <array>
-
 #include "nn/shared_norm.h"
 #include "ops/pixelwise.h"
 #include "recipes/caffe/layers/pooling.h"
@@ -13,7 +11,7 @@
 namespace candor::caffe {
 namespace {
 
-// The blobs hold sums of means and of variances, and the sum of the weights that those were given.
+// Updates BatchNorm's running statistics. Caffe stores weighted sums of means and variances, and the total weight.
 void add_to_sums(const Tensors& blobs, const Tensor& mean, const Tensor& variance, double correction, double kept) {
   const at::NoGradGuard no_gradients;
   blobs[0].mul_(kept).add_(mean);
@@ -55,7 +53,7 @@ Layer make_batch_norm(const LayerSpec& spec) {
                kept = param.number("moving_average_fraction", 0.999)](const Pass& pass) {
                 const Tensor input = shape.size() > 1 ? pass.in[0] : pass.in[0].unsqueeze(1);
                 if (!is_stored) {
-                  // A test net shares these blobs, and scoring must not change the model.
+                  // A test net shares these blobs, and evaluation must not change them.
                   Tensors sums = pass.blobs;
                   for (Tensor& sum : sums) sum = pass.context.training ? sum : sum.clone();
                   return Tensors{normalise_by_batch(pass, input, sums, epsilon, kept).reshape(shape)};
@@ -70,7 +68,7 @@ Layer make_batch_norm(const LayerSpec& spec) {
                     {"weight_sum", {1}, zeros, true}}};
 }
 
-// Scale and Bias: an operand that spans some neighbouring axes of the first bottom.
+// Scale and Bias broadcast an operand that spans some adjacent axes of the first bottom.
 Layer make_scale_or_bias(const LayerSpec& spec) {
   const bool scales = spec.type == "Scale";
   const Fields param = spec.fields.message(scales ? "scale_param" : "bias_param");
@@ -86,10 +84,7 @@ Layer make_scale_or_bias(const LayerSpec& spec) {
   if (is_given) spec.require_shape(1, operand, fmt::format("it meets axis {} on, and {}", axis, spec.describe(0)));
 
   Layer layer{.tops = {input}};
-  if (!is_given)
-    layer.blobs.push_back(
-        {scales ? "scale" : "bias", operand,
-         param.has("filler") ? filler_from(param.message("filler")) : constant_filler(scales ? 1 : 0)});
+  if (!is_given) layer.blobs.push_back({scales ? "scale" : "bias", operand, filler_or(param, scales ? 1 : 0)});
   const bool has_bias = scales && param.is_on("bias_term");
   if (has_bias) layer.blobs.push_back({"bias", operand, filler_from(param.message("bias_filler"))});
   layer.forward = [=, spread = joined(operand, Shape(input.size() - end, 1))](const Pass& pass) {
@@ -132,7 +127,7 @@ Layer make_mvn(const LayerSpec& spec) {
                           epsilon = param.number("eps", 1e-9)](const Tensor& x) {
     const Tensor rows = x.reshape({-1, length});
     const Tensor centred = rows - rows.mean(1, true);
-    // Unlike a root's, a norm's gradient is finite at 0.
+    // This uses norm() because its gradient is finite at 0, unlike that of sqrt().
     return (divides ? centred / ((centred.norm(2, {1}, true) / std::sqrt(length)) + epsilon) : centred).view(x.sizes());
   });
 }
@@ -146,17 +141,17 @@ Layer make_softmax(const LayerSpec& spec) {
           }};
 }
 
-constexpr auto kNormalisations = std::to_array<LayerType>({
-    {"BatchNorm", make_batch_norm},
-    {"Bias", make_scale_or_bias, {1, 2}},
-    {"LRN", make_lrn},
-    {"MVN", make_mvn},
-    {"Scale", make_scale_or_bias, {1, 2}},
-    {"Softmax", make_softmax},
-});
-
 }  // namespace
 
-std::span<const LayerType> normalisation_layers() { return kNormalisations; }
+std::vector<LayerType> normalisation_layers() {
+  return {
+      {"BatchNorm", make_batch_norm},
+      {"Bias", make_scale_or_bias, {1, 2}},
+      {"LRN", make_lrn},
+      {"MVN", make_mvn},
+      {"Scale", make_scale_or_bias, {1, 2}},
+      {"Softmax", make_softmax},
+  };
+}
 
 }  // namespace candor::caffe

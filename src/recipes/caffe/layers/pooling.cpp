@@ -4,7 +4,6 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
-#include <array>
 #include <cmath>
 #include <limits>
 
@@ -19,9 +18,7 @@ Layer make_pooling(const LayerSpec& spec) {
   spec.require_axes(0, 3);
   const Fields param = spec.fields.message("pooling_param");
   const Shape map = part_of(spec.bottoms[0], 2);
-  const Pooling pooling(
-      read_window(spec, param, map, param.is_on("global_pooling") ? std::optional(map) : std::nullopt), map,
-      param.text("round_mode") != "FLOOR");
+  const Pooling pooling(read_pooling_window(spec), map, param.text("round_mode") != "FLOOR");
   require_output(spec, param, pooling.window, map, pooling.output);
   const std::string method = param.text("pool", "MAX");
   for (size_t axis = 0; axis < map.size(); ++axis) {
@@ -64,12 +61,6 @@ Layer make_spp(const LayerSpec& spec) {
           }};
 }
 
-constexpr auto kPoolings = std::to_array<LayerType>({
-    {"NdPooling", make_pooling, {}, {1, 2}, LayerType::Role::AnyPrecision},
-    {"Pooling", make_pooling, {}, {1, 2}, LayerType::Role::AnyPrecision},
-    {"SPP", make_spp},
-});
-
 }  // namespace
 
 std::vector<Pooling> pyramid_of(const LayerSpec& spec, const Fields& param) {
@@ -110,14 +101,14 @@ Tensor Pooling::padded(const Tensor& input, double value) const {
                                                               : ops::pad_ends(input, window.padding, after, value);
 }
 
-// On a new last axis.
+// Returns the values in each window, stacked on a new last axis.
 Tensor Pooling::taps(const Tensor& input, double padding) const {
   Tensors seen;
   bare_window().for_each_tap(padded(input, padding), [&](int64_t, const Tensor& view) { seen.push_back(view); });
   return at::stack(seen, -1);
 }
 
-// Caffe divides by the part of the window that lies on the map or its pad.
+// Caffe divides by the size of the part of the window that lies on the input or its padding.
 Tensor Pooling::mean(const Pass& pass, const Tensor& input) const {
   Tensor means = ops::mean_pool(pass.site(), padded(input, 0), window.size, window.stride);
   for (size_t axis = 0; axis < map.size(); ++axis) {
@@ -138,7 +129,7 @@ Tensor Pooling::apply(const Pass& pass, const Tensor& input, const std::string& 
   if (!is_training) return values.square().sum(-1) / (values.sum(-1) + std::numeric_limits<float>::min());
   const Tensor sums = values.detach().cumsum(-1);
   const Tensor total = sums.select(-1, -1);
-  const Tensor drawn = (1 - ops::random_shares(total.sizes().vec(), pass.rng_for(total), input.device())) * total;
+  const Tensor drawn = (1 - ops::random_uniform(total.sizes().vec(), pass.rng_for(total), input.device())) * total;
   return values.gather(-1, sums.ge(drawn.unsqueeze(-1)).to(at::kByte).argmax(-1, true)).squeeze(-1);
 }
 
@@ -147,6 +138,12 @@ Tensor Pooling::places_of_largest(const Tensor& input) const {
   return taps(places, -1).gather(-1, taps(input.detach(), kBelowAll).argmax(-1, true)).squeeze(-1);
 }
 
-std::span<const LayerType> pooling_layers() { return kPoolings; }
+std::vector<LayerType> pooling_layers() {
+  return {
+      {"NdPooling", make_pooling, {}, {1, 2}, kAnyPrecision},
+      {"Pooling", make_pooling, {}, {1, 2}, kAnyPrecision},
+      {"SPP", make_spp},
+  };
+}
 
 }  // namespace candor::caffe

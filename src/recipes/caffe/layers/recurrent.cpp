@@ -3,8 +3,6 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
-#include <array>
-
 #include "recipes/caffe/layers/registry.h"
 
 namespace candor::caffe {
@@ -19,7 +17,7 @@ struct Recurrence {
 
   [[nodiscard]] int64_t states() const { return is_lstm ? 2 : 1; }
 
-  // The output, and for an LSTM the cell. No gradient passes into them.
+  // Returns the initial hidden state, and for an LSTM the cell state. No gradient flows into them.
   [[nodiscard]] Tensors first_state(const Pass& pass) const {
     if (exposes_state) return at::stack(Tensors(pass.in.end() - states(), pass.in.end())).squeeze(1).detach().unbind();
     const Shape shape = {states(), streams, width};
@@ -91,11 +89,10 @@ Layer make_recurrent(const LayerSpec& spec) {
   return layer;
 }
 
-constexpr auto kRecurrences =
-    std::to_array<LayerType>({{"LSTM", make_recurrent, {2, 5}, {1, 3}}, {"RNN", make_recurrent, {2, 4}, {1, 2}}});
-
 }  // namespace
 
-std::span<const LayerType> recurrent_layers() { return kRecurrences; }
+std::vector<LayerType> recurrent_layers() {
+  return {{"LSTM", make_recurrent, {2, 5}, {1, 3}}, {"RNN", make_recurrent, {2, 4}, {1, 2}}};
+}
 
 }  // namespace candor::caffe

@@ -1,14 +1,11 @@
-// The layers of py-R-FCN's fork. Regions are rows of an image's index and a box.
-#include <ATen/ops/cat.h>
+// The layers of py-R-FCN's fork of Caffe. Each region (RoI) is a row of an image index and a box.
 #include <ATen/ops/full.h>
 #include <ATen/ops/smooth_l1_loss.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <array>
-#include <cmath>
 
-#include "engine/tensor_file.h"
 #include "ops/boxes.h"
 #include "recipes/caffe/layers/loss.h"
 #include "recipes/caffe/layers/registry.h"
@@ -30,7 +27,7 @@ double read_map_scale(const LayerSpec& spec, const Fields& param) {
   return scale;
 }
 
-// The kernel gives zeros for a region of no image.
+// Checks each region's image index, since the kernel would silently give zeros for one that is out of range.
 Tensor checked_regions(const Pass& pass) {
   const Tensor regions = pass.in[1].detach().reshape({-1, 5});
   const Tensors images = {regions.select(1, 0)};
@@ -56,7 +53,7 @@ Layer make_psroi_pooling(const LayerSpec& spec) {
           }};
 }
 
-// Fast R-CNN's: the largest value in each bin.
+// Fast R-CNN's RoI max pooling.
 Layer make_roi_pooling(const LayerSpec& spec) {
   const Fields param = spec.fields.message("roi_pooling_param");
   const std::array bins = {param.positive("pooled_h"), param.positive("pooled_w")};
@@ -68,7 +65,7 @@ Layer make_roi_pooling(const LayerSpec& spec) {
           }};
 }
 
-// Further bottoms weigh the differences, and then the terms. The OHEM kind also gives each region's own loss.
+// The optional bottoms are the inside and outside weights. The OHEM variant also outputs each region's loss.
 Layer make_smooth_l1_loss(const LayerSpec& spec) {
   for (size_t i = 1; i < spec.bottoms.size(); ++i) require_like_first(spec, i);
   const Shape& shape = spec.bottoms[0];
@@ -77,8 +74,8 @@ Layer make_smooth_l1_loss(const LayerSpec& spec) {
   if (sigma <= 0)
     spec.fields.message("smooth_l1_loss_param").refuse("sigma", "sigma is not positive", "make it 1 or more");
   const int64_t places = count_of(shape) / (shape.size() > 1 ? shape[1] : 1);
-  const Divisor divisor(spec.fields.message(is_ohem ? "loss_param" : ""), is_ohem ? "FULL" : "BATCH_SIZE", shape[0],
-                        places);
+  const LossNormalizer divisor(spec.fields.message(is_ohem ? "loss_param" : ""), is_ohem ? "FULL" : "BATCH_SIZE",
+                               shape[0], places);
   std::vector<Shape> tops = {{}, joined({shape[0], 1}, part_of(shape, 2))};
   tops.resize(spec.top_count);
   return {tops, [=](const Pass& pass) {
@@ -94,8 +91,8 @@ Layer make_smooth_l1_loss(const LayerSpec& spec) {
           }};
 }
 
-// Bottoms: regions, their losses, their labels, and their boxes' weights. It keeps each image's hardest.
-Layer make_hard_region_choice(const LayerSpec& spec) {
+// Keeps each image's regions with the highest loss (OHEM). The bottoms are regions, losses, labels and box weights.
+Layer make_box_annotator_ohem(const LayerSpec& spec) {
   const Fields param = spec.fields.message("box_annotator_ohem_param");
   const int64_t regions = regions_in(spec, 0);
   for (const size_t i : {1, 2}) {
@@ -116,17 +113,17 @@ Layer make_hard_region_choice(const LayerSpec& spec) {
           }};
 }
 
-constexpr auto kRegionLayers = std::to_array<LayerType>({
-    {"BoxAnnotatorOHEM", make_hard_region_choice, {4, 4}, {2, 2}},
-    {"PSROIPooling", make_psroi_pooling, {2, 2}},
-    {"ROIPooling", make_roi_pooling, {2, 2}},
-    {"SmoothL1Loss", make_smooth_l1_loss, {2, 4}, {}, LayerType::Role::Loss},
-    {"SmoothL1LossOHEM", make_smooth_l1_loss, {2, 3}, {1, 2}, LayerType::Role::Loss},
-    {"SoftmaxWithLossOHEM", make_softmax_loss, {2, 2}, {1, 3}, LayerType::Role::Loss},
-});
-
 }  // namespace
 
-std::span<const LayerType> region_layers() { return kRegionLayers; }
+std::vector<LayerType> region_layers() {
+  return {
+      {"BoxAnnotatorOHEM", make_box_annotator_ohem, {4, 4}, {2, 2}},
+      {"PSROIPooling", make_psroi_pooling, {2, 2}},
+      {"ROIPooling", make_roi_pooling, {2, 2}},
+      {"SmoothL1Loss", make_smooth_l1_loss, {2, 4}, {}, kLoss},
+      {"SmoothL1LossOHEM", make_smooth_l1_loss, {2, 3}, {1, 2}, kLoss},
+      {"SoftmaxWithLossOHEM", make_softmax_loss, {2, 2}, {1, 3}, kLoss},
+  };
+}
 
 }  // namespace candor::caffe

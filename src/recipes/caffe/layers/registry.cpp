@@ -1,24 +1,22 @@
 #include "recipes/caffe/layers/registry.h"
 
-#include <array>
 #include <map>
 
 namespace candor::caffe {
 namespace {
 
-constexpr auto kDataLayers = std::to_array<LayerType>({{"Data", nullptr, {0, 0}, {1, 2}},
-                                                       {"HDF5Data", nullptr, {0, 0}, {1, LayerType::kAny}},
-                                                       {"ImageData", nullptr, {0, 0}, {1, 2}},
-                                                       {"Input", nullptr, {0, 0}, {1, LayerType::kAny}},
-                                                       {"VideoData", nullptr, {0, 0}, {1, 2}}});
-
-const std::map<std::string, const LayerType*>& registry() {
+const std::map<std::string, LayerType>& registry() {
   static const auto types = [] {
-    std::map<std::string, const LayerType*> all;
-    for (const auto family : {std::span<const LayerType>(kDataLayers), activation_layers(), arrangement_layers(),
-                              convolution_layers(), loss_layers(), normalisation_layers(), pooling_layers(),
-                              recurrent_layers(), region_layers(), selection_layers()}) {
-      for (const LayerType& type : family) all[std::string(type.name)] = &type;
+    const std::vector<LayerType> data_layers = {{"Data", nullptr, {0, 0}, {1, 2}},
+                                                {"HDF5Data", nullptr, {0, 0}, kOneOrMore},
+                                                {"ImageData", nullptr, {0, 0}, {1, 2}},
+                                                {"Input", nullptr, {0, 0}, kOneOrMore},
+                                                {"VideoData", nullptr, {0, 0}, {1, 2}}};
+    std::map<std::string, LayerType> all;
+    for (const auto& family :
+         {data_layers, activation_layers(), arrangement_layers(), convolution_layers(), loss_layers(),
+          normalisation_layers(), pooling_layers(), recurrent_layers(), region_layers(), selection_layers()}) {
+      for (const LayerType& type : family) all[std::string(type.name)] = type;
     }
     return all;
   }();
@@ -42,7 +40,7 @@ std::vector<std::string> layer_type_names() {
 
 const LayerType* find_layer_type(const std::string& name) {
   const auto found = registry().find(name);
-  return found == registry().end() ? nullptr : found->second;
+  return found == registry().end() ? nullptr : &found->second;
 }
 
 bool knows_layer_type(const std::string& name) { return name == "Python" || find_layer_type(name) != nullptr; }

@@ -1,28 +1,26 @@
 #pragma once
 
-#include <span>
-
 #include "recipes/caffe/layers/layer.h"
 
 namespace candor::caffe {
 
-// Each is in the file of its name.
-std::span<const LayerType> activation_layers();
-std::span<const LayerType> arrangement_layers();
-std::span<const LayerType> convolution_layers();
-std::span<const LayerType> loss_layers();
-std::span<const LayerType> normalisation_layers();
-std::span<const LayerType> pooling_layers();
-std::span<const LayerType> recurrent_layers();
-std::span<const LayerType> region_layers();
-std::span<const LayerType> selection_layers();
+// Each family of layers is defined in the file of the same name.
+std::vector<LayerType> activation_layers();
+std::vector<LayerType> arrangement_layers();
+std::vector<LayerType> convolution_layers();
+std::vector<LayerType> loss_layers();
+std::vector<LayerType> normalisation_layers();
+std::vector<LayerType> pooling_layers();
+std::vector<LayerType> recurrent_layers();
+std::vector<LayerType> region_layers();
+std::vector<LayerType> selection_layers();
 
-// In the order of their names.
+// Returns the names in sorted order.
 std::vector<std::string> layer_type_names();
 const LayerType* find_layer_type(const std::string& name);
 bool knows_layer_type(const std::string& name);
 
-// For a layer that find_layer_type() does not find.
+// Returns the finding for a layer whose type find_layer_type() does not know.
 Finding unsupported_layer(const Fields& layer);
 
 }  // namespace candor::caffe

@@ -1,7 +1,5 @@
-// Layers that pick some of their input, or sum it up.
+// Layers that select from their input, or reduce it.
 #include <ATen/ops/cat.h>
-
-#include <array>
 
 #include "ops/rows.h"
 #include "recipes/caffe/layers/registry.h"
@@ -24,7 +22,7 @@ Layer make_argmax(const LayerSpec& spec) {
   if (has_axis) shape[axis] = best;
   return {{shape}, [=](const Pass& pass) {
             const Tensor rows = has_axis ? pass.in[0].detach() : pass.in[0].detach().reshape({-1, length});
-            // Of equal values Caffe takes the later.
+            // Caffe breaks a tie in favour of the later index.
             const auto [sorted, places] = rows.flip(axis).sort(/*stable=*/true, axis, /*descending=*/true);
             const Tensor values = sorted.narrow(axis, 0, best);
             const Tensor indices = (length - 1 - places.narrow(axis, 0, best)).to(at::kFloat);
@@ -40,11 +38,8 @@ Layer make_reduction(const LayerSpec& spec) {
                         static_cast<double>(operation == "MEAN" ? count_of(part_of(spec.bottoms[0], axis)) : 1);
   return {{part_of(spec.bottoms[0], 0, axis)}, [=](const Pass& pass) {
             const Tensor rows = pass.in[0].flatten(axis);
-            return Tensors{(operation == "ASUM"    ? rows.abs()
-                            : operation == "SUMSQ" ? rows.square()
-                                                   : rows)
-                               .sum(-1) *
-                           factor};
+            const Tensor terms = operation == "ASUM" ? rows.abs() : operation == "SUMSQ" ? rows.square() : rows;
+            return Tensors{terms.sum(-1) * factor};
           }};
 }
 
@@ -57,7 +52,7 @@ Layer make_batch_reindex(const LayerSpec& spec) {
           .target = indices};
 }
 
-// The tops' shapes are those for a selector that keeps every sample.
+// The tops' shapes assume that the selector keeps every sample.
 Layer make_filter(const LayerSpec& spec) {
   const size_t selector = spec.bottoms.size() - 1;
   if (spec.top_count != selector)
@@ -81,29 +76,24 @@ Layer make_embed(const LayerSpec& spec) {
   const int64_t outputs = param.positive("num_output");
   const Target words{.bottom = 0, .classes = param.positive("input_dim")};
   const Shape shape = joined(spec.bottoms[0], {outputs});
-  Layer layer{.tops = {shape},
-              .forward =
-                  [=](const Pass& pass) {
-                    const Tensor rows = ops::rows_at(pass.blobs[0], labels_in(pass, words));
-                    return Tensors{pass.blobs.size() > 1 ? rows + pass.blobs[1] : rows};
-                  },
-              .blobs = {{"weight", {words.classes, outputs}, filler_from(param.message("weight_filler"))}},
-              .target = words};
-  if (param.is_on("bias_term", true))
-    layer.blobs.push_back({"bias", {outputs}, filler_from(param.message("bias_filler"))});
-  return layer;
+  return {.tops = {shape},
+          .forward =
+              [=](const Pass& pass) {
+                const Tensor rows = ops::rows_at(pass.blobs[0], labels_in(pass, words));
+                return Tensors{pass.blobs.size() > 1 ? rows + pass.blobs[1] : rows};
+              },
+          .blobs = weight_and_bias(param, {words.classes, outputs}, outputs),
+          .target = words};
 }
-
-constexpr auto kSelections = std::to_array<LayerType>({
-    {"ArgMax", make_argmax},
-    {"BatchReindex", make_batch_reindex, {2, 2}},
-    {"Embed", make_embed},
-    {"Filter", make_filter, {2, LayerType::kAny}, {1, LayerType::kAny}},
-    {"Reduction", make_reduction},
-});
 
 }  // namespace
 
-std::span<const LayerType> selection_layers() { return kSelections; }
+std::vector<LayerType> selection_layers() {
+  return {
+      {"ArgMax", make_argmax},       {"BatchReindex", make_batch_reindex, {2, 2}},
+      {"Embed", make_embed},         {"Filter", make_filter, {2, LayerType::kAny}, kOneOrMore},
+      {"Reduction", make_reduction},
+  };
+}
 
 }  // namespace candor::caffe

@@ -3,11 +3,11 @@
 namespace candor::caffe {
 namespace {
 
-// `stem` is "kernel", "stride" or "pad".
+// Reads one length for each spatial axis. `stem` is "kernel", "stride" or "pad".
 Shape read_lengths(const LayerSpec& spec, const Fields& param, const std::string& stem, size_t axes,
                    std::optional<int64_t> fallback) {
   const std::string listed = stem == "kernel" ? "kernel_size" : stem;
-  // video-caffe's Nd layers read only the shapes, and the others only the lists.
+  // video-caffe's Nd layers read only the *_shape fields, and the other layers only the repeated fields.
   const bool has_lists = param.has("kernel_size") || param.has("kernel_h") || param.has("kernel_w");
   const bool by_shape = param.has("kernel_shape") && (spec.type.starts_with("Nd") || !has_lists);
   const bool by_sides = !by_shape && (param.has(stem + "_h") || param.has(stem + "_w"));
@@ -36,12 +36,19 @@ Shape read_lengths(const LayerSpec& spec, const Fields& param, const std::string
   return lengths;
 }
 
-}  // namespace
-
+// If `size` is given, it replaces the kernel's fields.
 ops::Window read_window(const LayerSpec& spec, const Fields& param, const Shape& map,
-                        const std::optional<Shape>& size) {
+                        const std::optional<Shape>& size = {}) {
   return {size ? *size : read_lengths(spec, param, "kernel", map.size(), {}),
           read_lengths(spec, param, "stride", map.size(), 1), read_lengths(spec, param, "pad", map.size(), 0)};
+}
+
+}  // namespace
+
+ops::Window read_pooling_window(const LayerSpec& spec) {
+  const Fields param = spec.fields.message("pooling_param");
+  const Shape map = part_of(spec.bottoms[0], 2);
+  return read_window(spec, param, map, param.is_on("global_pooling") ? std::optional(map) : std::nullopt);
 }
 
 ops::Window read_dilated_window(const LayerSpec& spec, const Fields& param, const Shape& map) {

@@ -4,11 +4,9 @@
 
 namespace candor::caffe {
 
-// A convolution's or a pooling's window on `map`, in any of the three ways to write one. If `size` is given, the
-// kernel's fields are not read. Throws Fault.
-ops::Window read_window(const LayerSpec& spec, const Fields& param, const Shape& map,
-                        const std::optional<Shape>& size = {});
-// A convolution's.
+// These read a window from kernel_size, kernel_h and kernel_w, or kernel_shape. They throw Fault.
+ops::Window read_pooling_window(const LayerSpec& spec);
+// Reads a convolution's window for the spatial size `map`, including its dilation.
 ops::Window read_dilated_window(const LayerSpec& spec, const Fields& param, const Shape& map);
 
 // Throws Fault: input-too-small, unless each length of `output` is positive.

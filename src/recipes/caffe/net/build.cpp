@@ -74,7 +74,7 @@ class NetBuilder {
     return finding;
   }
 
-  // A blob that is missing stands as one of unknown shape, so that only its first reader is reported.
+  // A missing blob gets a placeholder of unknown shape, so that only its first reader is reported.
   void connect(Node& node, const Fields& fields, Findings& own) {
     const size_t index = net_.nodes.size() - 1;
     for (const auto& bottom : fields.texts("bottom")) {
@@ -88,12 +88,11 @@ class NetBuilder {
     for (const auto& top : fields.texts("top")) {
       const std::optional<size_t> earlier = net_.find(top.value);
       if (earlier && net_.values[*earlier].writer != index && std::ranges::count(node.bottoms, *earlier) == 0) {
-        own.add(
-            {.code = Code::BlobDuplicate,
-             .where = top.origin,
-             .message = fmt::format("'{}' is made twice", top.value),
-             .fix = node.is_data() ? "give each data layer its own `include { phase: ... }`" : "rename one of them",
-             .related = {{Fields(*net_.nodes[net_.values[*earlier].writer].text).origin("top"), "makes it first"}}});
+        own.add({.code = Code::BlobDuplicate,
+                 .where = top.origin,
+                 .message = fmt::format("'{}' is made twice", top.value),
+                 .fix = node.is_data() ? "give each data layer its own `include { phase: ... }`" : "rename one of them",
+                 .related = {{net_.nodes[net_.values[*earlier].writer].fields().origin("top"), "makes it first"}}});
       }
       node.tops.push_back(net_.values.size());
       net_.values.push_back({.name = top.value, .writer = index});
@@ -131,7 +130,7 @@ class NetBuilder {
     node.stops_gradient.resize(node.bottoms.size());
   }
 
-  // Slashes would nest in a .pth file.
+  // Slashes become dots, since they would nest in a .pth file.
   std::string unique_key(const Node& node) {
     std::string key = node.name.empty() ? fmt::format("layer{}", net_.nodes.size()) : node.name;
     std::ranges::replace(key, '/', '.');
@@ -178,7 +177,7 @@ class NetBuilder {
     if (!before.layer || !before.layer->can_rectify || input.readers.size() > 1 || input.loss_weight != 0 ||
         input.name != net_.values[node.tops[0]].name)
       return;
-    before.rectifies = node.is_absorbed = Fields(*node.text).message("relu_param").number("negative_slope", 0) == 0;
+    before.rectifies = node.is_absorbed = node.fields().message("relu_param").number("negative_slope", 0) == 0;
   }
 
   Net net_;

@@ -8,15 +8,15 @@
 
 namespace candor::caffe {
 
-// A blob between two writes: a layer that works in place makes a new value of the same name.
+// One version of a blob. A layer that works in place makes a new Value with the same name.
 struct Value {
-  // Where it is a run of each sample's elements in a data layer's top.
+  // If the value is a contiguous slice of every sample in a data layer's top, this gives that top and the offset.
   struct Lineage {
     std::string top;
     int64_t offset = 0;
   };
 
-  std::string name;            // empty for the top that a loss layer does not name
+  std::string name;            // empty for a loss layer's unnamed top
   std::optional<Shape> shape;  // unknown after a fault, or without the data
   size_t writer = 0;
   std::vector<size_t> readers;
@@ -28,16 +28,18 @@ struct Value {
 struct Node {
   LayerText text;
   std::string name;
-  std::string key;  // the name, made unique and fit for a parameter's
+  std::string key;  // a unique form of the name, which prefixes its parameters' names
   std::string type_name;
   const LayerType* type = nullptr;
   std::vector<size_t> bottoms, tops;
-  std::vector<bool> stops_gradient;  // for each bottom
+  std::vector<bool> stops_gradient;  // one entry for each bottom
   std::optional<Layer> layer;        // none for a data layer, or after a fault
   std::vector<std::string> parameters;
   bool rectifies = false;
-  bool is_absorbed = false;  // a ReLU that the layer before computes
+  bool is_absorbed = false;  // true for a ReLU that is fused into the layer before it
 
+  [[nodiscard]] Fields fields() const { return Fields(*text); }
+  [[nodiscard]] Origin origin() const { return in_layer(fields().origin("name"), name); }
   [[nodiscard]] bool is_data() const { return type != nullptr && type->make == nullptr; }
 };
 
@@ -45,20 +47,20 @@ struct Net {
   NetDefinition definition;
   std::vector<Value> values;
   std::vector<Node> nodes;
-  bool is_complete = true;  // every layer was made
+  bool is_complete = true;  // whether every layer was made
 
-  // The latest value of that name.
+  // Returns the index of the last value with that name.
   [[nodiscard]] std::optional<size_t> find(const std::string& blob) const;
   [[nodiscard]] std::vector<std::string> blob_names() const;
-  // Those that nothing reads, in the order of their names.
+  // Returns the values that no layer reads, sorted by name.
   [[nodiscard]] std::vector<size_t> outputs() const;
   [[nodiscard]] std::vector<size_t> losses() const;
   [[nodiscard]] LayerSpec spec_of(const Node& node, std::vector<Shape> bottom_shapes, Findings& findings) const;
-  // The node's share of Caffe's "Memory required for data", with that of the Split layers that Caffe adds after it.
+  // Returns the node's part of Caffe's "Memory required for data", including the Split layers that Caffe inserts.
   [[nodiscard]] int64_t blob_bytes(const Node& node) const;
 };
 
-// A blob that layers learn or keep. Nets share it by their layers' names, and layers by `param { name }`.
+// A learned parameter or running statistic. Nets share it by layer name, and layers share it by `param { name }`.
 struct NetParameter {
   std::string name;
   BlobSpec blob;
@@ -70,18 +72,18 @@ struct NetParameter {
 
 struct ParameterTable {
   std::vector<NetParameter> all;                             // in Caffe's order
-  std::map<std::string, std::vector<std::string>> by_layer;  // by Node::key
+  std::map<std::string, std::vector<std::string>> by_layer;  // parameter names, by Node::key
   bool has_first_net = false;
 
   [[nodiscard]] const NetParameter& named(const std::string& name) const;
 };
 
-// Works out every shape that `inputs`, the shapes of the data layers' tops, allow. It reports each layer's own fault,
-// and leaves the layers that depend on it unmade.
+// Builds a net and infers its shapes from `inputs`, the shapes of the data layers' tops. It reports each faulty layer,
+// and skips the layers that depend on it.
 Net build_net(NetDefinition definition, const std::map<std::string, Shape>& inputs, ParameterTable& parameters,
               Findings& findings);
 
-// Gives the node its parameters. `shared` maps the net's `param` names to those. Throws Fault.
+// Creates or finds the node's parameters. `shared` maps the net's `param` names to parameter names. Throws Fault.
 void bind_parameters(Node& node, std::map<std::string, std::string>& shared, ParameterTable& table);
 
 }  // namespace candor::caffe

@@ -66,7 +66,7 @@ Tensors Runner::run_node(size_t index, const Tensors& values, const nn::StepCont
   Pass pass{context, node.name, bottoms, blobs, states[index], node.rectifies};
   if (layer.target) {
     const Value& labels = net_.values[node.bottoms[layer.target->bottom]];
-    // Looking again costs little on the CPU, but a GPU would have to be waited for.
+    // Checking the labels again is cheap on the CPU, but would force a synchronisation on a GPU.
     pass.trusts_labels = labels.lineage && !context.device.is_cpu() &&
                          net_.nodes[net_.values[*net_.find(labels.lineage->top)].writer].type_name != "Input";
     pass.cuts_fractions = net_.nodes[labels.writer].type_name == "DummyData";

@@ -7,18 +7,18 @@ namespace candor::caffe {
 
 using Blobs = std::map<std::string, Tensor>;
 
-// Runs a complete net on a model's parameters. Both must outlive it. One thread at a time.
+// Runs a complete net with a model's parameters. Both must outlive it. It is not thread-safe.
 //
-// A layer whose bottoms arrive in other shapes than were planned is made again for them.
+// If a layer's bottoms arrive with shapes other than the inferred ones, the layer is rebuilt for them.
 class Runner {
  public:
-  // It computes `wanted`, and only what those values need.
+  // Only the layers that the `wanted` values depend on will run.
   Runner(const Net& net, const nn::Parameters& parameters, std::vector<size_t> wanted);
 
   // `inputs` has the data layers' tops. The results are in the order of `wanted`.
   Tensors run(const Blobs& inputs, const nn::StepContext& context);
 
-  // What a recurrent layer carries from batch to batch, by its node.
+  // The state that each recurrent layer carries from batch to batch, by node index.
   std::map<size_t, Tensor> states;
 
  private:
@@ -33,7 +33,7 @@ class Runner {
   std::map<size_t, std::pair<std::vector<Shape>, Layer>> remade_;
 };
 
-// For each node, whether one of the `wanted` values depends on it.
+// Returns, for each node, whether any of the `wanted` values depends on it.
 std::vector<bool> needed_nodes(const Net& net, const std::vector<size_t>& wanted);
 
 }  // namespace candor::caffe

@@ -3,16 +3,7 @@
 namespace candor::caffe {
 namespace {
 
-[[noreturn]] void refuse_sharing(const Node& node, const BlobSpec& blob, const NetParameter& owner, std::string fix) {
-  throw Fault({.code = Code::ShapeMismatch,
-               .where = Fields(*node.text).origin("name"),
-               .message = fmt::format("the {} of {} would be {} here, but is shared with one of {}", blob.role,
-                                      node.name, shape_text(blob.shape), shape_text(owner.blob.shape)),
-               .fix = std::move(fix),
-               .related = {{owner.origin, "has it first"}}});
-}
-
-// A multiplier that only one of the sharing layers gives holds for all.
+// If only one of the layers that share a parameter sets lr_mult or decay_mult, its value applies to all.
 void merge_multipliers(const Fields& param, nn::Multipliers& multipliers, bool is_shared) {
   for (const auto& [name, value] : {std::pair("lr_mult", &multipliers.rate), {"decay_mult", &multipliers.decay}}) {
     const double own = param.number(name, *value);
@@ -53,10 +44,15 @@ void bind_parameters(Node& node, std::map<std::string, std::string>& shared, Par
       table.all.push_back({name, blobs[i], {}, node.name, fields.origin("name"), !table.has_first_net});
     NetParameter& owner = *std::ranges::find(table.all, name, &NetParameter::name);
     const bool may_reshape = params[i].text("share_mode") == "PERMISSIVE";
-    if (may_reshape ? count_of(blobs[i].shape) != count_of(owner.blob.shape) : blobs[i].shape != owner.blob.shape)
-      refuse_sharing(node, blobs[i], owner,
-                     is_known ? "give the samples of both nets one size"
-                              : "give both layers the same sizes, or other param names");
+    if (may_reshape ? count_of(blobs[i].shape) != count_of(owner.blob.shape) : blobs[i].shape != owner.blob.shape) {
+      throw Fault({.code = Code::ShapeMismatch,
+                   .where = fields.origin("name"),
+                   .message = fmt::format("the {} of {} would be {} here, but is shared with one of {}", blobs[i].role,
+                                          node.name, shape_text(blobs[i].shape), shape_text(owner.blob.shape)),
+                   .fix = is_known ? "give the samples of both nets one size"
+                                   : "give both layers the same sizes, or other param names",
+                   .related = {{owner.origin, "has it first"}}});
+    }
     nn::Multipliers unused;
     merge_multipliers(params[i], is_known ? unused : owner.multipliers, is_shared && !is_known);
     if (!share.empty()) shared.try_emplace(share, name);

@@ -1,7 +1,4 @@
 // Layers that work element by element.
-#include <array>
-#include <cmath>
-
 #include "recipes/caffe/onnx/translation.h"
 
 namespace candor::caffe {
@@ -35,11 +32,6 @@ onnx::Value scaled_and_shifted(const onnx::Value& x, const Fields& param) {
   return (x * param.number("scale", 1)) + param.number("shift", 0);
 }
 
-double natural_log_of_base(const Fields& param) {
-  const double base = param.number("base", -1);
-  return base == -1 ? 1 : std::log(base);
-}
-
 onnx::Values power_nodes(const Translation& t) {
   const Fields param = t.param("power_param");
   return {power(scaled_and_shifted(t.in[0], param), param.number("power", 1))};
@@ -47,12 +39,12 @@ onnx::Values power_nodes(const Translation& t) {
 
 onnx::Values exp_nodes(const Translation& t) {
   const Fields param = t.param("exp_param");
-  return {onnx::op("Exp", {scaled_and_shifted(t.in[0], param) * natural_log_of_base(param)})};
+  return {onnx::op("Exp", {scaled_and_shifted(t.in[0], param) * log_of_base(param)})};
 }
 
 onnx::Values log_nodes(const Translation& t) {
   const Fields param = t.param("log_param");
-  return {onnx::op("Log", {scaled_and_shifted(t.in[0], param)}) / natural_log_of_base(param)};
+  return {onnx::op("Log", {scaled_and_shifted(t.in[0], param)}) / log_of_base(param)};
 }
 
 onnx::Values dropout_nodes(const Translation& t) {
@@ -85,28 +77,28 @@ onnx::Values scale_or_bias_nodes(const Translation& t) {
   return {param.is_on("bias_term") ? product + t.blob(t.blobs.size() - 1, after) : product};
 }
 
-constexpr auto kElementTranslators = std::to_array<Translator>({
-    {"AbsVal", [](const Translation& t) -> onnx::Values { return {op("Abs", t.in)}; }},
-    {"BNLL", [](const Translation& t) -> onnx::Values { return {op("Softplus", t.in)}; }},
-    {"Bias", scale_or_bias_nodes},
-    {"Clip", clip_nodes},
-    {"Dropout", dropout_nodes},
-    {"ELU", elu_nodes},
-    {"Eltwise", eltwise_nodes},
-    {"Exp", exp_nodes},
-    {"Log", log_nodes},
-    {"Power", power_nodes},
-    {"PReLU", prelu_nodes},
-    {"ReLU", relu_nodes},
-    {"Scale", scale_or_bias_nodes},
-    {"Sigmoid", [](const Translation& t) -> onnx::Values { return {op("Sigmoid", t.in)}; }},
-    {"Swish", swish_nodes},
-    {"TanH", [](const Translation& t) -> onnx::Values { return {op("Tanh", t.in)}; }},
-    {"Threshold", threshold_nodes},
-});
-
 }  // namespace
 
-std::span<const Translator> element_translators() { return kElementTranslators; }
+Translators element_translators() {
+  return {
+      {"AbsVal", [](const Translation& t) -> onnx::Values { return {op("Abs", t.in)}; }},
+      {"BNLL", [](const Translation& t) -> onnx::Values { return {op("Softplus", t.in)}; }},
+      {"Bias", scale_or_bias_nodes},
+      {"Clip", clip_nodes},
+      {"Dropout", dropout_nodes},
+      {"ELU", elu_nodes},
+      {"Eltwise", eltwise_nodes},
+      {"Exp", exp_nodes},
+      {"Log", log_nodes},
+      {"Power", power_nodes},
+      {"PReLU", prelu_nodes},
+      {"ReLU", relu_nodes},
+      {"Scale", scale_or_bias_nodes},
+      {"Sigmoid", [](const Translation& t) -> onnx::Values { return {op("Sigmoid", t.in)}; }},
+      {"Swish", swish_nodes},
+      {"TanH", [](const Translation& t) -> onnx::Values { return {op("Tanh", t.in)}; }},
+      {"Threshold", threshold_nodes},
+  };
+}
 
 }  // namespace candor::caffe

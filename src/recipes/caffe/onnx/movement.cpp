@@ -1,6 +1,4 @@
-// Layers that move values about, pick some, or make them from nothing.
-#include <array>
-
+// Layers that rearrange or select values, or that have no input.
 #include "recipes/caffe/onnx/translation.h"
 
 namespace candor::caffe {
@@ -15,7 +13,7 @@ onnx::Values flatten_nodes(const Translation& t) {
   return {reshape(t.in[0], onnx::Values{shape_of(t.in[0], 0, first), merged, shape_of(t.in[0], end)})};
 }
 
-// 0 and -1 mean the same on both sides.
+// Lengths of 0 and -1 mean the same in ONNX as in Caffe.
 onnx::Values reshape_nodes(const Translation& t) {
   const Fields param = t.param("reshape_param");
   const int64_t axis = param.integer("axis", 0);
@@ -80,7 +78,7 @@ onnx::Values argmax_nodes(const Translation& t) {
   const bool has_axis = param.has("axis");
   const int64_t axis = has_axis ? t.spec.axis(param, "axis", 1) : 1;
   const onnx::Value rows = has_axis ? t.in[0] : flatten(t.in[0], 1);
-  // Of equal values Caffe takes the later.
+  // Caffe breaks a tie in favour of the later index.
   const auto [values, places] =
       largest(slice(rows, axis, -1, -onnx::kToEnd, -1), axis, t.graph.integers({param.positive("top_k", 1)}));
   const onnx::Value indices = cast(length_of(rows, axis) - 1 - places, onnx::Element::Float32);
@@ -106,24 +104,24 @@ onnx::Values embed_nodes(const Translation& t) {
   return {t.blobs.size() > 1 ? rows + t.blob(1) : rows};
 }
 
-constexpr auto kMovementTranslators = std::to_array<Translator>({
-    {"ArgMax", argmax_nodes},
-    {"BatchReindex", batch_reindex_nodes},
-    {"Concat", concat_nodes},
-    {"Crop", crop_nodes},
-    {"DummyData", dummy_data_nodes},
-    {"Embed", embed_nodes},
-    {"Filter", filter_nodes},
-    {"Flatten", flatten_nodes},
-    {"Parameter", [](const Translation& t) -> onnx::Values { return {t.blob(0)}; }},
-    {"Reshape", reshape_nodes},
-    {"Slice", slice_nodes},
-    {"Split", [](const Translation& t) { return onnx::Values(t.spec.top_count, t.in[0]); }},
-    {"Tile", tile_nodes},
-});
-
 }  // namespace
 
-std::span<const Translator> movement_translators() { return kMovementTranslators; }
+Translators movement_translators() {
+  return {
+      {"ArgMax", argmax_nodes},
+      {"BatchReindex", batch_reindex_nodes},
+      {"Concat", concat_nodes},
+      {"Crop", crop_nodes},
+      {"DummyData", dummy_data_nodes},
+      {"Embed", embed_nodes},
+      {"Filter", filter_nodes},
+      {"Flatten", flatten_nodes},
+      {"Parameter", [](const Translation& t) -> onnx::Values { return {t.blob(0)}; }},
+      {"Reshape", reshape_nodes},
+      {"Slice", slice_nodes},
+      {"Split", [](const Translation& t) { return onnx::Values(t.spec.top_count, t.in[0]); }},
+      {"Tile", tile_nodes},
+  };
+}
 
 }  // namespace candor::caffe

@@ -22,8 +22,8 @@ class AxisTrials {
     return false;
   }
 
-  // Every value's shape once those axes are longer; none if the net can't take that. A large factor shows which axes
-  // follow even after much pooling, and the small one serves where a Reshape would refuse so many values.
+  // Returns every value's shape with `axes` made longer, or an empty list if the net rejects that. The large factor
+  // shows which axes change even after much pooling. The small one is for a Reshape that would refuse so many values.
   [[nodiscard]] std::vector<Shape> with_longer(const std::vector<InletAxis>& axes) const {
     for (const int64_t factor : {1024, 2}) {
       std::vector<Shape> shapes;
@@ -75,7 +75,7 @@ bool may_open(const Inlet& inlet, size_t axis) {
 
 using OpenShapes = std::map<size_t, std::vector<onnx::Axis>>;
 
-// The same axis of each input that has it at the same length.
+// Returns the same axis of every input in which it has the same length and can still be made dynamic.
 std::vector<InletAxis> axes_like(InletAxis model, const std::vector<Inlet>& inlets, const OpenShapes& shapes) {
   std::vector<InletAxis> alike;
   for (const Inlet& inlet : inlets) {
@@ -87,7 +87,8 @@ std::vector<InletAxis> axes_like(InletAxis model, const std::vector<Inlet>& inle
   return alike;
 }
 
-// Only a batch keeps its name: a side that pooling and deconvolution bring back at this size may not at another.
+// Makes dynamic the output axes that changed. Only the batch keeps the input's name: pooling and deconvolution may
+// restore a height or width at this size, but not at another.
 void open_following_axes(const Value& value, const Shape& longer, const std::optional<onnx::Axis>& batch,
                          std::vector<onnx::Axis>& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -125,7 +126,7 @@ OpenShapes open_shapes(const Net& net, const std::vector<Inlet>& inlets, const s
       if (may_open(inlet, axis) && inputs[inlet.value][axis].name.empty()) open(inlet, axis);
     }
   }
-  // What a Filter leaves depends on the values.
+  // The size of a Filter's output depends on the data.
   for (auto& [value, shape] : outputs) {
     for (size_t axis = 0; trials.needs("Filter") && axis < shape.size(); ++axis)
       shape[axis].name = own_axis_name(net.values[value], axis);

@@ -12,8 +12,8 @@ struct Inlet {
   bool has_fixed_channels = false;
 };
 
-// The shapes of the `inlets` and of the `wanted` values, by value. An input's axis is open if the net, with the same
-// weights, takes another length there.
+// Returns the shapes of the `inlets` and of the `wanted` values, by value index. An input axis is open (dynamic) if the
+// net accepts another length there with the same weights.
 std::map<size_t, std::vector<onnx::Axis>> open_shapes(const Net& net, const std::vector<Inlet>& inlets,
                                                       const std::vector<size_t>& wanted);
 

@@ -1,6 +1,4 @@
 // Layers that multiply by a matrix.
-#include <array>
-
 #include "recipes/caffe/onnx/translation.h"
 
 namespace candor::caffe {
@@ -15,7 +13,7 @@ onnx::Values inner_product_nodes(const Translation& t) {
   return {axis == 1 ? rows : reshape(rows, onnx::Values{shape_of(t.in[0], 0, axis), shape_of(rows, 1)})};
 }
 
-// ONNX's own LSTM and RNN can't start a new sequence in the middle of a stream.
+// This uses Scan, since ONNX's LSTM and RNN can't start a new sequence in the middle of a stream.
 onnx::Values recurrent_nodes(const Translation& t) {
   const bool is_lstm = t.spec.type == "LSTM";
   const int64_t states = is_lstm ? 2 : 1;
@@ -35,7 +33,7 @@ onnx::Values recurrent_nodes(const Translation& t) {
     const onnx::Value& goes_on = step.back();
     const onnx::Value sums = step[states] + times(step[0] * goes_on, recurrent);
     if (!is_lstm) return onnx::Values(2, onnx::op("Tanh", {sums}));
-    // Input, forget, output, candidate.
+    // The gates are in the order input, forget, output, candidate.
     const auto gate = [&](const char* kind, int64_t i) {
       return onnx::op(kind, {slice(sums, 1, i * width, (i + 1) * width)});
     };
@@ -49,11 +47,10 @@ onnx::Values recurrent_nodes(const Translation& t) {
   return tops;
 }
 
-constexpr auto kProductTranslators = std::to_array<Translator>(
-    {{"InnerProduct", inner_product_nodes}, {"LSTM", recurrent_nodes}, {"RNN", recurrent_nodes}});
-
 }  // namespace
 
-std::span<const Translator> product_translators() { return kProductTranslators; }
+Translators product_translators() {
+  return {{"InnerProduct", inner_product_nodes}, {"LSTM", recurrent_nodes}, {"RNN", recurrent_nodes}};
+}
 
 }  // namespace candor::caffe

@@ -1,7 +1,5 @@
-// Layers that sum their input up, or normalise it.
-#include <array>
-
-#include "engine/tensor_file.h"
+// Layers that reduce or normalise their input.
+#include "engine/pretrained/tensor_file.h"
 #include "recipes/caffe/onnx/translation.h"
 
 namespace candor::caffe {
@@ -40,7 +38,7 @@ onnx::Values lrn_nodes(const Translation& t) {
     const auto each = [&](int64_t length) { return Shape(t.rank() - 2, length); };
     return {x * power((pooled_means(x * x, {each(size), each(1), each(size / 2)}, false) * alpha) + 1, -beta)};
   }
-  // ONNX Runtime's takes nothing else.
+  // ONNX Runtime's LRN accepts only these cases.
   if (t.rank() == 4 && alpha > 0 && beta > 0)
     return {op("LRN", t.in, {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", k}})};
   const onnx::Value sums = op("Sum", taps_along(pad(x * x, 1, {size / 2}, {size / 2}), 1, size));
@@ -69,16 +67,13 @@ onnx::Values reduction_nodes(const Translation& t) {
   return {reduce(kind, t.in[0], onnx::axes_from(t.spec.axis(param, "axis", 0), t.rank())) * param.number("coeff", 1)};
 }
 
-constexpr auto kStatisticTranslators = std::to_array<Translator>({
-    {"BatchNorm", batch_norm_nodes},
-    {"LRN", lrn_nodes},
-    {"MVN", mvn_nodes},
-    {"Reduction", reduction_nodes},
-    {"Softmax", softmax_nodes},
-});
-
 }  // namespace
 
-std::span<const Translator> statistic_translators() { return kStatisticTranslators; }
+Translators statistic_translators() {
+  return {
+      {"BatchNorm", batch_norm_nodes}, {"LRN", lrn_nodes},         {"MVN", mvn_nodes},
+      {"Reduction", reduction_nodes},  {"Softmax", softmax_nodes},
+  };
+}
 
 }  // namespace candor::caffe

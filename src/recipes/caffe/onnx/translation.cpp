@@ -1,6 +1,6 @@
 #include "recipes/caffe/onnx/translation.h"
 
-#include "engine/tensor_file.h"
+#include "engine/pretrained/tensor_file.h"
 
 namespace candor::caffe {
 
@@ -10,8 +10,7 @@ onnx::Value Translation::blob(size_t index, int64_t more_axes) const {
 }
 
 void Translation::refuse(std::string cause, std::string fix) const {
-  Origin where = spec.fields.origin("type");
-  where.layer = spec.fields.text("name");
+  const Origin where = in_layer(spec.fields.origin("type"), spec.fields.text("name"));
   throw Fault({.code = Code::ExportUnsupported,
                .where = where,
                .message = fmt::format("the {} layer '{}' has no form in ONNX", spec.type, where.layer),
@@ -20,10 +19,11 @@ void Translation::refuse(std::string cause, std::string fix) const {
 }
 
 onnx::Values translate_layer(const Translation& translation) {
-  for (const auto family : {element_translators(), movement_translators(), product_translators(),
-                            statistic_translators(), window_translators()}) {
-    const auto found = std::ranges::find(family, translation.spec.type, &Translator::type);
-    if (found != family.end()) return found->translate(translation);
+  static const std::vector<Translators> families = {element_translators(), movement_translators(),
+                                                    product_translators(), statistic_translators(),
+                                                    window_translators()};
+  for (const Translators& family : families) {
+    if (const auto found = family.find(translation.spec.type); found != family.end()) return found->second(translation);
   }
   translation.refuse("it serves training and testing, and compares with answers",
                      "name blobs that do not depend on it, with --blobs");

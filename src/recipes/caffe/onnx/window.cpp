@@ -1,5 +1,4 @@
-// Layers that slide a window over a map, or pool its regions.
-#include <array>
+// Layers that slide a window over a feature map, or pool its regions.
 #include <limits>
 
 #include "recipes/caffe/layers/pooling.h"
@@ -10,7 +9,7 @@
 namespace candor::caffe {
 namespace {
 
-// What each tap of a window sees of a map that is padded already, in scan order and on a new axis.
+// Stacks the slices of `padded` that the window's taps read on a new axis, in row-major order.
 onnx::Value stacked_taps(const onnx::Value& padded, const ops::Window& window, int64_t new_axis) {
   onnx::Values taps = {padded};
   for (int64_t axis = 0; axis < std::ssize(window.size); ++axis) {
@@ -40,7 +39,7 @@ onnx::Values on_each_map(const Translation& t,
 
 onnx::Values convolution_nodes(const Translation& t) {
   return on_each_map(t, [&](const onnx::Value& map, const ops::Window& given) {
-    const bool is_flat = given.size.empty();  // ONNX wants an axis to slide along
+    const bool is_flat = given.size.empty();  // ONNX needs at least one spatial axis
     const ops::Window window = is_flat ? ops::Window{{1}, {1}, {0}} : given;
     onnx::Values inputs = {is_flat ? unsqueeze(map, {2}) : map, t.blob(0, is_flat ? 1 : 0)};
     if (t.blobs.size() > 1) inputs.push_back(t.blob(1));
@@ -61,8 +60,8 @@ onnx::Values im2col_nodes(const Translation& t) {
   });
 }
 
-// With this padding at the ends, rounding down gives Caffe's number of windows on a map of any size: it rounds up, but
-// on a padded map no window may start beyond the map.
+// Returns the end padding with which ONNX's rounding down gives Caffe's output size, for any input size. Caffe rounds
+// up, but with padding no window may start beyond the input.
 Shape padding_at_ends(const ops::Window& window, bool rounds_up) {
   const bool is_padded = std::ranges::max(window.padding) > 0;
   Shape after = window.padding;
@@ -73,7 +72,7 @@ Shape padding_at_ends(const ops::Window& window, bool rounds_up) {
   return after;
 }
 
-// ONNX Runtime pools on up to three axes, and has no window that lies wholly on padding.
+// ONNX Runtime pools over at most three axes, and rejects a window that lies wholly on padding.
 bool suits_own_pooling(const ops::Window& window, const Shape& after) {
   return after.size() <= 3 && std::ranges::equal(after, window.size, std::less());
 }
@@ -111,16 +110,10 @@ onnx::Value places_of_largest(const onnx::Value& x, const ops::Window& window, c
   return squeeze(onnx::op("GatherElements", {stacked_taps(places, window, 0), best}), 0);
 }
 
-ops::Window pooling_window(const LayerSpec& spec) {
-  const Fields param = spec.fields.message("pooling_param");
-  const Shape map = part_of(spec.bottoms[0], 2);
-  return read_window(spec, param, map, param.is_on("global_pooling") ? std::optional(map) : std::nullopt);
-}
-
 bool pools_whole_map(const LayerSpec& spec) {
   const Fields param = spec.fields.message("pooling_param");
   return param.is_on("global_pooling") && param.text("pool") != "STOCHASTIC" && spec.top_count == 1 &&
-         std::ranges::max(pooling_window(spec).padding) == 0;
+         std::ranges::max(read_pooling_window(spec).padding) == 0;
 }
 
 onnx::Values pooling_nodes(const Translation& t) {
@@ -128,7 +121,7 @@ onnx::Values pooling_nodes(const Translation& t) {
   const std::string method = param.text("pool", "MAX");
   if (pools_whole_map(t.spec))
     return {reduce(method == "MAX" ? "Max" : "Mean", t.in[0], onnx::axes_from(2, t.rank()), true)};
-  const ops::Window window = pooling_window(t.spec);
+  const ops::Window window = read_pooling_window(t.spec);
   const bool rounds_up = param.text("round_mode") != "FLOOR";
   onnx::Values tops = {pooled_by(t, method, window, rounds_up)};
   if (t.spec.top_count > 1) tops.push_back(places_of_largest(t.in[0], window, padding_at_ends(window, rounds_up)));
@@ -157,18 +150,6 @@ onnx::Values roi_pooling_nodes(const Translation& t) {
                           t.param("roi_pooling_param").number("spatial_scale", 1))};
 }
 
-constexpr auto kWindowTranslators = std::to_array<Translator>({
-    {"Convolution", convolution_nodes},
-    {"Deconvolution", convolution_nodes},
-    {"Im2col", im2col_nodes},
-    {"NdConvolution", convolution_nodes},
-    {"NdPooling", pooling_nodes},
-    {"Pooling", pooling_nodes},
-    {"PSROIPooling", psroi_pooling_nodes},
-    {"ROIPooling", roi_pooling_nodes},
-    {"SPP", spp_nodes},
-});
-
 }  // namespace
 
 onnx::Values taps_along(const onnx::Value& x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
@@ -179,7 +160,7 @@ onnx::Values taps_along(const onnx::Value& x, int64_t axis, int64_t size, int64_
   return taps;
 }
 
-// Caffe's own pad counts in a mean, and what hangs over that does not.
+// Caffe's padding counts in the average, but the overhang beyond it does not.
 onnx::Value pooled_means(const onnx::Value& x, const ops::Window& window, bool rounds_up) {
   const Shape after = padding_at_ends(window, rounds_up);
   const Shape none(after.size(), 0);
@@ -203,6 +184,12 @@ bool is_made_for_its_size(const LayerSpec& spec) {
          (is_pooling && spec.fields.message("pooling_param").is_on("global_pooling") && !pools_whole_map(spec));
 }
 
-std::span<const Translator> window_translators() { return kWindowTranslators; }
+Translators window_translators() {
+  return {
+      {"Convolution", convolution_nodes},    {"Deconvolution", convolution_nodes}, {"Im2col", im2col_nodes},
+      {"NdConvolution", convolution_nodes},  {"NdPooling", pooling_nodes},         {"Pooling", pooling_nodes},
+      {"PSROIPooling", psroi_pooling_nodes}, {"ROIPooling", roi_pooling_nodes},    {"SPP", spp_nodes},
+  };
+}
 
 }  // namespace candor::caffe

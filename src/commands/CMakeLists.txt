@@ -1,0 +1,1 @@
+candor_layer(commands PUBLIC candor_engine)

@@ -1,0 +1,1 @@
+candor_layer(boxes PUBLIC candor_box_readers candor_data PRIVATE candor_weights)

@@ -1,0 +1,1 @@
+candor_layer(clips FOLDERS ../readers/images PUBLIC candor_clip_readers candor_data)

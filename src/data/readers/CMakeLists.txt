@@ -1,0 +1,1 @@
+candor_layer(readers PUBLIC candor_formats)

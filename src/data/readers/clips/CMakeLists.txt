@@ -1,0 +1,1 @@
+candor_layer(clip_readers PUBLIC candor_readers)

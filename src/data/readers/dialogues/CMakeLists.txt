@@ -1,0 +1,1 @@
+candor_layer(dialogue_readers PUBLIC candor_readers)

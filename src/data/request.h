@@ -1,0 +1,17 @@
+#pragma once
+
+#include "config/config.h"
+#include "diag/finding.h"
+#include "formats/json.h"
+
+namespace candor {
+
+// The inputs and outputs of a function that gathers a dataset. `result` is the object that --json prints.
+struct DataRequest {
+  Config& config;
+  int threads = 1;  // the number of threads that may decode samples
+  Findings& findings;
+  Json& result;
+};
+
+}  // namespace candor

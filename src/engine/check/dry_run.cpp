@@ -1,0 +1,243 @@
+#include "engine/check/dry_run.h"
+
+#include <algorithm>
+#include <set>
+
+#include "device/gpu.h"
+#include "device/host.h"
+#include "diag/activity.h"
+#include "diag/progress.h"
+#include "engine/eval/evaluate.h"
+#include "engine/failure.h"
+#include "engine/options.h"
+#include "engine/train/loader.h"
+#include "engine/train/sampler.h"
+#include "ranks/ranks.h"
+#include "ranks/stop_signal.h"
+
+namespace candor {
+namespace {
+
+// The first step is slowed by page faults and kernel creation. If it takes less than this, a second step is timed.
+constexpr double kSecondsWorthRepeating = 5;
+
+int64_t bytes_of(const nn::NamedTensors& tensors) {
+  int64_t bytes = 0;
+  for (const auto& [name, value] : tensors) bytes += static_cast<int64_t>(value.nbytes());
+  return bytes;
+}
+
+// The peak memory before the first step. Listing a million samples can take more than training a small model on them.
+// It is read only once, because later peaks may come from batch sizes that were tried and rejected.
+int64_t peak_before_any_step() {
+  static const int64_t bytes = host::peak_resident_bytes();
+  return bytes;
+}
+
+class DryRun {
+ public:
+  DryRun(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels)
+      : job_(job),
+        request_(request),
+        machine_(request.machine),
+        kernels_(kernels),
+        train_step_(recipe, job, request.config, kernels),
+        sampler_(make_sampler(job, request.config)),
+        plan_(sampler_->example_batches(request.config.value(opt::kAccumulate))),
+        by_cost_(sampler_->samples_by_cost()),
+        batch_size_(largest_shard(largest_batch(job.training->size(), request.config.value(opt::kBatchSize)))),
+        accumulate_(std::min(request.config.value(opt::kAccumulate), std::ssize(plan_))) {
+    request.result["parameters"] = train_step_.model().parameters.element_count();
+  }
+
+  const MemoryPlan& plan_memory(bool always_probes = false) {
+    if (job_.stream && !always_probes) {
+      memory_.large = {batch_size_, {job_.stream->least_step_bytes}};
+    } else {
+      probe_small_batches();
+    }
+    give_back_memory();
+    memory_.gradient_bytes = bytes_of(train_step_.model().parameters.trainable());
+    if (machine_.device.is_cuda()) {
+      memory_.fixed_bytes =
+          bytes_of(train_step_.model().parameters.values()) + bytes_of(train_step_.optimizer().state());
+      // libtorch's caching allocator still holds the memory of the small steps, and will reuse it.
+      memory_.limit_bytes = memory_.fixed_bytes + (job_.stream ? 0 : memory_.large.peak_bytes()) + gpu::free_bytes();
+    } else {
+      memory_.fixed_bytes = host::resident_bytes();
+      memory_.limit_bytes = memory_.fixed_bytes + (host::available_bytes() / ranks::count_on_machine());
+    }
+    if (const auto limit = request_.config.get(opt::kMemoryLimit))
+      memory_.limit_bytes = std::min(memory_.limit_bytes, *limit);
+    return memory_;
+  }
+
+  void take_real_step() {
+    const int64_t predicted = memory_.peak_bytes(machine_, batch_size_, accumulate_);
+    require_fit(predicted);
+    int64_t measured = 0;
+    try {
+      measured = measure_real_step();
+    } catch (const std::exception& error) {
+      if (!out_of_memory_reason(error)) throw;
+      measured = memory_.limit_bytes + (memory_.limit_bytes / 10);
+    }
+    memory_.correction = std::max(1.0, static_cast<double>(measured) / static_cast<double>(predicted));
+    require_fit(measured);
+  }
+
+  // Verifies the kernels at each batch size that the run will use, and estimates the run's time.
+  void verify_and_time(int64_t first_step) {
+    const bool routes_held = kernels_.kernels().verify_pending();
+    for (const size_t size : std::set{plan_.front().size(), plan_.back().size()}) {
+      throw_if_stopped();
+      const bool is_usual = size == plan_.front().size();
+      if (std::cmp_equal(size, batch_size_) && routes_held && is_finite_ && batch_seconds_ > kSecondsWorthRepeating)
+        continue;
+      const double start = working_seconds();
+      const Batch batch = load(static_cast<int64_t>(size), machine_, Cost::Usual);
+      const double loading = working_seconds() - start;
+      train_step_.step({&batch, 1}, 0, Rng(0));
+      const double computing = working_seconds() - start - loading;
+      if (is_usual)
+        batch_seconds_ =
+            std::min(batch_seconds_, machine_.workers == 0 ? loading + computing : std::max(loading, computing));
+    }
+    const Schedule& schedule = sampler_->schedule;
+    const int64_t epoch_steps = schedule.epoch_steps();
+    const double step_seconds = batch_seconds_ * static_cast<double>(accumulate_);
+    const int64_t steps = std::max<int64_t>(schedule.steps() - first_step, 0);
+    const int64_t epochs = (steps + epoch_steps - 1) / epoch_steps;
+    const double total =
+        (step_seconds * static_cast<double>(steps)) + (validation_seconds() * static_cast<double>(epochs));
+    request_.result["time"] = {
+        {"step_seconds", step_seconds}, {"total_seconds", total}, {"steps", steps}, {"epochs", epochs}};
+    if (job_.stream) request_.result["time"].erase("epochs");
+    request_.result["kernels_verified"] = kernels_.kernels().verified_count();
+  }
+
+ private:
+  [[nodiscard]] double working_seconds() const { return clock_.seconds() - kernels_.kernels().seconds_verifying(); }
+
+  enum class Cost : std::uint8_t { Highest, Usual };
+
+  Batch load(int64_t size, const Machine& machine, Cost cost = Cost::Highest) {
+    const auto first = by_cost_.begin() + (cost == Cost::Highest ? 0 : (std::ssize(by_cost_) - size) / 2);
+    return Loader(*job_.training, {SampleIds(first, first + size)}, Rng(0), machine).next();
+  }
+
+  void probe_small_batches() {
+    kernels_.kernels().set_probing(true);
+    memory_.small = memory_.large = memory_profile_at(std::min<int64_t>(2, batch_size_));
+    const auto limit = request_.config.get(opt::kMemoryLimit);
+    const bool nothing_will_fit = limit && memory_.small.peak_bytes() > *limit;
+    try {
+      if (batch_size_ > 4 && !nothing_will_fit) memory_.large = memory_profile_at(4);
+    } catch (const std::exception& error) {
+      if (!out_of_memory_reason(error)) throw;
+    }
+    kernels_.kernels().set_probing(false);
+    train_step_.optimizer().clear_gradients();
+  }
+
+  MemoryProfile memory_profile_at(int64_t size) {
+    throw_if_stopped();
+    // The batch is loaded on this thread, because only its tensors are limited to the free memory.
+    const Batch batch = load(size, Machine());
+    memory_.sample_bytes = 0;
+    for (const Tensor& tensor : batch.tensors) memory_.sample_bytes += static_cast<int64_t>(tensor.nbytes()) / size;
+    train_step_.optimizer().clear_gradients();
+    return MemoryProfile::measure(machine_.device, size, [&](const Observer& meter) {
+      train_step_.find_gradients({&batch, 1}, Rng(0), [&](const std::string& layer, const Tensor& output) {
+        Shape shape = output.sizes().vec();
+        if (!shape.empty() && shape[0] == size) shape[0] = std::ssize(plan_.front());
+        request_.result["shapes"][layer] = shape;
+        meter(layer, output);
+      });
+    });
+  }
+
+  int64_t measure_real_step() {
+    const double start = working_seconds();
+    // With gradient accumulation the peak comes in the second batch, when the first one's gradients are still held.
+    const std::vector<Batch> batches(std::min<int64_t>(accumulate_, 2), load(batch_size_, machine_));
+    const MemoryProfile profile = MemoryProfile::measure(machine_.device, batch_size_, [&](const Observer&) {
+      is_finite_ = train_step_.find_gradients(batches, Rng(0)).is_finite;
+    });
+    batch_seconds_ = (working_seconds() - start) / static_cast<double>(batches.size());
+    train_step_.optimizer().clear_gradients();
+    if (machine_.device.is_cuda()) return memory_.fixed_bytes + profile.peak_bytes();
+    // The heap keeps its pages, so resident memory is now the step's peak. It includes one batch of the loader's queue.
+    return host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_) -
+           (batch_size_ * memory_.sample_bytes);
+  }
+
+  void require_fit(int64_t bytes) {
+    Json& memory = request_.result["memory"];
+    const bool is_on_gpu = machine_.device.is_cuda();
+    const int64_t on_host =
+        is_on_gpu ? host::resident_bytes() + memory_.queue_bytes(machine_, batch_size_, accumulate_) : bytes;
+    memory["peak_bytes"] = std::max(on_host, earlier_peak_bytes_);
+    if (is_on_gpu) memory["device_peak_bytes"] = bytes;
+    memory["limit_bytes"] = memory_.limit_bytes;
+    if (bytes > memory_.limit_bytes) throw Fault(does_not_fit(memory_, bytes, job_, request_));
+  }
+
+  double validation_seconds() {
+    if (!job_.validation) return 0;
+    const ValidationSet& samples = *job_.validation;
+    const int64_t count = std::min(samples.size(), samples.batch_size());
+    const auto run = [&] { evaluate_alone(train_step_.model(), samples, count, machine_, kernels_.context()); };
+    run();  // not timed, because the first run also verifies the kernels
+    const Stopwatch watch;
+    run();
+    return watch.seconds() / (static_cast<double>(count) / static_cast<double>(samples.size()));
+  }
+
+  const Job& job_;
+  const Request& request_;
+  const Machine& machine_;
+  VerifiedKernels& kernels_;
+  TrainStep train_step_;
+  std::unique_ptr<Sampler> sampler_;
+  BatchPlan plan_;
+  SampleIds by_cost_;
+  int64_t batch_size_;  // of the largest batch
+  int64_t accumulate_;
+  int64_t earlier_peak_bytes_ = peak_before_any_step();
+  Stopwatch clock_;
+  MemoryPlan memory_;
+  double batch_seconds_ = 0;
+  bool is_finite_ = true;
+};
+
+}  // namespace
+
+MemoryPlan probe_memory(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels) {
+  return DryRun(recipe, job, request, kernels).plan_memory(/*always_probes=*/true);
+}
+
+void dry_run(const Recipe& recipe, const Job& job, const Request& request, VerifiedKernels& kernels,
+             int64_t first_step) {
+  const Activity activity("taking a trial step");
+  std::optional<DryRun> trial;
+  try {
+    trial.emplace(recipe, job, request, kernels);
+    trial->plan_memory();
+  } catch (const Fault& fault) {
+    Finding finding = fault.finding();
+    if (finding.code == Code::InputTooSmall) {
+      for (const auto& [flag, value] : job.size_flags) {
+        finding.related.push_back({request.config.origin(flag), "is " + std::to_string(value)});
+      }
+    }
+    throw Fault(finding);
+  } catch (const std::exception& error) {
+    if (const auto reason = out_of_memory_reason(error)) throw Fault(nothing_fits(*reason, job, request.config));
+    throw;
+  }
+  trial->take_real_step();
+  trial->verify_and_time(first_step);
+}
+
+}  // namespace candor

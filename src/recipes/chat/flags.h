@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engine/options.h"
+#include "tasks/generate/options.h"
+#include "tasks/generate/spec.h"
+
+namespace candor::chat {
+using namespace generate;
+}
+
+namespace candor::chat::opt {
+
+using namespace candor::generate::opt;
+
+// clang-format off
+inline constexpr Option<double> kValFraction{{.name = "val-fraction", .help = "the share of the pairs held out, in whole conversations", .fallback = "0.1", .most = 0.99}};
+inline constexpr TextOption kGeneration{{.name = "generation", .help = "which neuralconvo's defaults to use; else told from the flags' spelling", .choices = "none|2015|2017"}};
+inline constexpr Option<int64_t> kHiddenSize{{.name = "hidden-size", .help = "the width of the embeddings and the LSTMs; else 300", .least = 1, .most = kMostHiddenSize}};
+inline constexpr Option<int64_t> kLayers{{.name = "layers", .help = "of each LSTM; else 1", .least = 1, .most = kMostLayers}};
+inline constexpr Option<bool> kAttention{{.name = "attention", .help = "let each word of the reply look back at the whole prompt"}};
+inline constexpr Option<double> kDropout{{.name = "dropout", .help = "the share dropped before each LSTM layer and the head; else 0", .most = 0.99}};
+inline constexpr FileOption kPretrainPath{{.name = "pretrain-path", .help = "weights to fine-tune: a run, an export, or neuralconvo's model.t7"}};
+inline constexpr Option<double> kClipValue{{.name = "clip-value", .help = "the largest size of a gradient's elements; 0 for none", .fallback = "5"}};
+inline constexpr Option<int64_t> kGpu{{.name = "gpu", .help = "which GPU, from 0, if the device is cuda", .most = 127, .role = OptionRole::Command}};
+inline constexpr Option<bool> kOpencl{{.name = "opencl", .help = "candor runs on the CPU or with CUDA", .role = OptionRole::NoEffect}};
+// clang-format on
+
+}  // namespace candor::chat::opt

@@ -1,0 +1,1 @@
+candor_layer(classify PUBLIC candor_task_classify)

@@ -1,1 +1,0 @@
-candor_layer(video_listing PUBLIC candor_formats)

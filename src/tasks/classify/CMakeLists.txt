@@ -1,0 +1,1 @@
+candor_layer(task_classify PUBLIC candor_clips candor_engine candor_models)

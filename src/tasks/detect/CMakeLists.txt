@@ -1,0 +1,1 @@
+candor_layer(task_detect FOLDERS rfcn PUBLIC candor_boxes candor_engine candor_models)

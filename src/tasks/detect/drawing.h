@@ -1,0 +1,20 @@
+#pragma once
+
+#include "media/raw_image.h"
+#include "tasks/detect/detector.h"
+
+namespace candor::detect {
+
+// Returns the image with each detection's box, class and score painted on it. Throws Fault if it can't be read.
+media::RawImage drawn_picture(const Path& image, std::span<const Detection> detections,
+                              std::span<const std::string> names);
+
+// The rest is for the report.
+
+// Draws a loaded sample as the model sees it, with its padding.
+exhibit::Card draw_input(const Tensors& sample, const Detector& detector);
+// Draws a sample's ground truth beside the model's best detections.
+exhibit::Card draw_detections(const BoxSample& sample, std::span<const Detection> detections, const Detector& detector);
+exhibit::Balance balance_of(const Samples& training, const Samples& validation, std::span<const std::string> classes);
+
+}  // namespace candor::detect

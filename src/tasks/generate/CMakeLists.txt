@@ -1,0 +1,2 @@
+candor_layer(task_generate PUBLIC candor_dialogues candor_engine)
+candor_cold(candor_task_generate)

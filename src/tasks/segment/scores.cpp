@@ -1,0 +1,195 @@
+#include "tasks/segment/scores.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "data/masks/drawing.h"
+#include "engine/eval/evaluation.h"
+#include "engine/eval/interval.h"
+
+namespace candor::segment {
+namespace {
+
+// The overlap of the true and predicted masks, for one class in one image.
+struct Overlap {
+  double shared = 0;
+  double both = 0;  // the sum of the two masks' areas
+
+  [[nodiscard]] double dice() const { return both == 0 ? 1 : 2 * shared / both; }
+  [[nodiscard]] double iou() const { return both == 0 ? 1 : shared / (both - shared); }
+};
+
+// Sums the Dice of two constant predictions for each class: that no pixel has it, and that every pixel does.
+class Baselines {
+ public:
+  explicit Baselines(const Spec& spec) : spec_(spec), empty_(spec.classes), full_(spec.classes) {}
+
+  void add(const MaskSample& sample) {
+    const std::vector<int64_t> pixels = spec_.label_map.pixels_by_class(sample.mask, spec_.classes);
+    const double total = std::accumulate(pixels.begin(), pixels.end(), 0.0);
+    for (size_t label = 0; label < pixels.size(); ++label) {
+      const auto own = static_cast<double>(pixels[label]);
+      empty_[label] += Overlap{0, own}.dice();
+      full_[label] += Overlap{own, own + total}.dice();
+    }
+    ++images_;
+  }
+
+  [[nodiscard]] double of_class(int label) const { return std::max(empty_[label], full_[label]) / images_; }
+
+  [[nodiscard]] double overall() const {
+    double gain = 0;
+    for (int label = 1; label < spec_.classes; ++label) gain = std::max(gain, full_[label] - empty_[label]);
+    return std::accumulate(empty_.begin() + 1, empty_.end(), gain) / images_ / (spec_.classes - 1);
+  }
+
+ private:
+  const Spec& spec_;
+  std::vector<double> empty_;
+  std::vector<double> full_;
+  double images_ = 0;
+};
+
+double loss_of(const FloatImage& probabilities, const Grid& truth, const Spec& spec) {
+  double entropy = 0;
+  double labelled = 0;
+  std::vector<Overlap> overlaps(spec.classes);
+  for (size_t i = 0; i < truth.cells.size(); ++i) {
+    const int32_t label = truth.cells[i];
+    if (label == kIgnored) continue;
+    const float probability = probabilities.plane(label)[i];
+    entropy -= spec.class_weights[label] * std::log(std::max(probability, std::numeric_limits<float>::min()));
+    ++labelled;
+    overlaps[label].shared += probability;
+    ++overlaps[label].both;
+    for (int other = 1; other < spec.classes; ++other) overlaps[other].both += probabilities.plane(other)[i];
+  }
+  double dice = 0;
+  for (const Overlap& overlap : std::span(overlaps).subspan(1))
+    dice += ((2 * overlap.shared) + kDiceSmoothing) / (overlap.both + kDiceSmoothing);
+  return (entropy / std::max(labelled, 1.0)) + (spec.dice_weight * (1 - (dice / (spec.classes - 1))));
+}
+
+class Scoreboard final : public MaskEvaluator {
+ public:
+  explicit Scoreboard(const Inference& inference) : MaskEvaluator(inference), baselines_(spec_), sums_(spec_.classes) {}
+
+  // The result's values are null if the prediction is not finite.
+  [[nodiscard]] SampleResult result_of(const Answer& answer, const Truth& truth) const override {
+    if (answer.classes.cells.empty()) return {};
+    const int64_t classes = spec_.classes;
+    std::vector<int64_t> pixels(classes * classes);
+    for (size_t i = 0; const int32_t label : truth.at_own_size.cells) {
+      const int32_t given = answer.classes.cells[i++];
+      if (label != kIgnored) ++pixels[(label * classes) + given];
+    }
+    Json values = {{"answer", miniature_of(answer.classes)}, {"confusion", Json::array()}};
+    std::vector<Overlap> overlaps(classes);
+    for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+      if (pixels[i] == 0) continue;
+      const auto [label, given] = std::div(i, classes);
+      const auto count = static_cast<double>(pixels[i]);
+      overlaps[label].both += count;
+      overlaps[given].both += count;
+      overlaps[label].shared += given == label ? count : 0;
+      values["confusion"].push_back({label, given, pixels[i]});
+    }
+    for (const Overlap& overlap : overlaps) {
+      values["dice"].push_back(overlap.dice());
+      values["iou"].push_back(overlap.iou());
+    }
+    const std::vector<double> dice = values.at("dice");
+    values["mean_dice"] = std::accumulate(dice.begin() + 1, dice.end(), 0.0) / (spec_.classes - 1);
+    return {.loss = loss_of(answer.probabilities, truth.at_input_size, spec_), .values = std::move(values)};
+  }
+
+  void add(const SampleResult& result) override {
+    const MaskSample& sample = samples_[result.id];
+    const Json& values = result.values;
+    ++images_;
+    baselines_.add(sample);
+    for (size_t label = 0; const int64_t pixels : spec_.label_map.pixels_by_class(sample.mask, spec_.classes))
+      sums_[label++].holders += pixels > 0 ? 1 : 0;
+    if (values.is_null()) {
+      if (findings_.empty()) findings_.push_back(non_finite_output(sample.image_origin()));
+      loss_ = std::numeric_limits<double>::quiet_NaN();
+      dice_.add(sample.image.digest, 0);
+      return;
+    }
+    loss_ += result.loss;
+    dice_.add(sample.group_or_digest(), values.at("mean_dice"));
+    confusion_.add_cells(values.at("confusion"));
+    top_losses_.offer(result, sample.image_origin());
+    for (size_t label = 0; label < sums_.size(); ++label) {
+      sums_[label].dice += values.at("dice")[label].get<double>();
+      sums_[label].iou += values.at("iou")[label].get<double>();
+    }
+  }
+
+  Evaluation finish() override {
+    Evaluation evaluation{.findings = findings_};
+    Sums foreground;
+    for (int label = 1; label < spec_.classes; ++label) {
+      const Sums& sums = sums_[label];
+      evaluation.by_class.push_back({{"name", spec_.class_name(label)},
+                                     {"samples", sums.holders},
+                                     {"dice", sums.dice / images_},
+                                     {"iou", sums.iou / images_},
+                                     {"baseline", baselines_.of_class(label)}});
+      foreground.dice += sums.dice;
+      foreground.iou += sums.iou;
+    }
+    const auto mean = [&](double sum) { return sum / images_ / (spec_.classes - 1); };
+    evaluation.metrics = {{"dice", mean(foreground.dice)}, {"iou", mean(foreground.iou)}, {"loss", loss_ / images_}};
+    evaluation.interval["dice"] = share_interval(dice_.estimate());
+    exhibit::Confusion confusion{.unit = "pixels", .cells = confusion_.cells()};
+    for (int label = 0; label < spec_.classes; ++label) confusion.names.push_back(spec_.class_name(label));
+    evaluation.exhibits.confusion = std::move(confusion);
+    evaluation.top_losses = top_losses_;
+    return evaluation;
+  }
+
+ private:
+  struct Sums {
+    double dice = 0;
+    double iou = 0;
+    int64_t holders = 0;
+  };
+
+  Baselines baselines_;
+  std::vector<Sums> sums_;
+  ConfusionCounts confusion_;
+  TopLosses top_losses_;
+  GroupedMean dice_;
+  double loss_ = 0;
+  double images_ = 0;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Evaluator> scoreboard(const Inference& inference) { return std::make_unique<Scoreboard>(inference); }
+
+Json baseline_of(const Samples& samples, const Spec& spec) {
+  Baselines baselines(spec);
+  for (const MaskSample& sample : samples) baselines.add(sample);
+  return {{"dice", baselines.overall()}};
+}
+
+exhibit::Balance balance_of(const Samples& training, const Samples& validation, const Spec& spec) {
+  exhibit::Balance balance{"pixels of each class, by its value in the masks"};
+  for (int label = 0; label < spec.classes; ++label) balance.classes.push_back({spec.class_name(label)});
+  const auto count = [&](const Samples& samples, double exhibit::ClassCount::* split) {
+    for (const MaskSample& sample : samples) {
+      for (size_t label = 0; const int64_t pixels : spec.label_map.pixels_by_class(sample.mask, spec.classes))
+        balance.classes[label++].*split += static_cast<double>(pixels);
+    }
+  };
+  count(training, &exhibit::ClassCount::training);
+  count(validation, &exhibit::ClassCount::validation);
+  return balance;
+}
+
+}  // namespace candor::segment
