@@ -77,7 +77,8 @@ def main() -> None:
     for name in args.workloads:
         workload = (TINY_WORKLOADS if args.tiny else WORKLOADS)[name]
         if args.pytorch_alone:
-            print(time_pytorch(workload, args.device, args.precision))
+            print(time_pytorch(workload, args.device, args.precision), flush=True)
+            os._exit(0)  # autograd's device thread aborts if it frees a tensor while Python shuts down
         else:
             result = race(name, workload, args)
             print(json.dumps(result) if args.json else f"{name}: {summary(result)}", flush=True)
