@@ -31,6 +31,8 @@ def counts(outcome):
         ("{split}/{split}/{label}/{index}.png", ["seg_train", "seg_test"], (15, 15, 0, 3)),
         ("{split}/{label}/images/{index}.png", ["train", "val"], (15, 15, 0, 3)),
         ("{label}/{split}/{index}.png", ["train", "val"], (15, 15, 0, 3)),
+        ("{split}/{label}/{index}.png", ["TrainSet", "TestSet"], (15, 15, 0, 3)),
+        ("{split}/{label}/{index}.png", ["train1", "test1"], (15, 15, 0, 3)),
     ],
 )
 def test_folders_are_recognised_and_split(pattern, splits, expected):
@@ -128,6 +130,46 @@ def test_a_bad_row_is_named_by_its_line(row, code):
     where = check("labels.csv").finding(code)["where"]
     assert (where["file"], where["line"]) == ("labels.csv", 2)
     assert counts(check("labels.csv", "--skip-bad").succeeded()) == (9, 3, 0, 3)
+
+
+@pytest.mark.parametrize("folder", ["data", "data/images"])
+def test_a_test_folder_beside_the_classes_is_no_class(folder):
+    write_photos(folder + "/{label}/{index}.png", per_class=5)
+    write_photos("data/test/{label}{index}.png", per_class=1)
+    outcome = check("data").succeeded()
+    assert counts(outcome) == (12, 3, 0, 3)
+    assert outcome.finding("sample-unlisted")["where"]["file"].startswith("data/test/")
+
+
+def test_an_empty_class_folder_is_named():
+    write_photos()
+    Path("photos/emu").mkdir()
+    assert check("photos").succeeded().finding("file-ignored")["where"]["file"] == "photos/emu"
+
+
+def write_table(header, row):
+    files = write_photos("train/{label}{index}.png", per_class=5)
+    rows = [row.format(name=Path(file).name, label=label) for file, label in files.items()]
+    Path("train.csv").write_text("\n".join([header, *rows]))
+
+
+def test_a_table_prefers_the_folder_of_its_own_name():
+    write_table("image_id,label", "{name},{label}")
+    Path("test").mkdir()
+    Path("test/cat1.png").write_bytes(b"not the one")
+    assert counts(check("train.csv").succeeded()) == (12, 3, 0, 3)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "message"),
+    [
+        ("id,breed", "{name},{label}", "no column for the labels"),
+        ("path,label", "{name},{label}, young", "more cells than the header"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(header, row, message):
+    write_table(header, row)
+    assert message in check("classify --data train.csv").finding("file-malformed")["message"]
 
 
 def test_brain_mri_is_read_as_it_is_and_its_leaks_are_named(shared):

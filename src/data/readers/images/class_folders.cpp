@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 #include <set>
 
@@ -25,11 +26,16 @@ struct Placed {
   Split split = Split::Unassigned;
 };
 
-// Also takes a name with a split as one of its words, such as "seg_train" or "test_set".
-std::optional<Split> split_in(std::string name) {
-  std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == ' '; }, '_');
-  for (const auto word : std::views::split(name, '_')) {
-    if (const auto split = split_named({word.begin(), word.end()})) return split;
+// Also takes a name with a split as one of its words, such as "seg_train", "TestSet" or "test1".
+std::optional<Split> split_in(const std::string& name) {
+  const auto in_one_word = [](unsigned char a, unsigned char b) {
+    const auto is_letter = [](unsigned char byte) { return byte > 127 || std::isalpha(byte) != 0; };
+    return is_letter(a) && is_letter(b) && (std::islower(a) == 0 || std::isupper(b) == 0);
+  };
+  for (size_t start = 0, end = 1; end <= name.size(); ++end) {
+    if (end < name.size() && in_one_word(name[end - 1], name[end])) continue;
+    if (const auto split = split_named(name.substr(start, end - start))) return split;
+    start = end;
   }
   return std::nullopt;
 }
@@ -59,6 +65,23 @@ bool take_splits_at(size_t depth, std::vector<Placed>& images) {
   return true;
 }
 
+// Takes a folder "test" beside two classes or more for the test split, and the rest for training.
+bool take_lone_test_split(std::vector<Placed>& images) {
+  const auto is_test = [](const Placed& image) {
+    return !image.folders.empty() && split_named(image.folders.front()) == Split::Test;
+  };
+  std::set<Folders> others;
+  for (const Placed& image : images) {
+    if (!image.folders.empty() && !is_test(image)) others.insert(image.folders);
+  }
+  if (others.size() < 2 || std::ranges::none_of(images, is_test)) return false;
+  for (Placed& image : images) {
+    image.split = is_test(image) ? Split::Test : Split::Train;
+    if (image.split == Split::Test) image.folders.erase(image.folders.begin());
+  }
+  return true;
+}
+
 // Drops the folders that all images of a split lie in, such as one that an archive unpacked into.
 void drop_shared_folders(std::vector<Placed>& images, Split split, const std::set<std::string>& classes) {
   while (true) {
@@ -84,7 +107,7 @@ std::vector<Placed> place_images(const std::vector<Path>& relatives) {
     images.push_back({relative, {parent.begin(), parent.end()}});
   }
   drop_shared_folders(images, Split::Unassigned, {});
-  if (!take_splits_at(0, images) && !take_splits_at(1, images)) return images;
+  if (!take_splits_at(0, images) && !take_splits_at(1, images) && !take_lone_test_split(images)) return images;
   drop_shared_folders(images, Split::Train, {});
   std::set<std::string> classes;
   for (const Placed& image : images) {
@@ -101,9 +124,26 @@ Path class_folder_of(const Placed& image) {
   return folder;
 }
 
+void note_empty_folders(const Path& parent, Findings& findings) {
+  std::set<Path> empty;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(parent, error)) {
+    const Path& path = entry.path();
+    if (!path.filename().string().starts_with('.') && is_folder(path) && std::filesystem::is_empty(path, error))
+      empty.insert(path);
+  }
+  for (const Path& folder : empty) {
+    findings.add_grouped("empty folder", {.code = Code::FileIgnored,
+                                          .where = {.file = folder.string()},
+                                          .message = fmt::format("'{}' is empty, so it is not used", folder.string()),
+                                          .fix = "if it is a class, put its images there"});
+  }
+}
+
 Listing read_folders(const ImageRequest& request, Findings& findings) {
   const Path& root = request.data.value;
   std::vector<LabelledImage> images;
+  std::set<Path> parents;  // of the class folders
   for (const Placed& image : place_images(media::find_images(root, Severity::Warning, findings))) {
     const Origin origin{.file = (root / image.relative).string(), .sample = image.relative.string()};
     if (image.folders.empty()) {
@@ -114,6 +154,7 @@ Listing read_folders(const ImageRequest& request, Findings& findings) {
       continue;
     }
     const Path folder = root / class_folder_of(image);
+    if (parents.insert(folder.parent_path()).second) note_empty_folders(folder.parent_path(), findings);
     if (image.folders.size() > 1) {
       findings.add_grouped(
           "nested",

@@ -29,7 +29,8 @@ constexpr std::span kSplitColumns = std::span(kColumns).subspan(17);
 // Finds a listed image at its path from the table's folder, or else by its name anywhere below that folder.
 class ImageFinder {
  public:
-  explicit ImageFinder(const Path& table) : root_(table.has_parent_path() ? table.parent_path() : ".") {}
+  explicit ImageFinder(const Path& table)
+      : root_(table.has_parent_path() ? table.parent_path() : "."), own_folder_(root_ / table.stem()) {}
 
   // Throws Fault: sample-missing or sample-ambiguous.
   Path find(const Sourced<std::string>& cell) {
@@ -44,6 +45,8 @@ class ImageFinder {
       if (folder.empty() || folder == entry->second.parent_path().filename()) found.push_back(root_ / entry->second);
     }
     if (found.size() == 1) return found.front();
+    const auto is_own = [&](const Path& file) { return file.parent_path() == own_folder_; };
+    if (std::ranges::count_if(found, is_own) == 1) return *std::ranges::find_if(found, is_own);
     const Origin where = cell.origin.with_sample(cell.value);
     if (found.empty()) {
       throw Fault({.code = Code::SampleMissing,
@@ -68,6 +71,7 @@ class ImageFinder {
   }
 
   Path root_;
+  Path own_folder_;  // train/ for train.csv. It settles a name that test/ has too.
   bool is_indexed_ = false;
   std::multimap<std::string, Path> by_name_;
 };
@@ -76,6 +80,7 @@ struct Columns {
   size_t path = 0;
   size_t label = 1;
   std::optional<size_t> split;
+  size_t headings = 0;
 };
 
 // With no header that it knows, the first column is the path and the second the label.
@@ -83,7 +88,7 @@ Columns columns_of(const CsvReader& reader) {
   if (reader.header().empty()) return {};
   const auto path = reader.column(kPathColumns);
   const auto label = reader.column(kLabelColumns);
-  if (path && label) return {*path, *label, reader.column(kSplitColumns)};
+  if (path && label) return {*path, *label, reader.column(kSplitColumns), reader.header().size()};
   throw_malformed(reader.header().front().origin,
                   fmt::format("the table has no column for the {}", path ? "labels" : "images"),
                   "name the columns path and label");
@@ -94,6 +99,11 @@ LabelledImage read_image_row(const CsvRow& row, const Columns& columns, ImageFin
   if (row.size() <= std::max({columns.path, columns.label, columns.split.value_or(0)}))
     throw_malformed(row.back().origin, fmt::format("the row has only {}", counted(std::ssize(row), "cell")),
                     "give it a path and a label");
+  for (size_t extra = columns.headings; extra > 0 && extra < row.size(); ++extra) {
+    if (!row[extra].value.empty())
+      throw_malformed(row[extra].origin, "the row has more cells than the header",
+                      "put quotes around a value that holds the separator");
+  }
   const Sourced<std::string>& name = row[columns.path];
   const auto split = columns.split ? split_named(row[*columns.split].value) : Split::Unassigned;
   if (!split)
@@ -112,6 +122,9 @@ Listing read_image_table(const ImageRequest& request, Findings& findings) {
   ImageFinder finder(request.data.value);
   std::vector<LabelledImage> images;
   while (const std::optional<CsvRow> row = reader.next()) {
+    if (reader.header().empty() && images.empty() && row->size() > 1 &&
+        std::ranges::count(kPathColumns, CsvReader::column_name(row->front().value)) > 0)
+      throw_malformed(row->front().origin, "the table has no column for the labels", "name the columns path and label");
     try {
       images.push_back(read_image_row(*row, columns, finder));
     } catch (const Fault& fault) {
