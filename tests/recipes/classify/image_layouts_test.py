@@ -120,6 +120,7 @@ def test_a_table_lists_images(header, row):
         ("photos/gone.png,cat,train", "sample-missing"),
         ("1.png,cat,train", "sample-ambiguous"),
         ("photos/cat/1.png,,train", "file-malformed"),
+        ("photos/cat/1.png,NaN,train", "file-malformed"),
         ("photos/cat/1.png,cat,later", "file-malformed"),
         ("photos/cat/1.png", "file-malformed"),
     ],
@@ -170,6 +171,27 @@ def test_a_table_prefers_the_folder_of_its_own_name():
 def test_a_table_that_would_be_misread_is_refused(header, row, message):
     write_table(header, row)
     assert message in check("classify --data train.csv").finding("file-malformed")["message"]
+
+
+def test_a_table_from_pandas_or_fastai_keeps_its_classes_and_its_split():
+    files = write_photos().items()
+    rows = [f"{file},{CLASSES.index(label)}{'.0' * ('1' in file)},{'0' in file}" for file, label in files]
+    Path("labels.csv").write_text("\n".join(["fname,labels,is_valid", *rows]))
+    assert counts(check("labels.csv").succeeded()) == (9, 3, 0, 3)
+
+
+def test_a_training_set_beside_other_images_gives_the_classes():
+    write_photos("data/train_set/{label}/{index}.png", per_class=5)
+    write_photos("data/pred/{label}{index}.png", per_class=1)
+    assert counts(check("data").succeeded()) == (12, 3, 0, 3)
+
+
+def test_splits_with_no_training_split_are_pooled_with_a_note():
+    for split in ("val", "test"):
+        write_photos("data/{split}/{label}/{index}.png", per_class=5, split=split)
+    outcome = check("data").succeeded()
+    assert counts(outcome) == (24, 6, 0, 3)
+    assert "taken as one set" in outcome.stderr
 
 
 def test_brain_mri_is_read_as_it_is_and_its_leaks_are_named(shared):

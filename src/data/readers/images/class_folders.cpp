@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <regex>
 #include <set>
 
 #include "data/clips/layout.h"
@@ -54,7 +55,8 @@ bool take_splits_at(size_t depth, std::vector<Placed>& images) {
       image.folders.clear();
       continue;
     }
-    is_exact = is_exact || (kind == Split::Train && split_named(image.folders[depth]));
+    static const std::regex training_set("train(ing)?[-_ ]?(set|data|images)?", std::regex::icase);
+    is_exact = is_exact || std::regex_match(image.folders[depth], training_set);
     image.split = *kind;
     image.folders.erase(image.folders.begin() + static_cast<int64_t>(depth));
     if (kind == Split::Train) trained.insert(image.folders);

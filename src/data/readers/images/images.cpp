@@ -53,6 +53,11 @@ Listing listing_of(std::vector<LabelledImage> images, const ImageRequest& reques
   };
   const bool has_validation = is_in(Split::Validation);
   const bool has_training = is_in(Split::Train) || is_in(Split::Unassigned);
+  if (!has_training && has_validation && is_in(Split::Test)) {
+    findings.add({.code = Code::DefaultsChosen,
+                  .where = {.file = request.data.value.string()},
+                  .message = "the data has no training split, so its validation and test images are taken as one set"});
+  }
   std::map<std::string, Origin, decltype(&media::in_natural_order)> names(media::in_natural_order);
   for (LabelledImage& image : images) {
     Split& split = image.sample.split;

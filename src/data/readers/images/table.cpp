@@ -18,13 +18,28 @@
 namespace candor::classify {
 namespace {
 
+// The headings that are known: of the path, of the label and of the split, each in order of preference.
 constexpr auto kColumns = std::to_array<std::string_view>(
-    {"path",       "image_path", "file_path", "filepath", "file",   "filename", "file_name",
-     "image",      "image_name", "img",       "image_id", "id",     "label",    "class",
-     "class_name", "category",   "target",    "split",    "subset", "set"});
-constexpr std::span kPathColumns = std::span(kColumns).subspan(0, 12);
-constexpr std::span kLabelColumns = std::span(kColumns).subspan(12, 5);
-constexpr std::span kSplitColumns = std::span(kColumns).subspan(17);
+    {"path",       "image_path", "file_path", "filepath", "filepaths", "file", "filename", "file_name", "fname",
+     "image",      "image_name", "img",       "img_name", "image_id",  "id",   "label",    "labels",    "class",
+     "class_name", "category",   "target",    "split",    "subset",    "set",  "is_valid"});
+constexpr std::span kPathColumns = std::span(kColumns).subspan(0, 15);
+constexpr std::span kImageColumns = std::span(kColumns).subspan(9, 5);  // these say that the files are images
+constexpr std::span kLabelColumns = std::span(kColumns).subspan(15, 6);
+constexpr std::span kSplitColumns = std::span(kColumns).subspan(21);
+
+// pandas writes a missing label as NaN, and the other numbers of that column as "1.0".
+std::string label_in(const std::string& cell) {
+  if (folded(cell) == "nan" || cell == "#N/A") return "";
+  const bool is_whole = cell.ends_with(".0") && cell.find_first_not_of("0123456789") == cell.size() - 2;
+  return is_whole && cell.size() > 2 ? cell.substr(0, cell.size() - 2) : normalized(cell);
+}
+
+// fastai's column is_valid holds True or False.
+std::optional<Split> split_in_cell(const std::string& cell) {
+  if (folded(cell) == "true") return Split::Validation;
+  return folded(cell) == "false" ? Split::Train : split_named(cell);
+}
 
 // Finds a listed image at its path from the table's folder, or else by its name anywhere below that folder.
 class ImageFinder {
@@ -105,14 +120,14 @@ LabelledImage read_image_row(const CsvRow& row, const Columns& columns, ImageFin
                       "put quotes around a value that holds the separator");
   }
   const Sourced<std::string>& name = row[columns.path];
-  const auto split = columns.split ? split_named(row[*columns.split].value) : Split::Unassigned;
+  const auto split = columns.split ? split_in_cell(row[*columns.split].value) : Split::Unassigned;
   if (!split)
     throw_malformed(row[*columns.split].origin, fmt::format("'{}' names no split", row[*columns.split].value),
                     "write train, val or test");
-  const Sourced<std::string>& label = row[columns.label];
+  const Sourced<std::string> label{label_in(row[columns.label].value), row[columns.label].origin};
   if (label.value.empty() && split != Split::Test)
     throw_malformed(label.origin.with_sample(name.value), "the row has no label", "fill it in, or remove the row");
-  return {{name.value, name.origin, *split}, finder.find(name), {normalized(label.value), label.origin}};
+  return {{name.value, name.origin, *split}, finder.find(name), label};
 }
 
 Listing read_image_table(const ImageRequest& request, Findings& findings) {
@@ -142,7 +157,7 @@ bool lists_labelled_images(const Path& file) {
   };
   if (has_heading(std::to_array<std::string_view>({"xmin", "x_min", "x1", "bbox"}))) return false;
   const bool names_images = std::ranges::any_of(rows[1], [](const std::string& cell) { return is_image_name(cell); });
-  return has_heading(kLabelColumns) ? names_images || has_heading(kPathColumns.subspan(7, 4))
+  return has_heading(kLabelColumns) ? names_images || has_heading(kImageColumns)
                                     : rows[0].size() == 2 && is_image_name(rows[0][0]) && !is_image_name(rows[0][1]);
 }
 
