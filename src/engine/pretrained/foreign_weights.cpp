@@ -32,11 +32,12 @@ std::pair<weights::WeightFile, Path> read_named_weights(const Config& config, co
   return {std::move(file), path};
 }
 
-ForeignWeights from_checkpoint(const Path& path) {
+ForeignWeights from_checkpoint(const Path& path, const Origin& origin) {
   Checkpoint checkpoint = read_checkpoint(path);
   return {.tensors = std::move(checkpoint.weights),
           .numbers = {{"epoch", checkpoint.header.state.epoch}},
-          .spec = std::move(checkpoint.header.spec)};
+          .spec = std::move(checkpoint.header.spec),
+          .origin = origin};
 }
 
 }  // namespace
@@ -48,11 +49,13 @@ int64_t ForeignWeights::epochs() const {
 
 ForeignWeights read_foreign_weights(const Config& config, const FileOption& option) {
   const Path path = config.value(option);
-  if (is_folder(path)) return from_checkpoint(RunPaths{path}.model());
+  const Origin origin = config.file_origin(option);
+  if (is_folder(path)) return from_checkpoint(RunPaths{path}.model(), origin);
   auto [file, local_path] = read_named_weights(config, option);
-  if (file.texts.contains("checkpoint") && file.texts.contains("checksum")) return from_checkpoint(local_path);
+  if (file.texts.contains("checkpoint") && file.texts.contains("checksum")) return from_checkpoint(local_path, origin);
 
-  ForeignWeights foreign{.texts = std::move(file.texts), .numbers = std::move(file.numbers), .file = local_path};
+  ForeignWeights foreign{
+      .texts = std::move(file.texts), .numbers = std::move(file.numbers), .file = local_path, .origin = origin};
   for (const weights::StoredTensor& stored : file.tensors)
     foreign.tensors.push_back({stored.name, tensor_from(stored)});
   const Json description = Json::parse(foreign.texts[kDescriptionKey], nullptr, false);
@@ -60,24 +63,48 @@ ForeignWeights read_foreign_weights(const Config& config, const FileOption& opti
   return foreign;
 }
 
+nn::NamedTensors PretrainedWeights::fit(const Model& model, const std::string& left_out, Findings& findings) const {
+  const auto is_skipped = [&](const std::string& name) {
+    return !left_out.empty() && name.starts_with(left_out + ".");
+  };
+  return fit_tensors(tensors, model.parameters, is_skipped, origin, findings);
+}
+
+PretrainedWeights weights_in(const ForeignWeights& file, std::initializer_list<std::string_view> landmarks,
+                             Findings& findings) {
+  StateDict state = model_in(file.tensors, landmarks, file.origin, findings);
+  return {file.origin, std::move(state.tensors), !file.spec.is_null(), file.epochs(), state.had_counters};
+}
+
+void SpecReader::read(const std::function<bool()>& parse) const {
+  try {
+    if (!parse()) refuse("it holds a size that no model has");
+  } catch (const Json::exception& error) {
+    refuse(error.what());
+  }
+}
+
+void SpecReader::refuse(std::string cause) const {
+  throw Fault({.code = Code::WeightsMismatch,
+               .message = fmt::format("the description stored with the weights is not that of {}", model),
+               .cause = std::move(cause),
+               .fix = fix});
+}
+
 std::optional<Trained> import_weights(const Recipe& recipe, const Request& request) {
   if (recipe.import_weights != nullptr) return recipe.import_weights(request);
   const ForeignWeights file = read_foreign_weights(request.config, opt::kWeights);
-  const Origin origin = request.config.file_origin(opt::kWeights);
   std::unique_ptr<Model> model;
   try {
     model = recipe.build(file.spec);
   } catch (const Json::exception&) {
     throw Fault({.code = Code::WeightsMismatch,
-                 .where = origin,
+                 .where = file.origin,
                  .message = fmt::format("the weights are not of the recipe '{}'", recipe.name),
                  .fix = "name one of its runs or exports"});
   }
-  const auto skips_none = [](const std::string&) { return false; };
-  Trained trained{
-      file.spec,
-      fit_tensors(state_dict_in(file.tensors).tensors, model->parameters, skips_none, origin, request.findings),
-      file.epochs()};
+  const PretrainedWeights weights{file.origin, state_dict_in(file.tensors).tensors};
+  Trained trained{file.spec, weights.fit(*model, "", request.findings), file.epochs()};
   return request.findings.has_errors() ? std::nullopt : std::optional(std::move(trained));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/config.h"
 #include "engine/options.h"
 #include "tasks/generate/options.h"
 #include "tasks/generate/spec.h"
@@ -26,3 +27,14 @@ inline constexpr Option<bool> kOpencl{{.name = "opencl", .help = "candor runs on
 // clang-format on
 
 }  // namespace candor::chat::opt
+
+namespace candor::chat {
+
+void translate(Config& config, Findings& findings);
+
+// If no corpus is named, looks for one in neuralconvo's usual folder.
+void choose_corpus(Config& config);
+double held_fraction(const Config& config);
+void choose_training_defaults(Config& config, int64_t pairs, Findings& findings);
+
+}  // namespace candor::chat

@@ -3,8 +3,6 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/format.h>
 
-#include "engine/pretrained/foreign_weights.h"
-#include "engine/pretrained/state_dict.h"
 #include "tasks/generate/model.h"
 
 namespace candor::chat {
@@ -59,25 +57,21 @@ nn::NamedTensors with_biases_summed(nn::NamedTensors tensors) {
 
 Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = config.file_origin(option)};
-  pretrained.epochs = file.epochs();
   try {
-    const nn::NamedTensors tensors =
-        with_biases_summed(model_in(file.tensors, {"encoder.", "decoder."}, pretrained.origin, findings).tensors);
-    pretrained.spec = spec_of(file, tensors);
+    Pretrained pretrained{weights_in(file, {"encoder.", "decoder."}, findings)};
+    pretrained.tensors = with_biases_summed(pretrained.tensors);
+    pretrained.spec = spec_of(file, pretrained.tensors);
     Findings misfits;
-    pretrained.weights = fit_tensors(
-        tensors, build_model(pretrained.spec)->parameters, [](const std::string&) { return false; }, pretrained.origin,
-        misfits);
+    pretrained.tensors = pretrained.fit(*build_model(pretrained.spec), "", misfits);
     for (const Finding& misfit : misfits.all()) {
       if (severity_of(misfit) == Severity::Error) throw Fault(misfit);
     }
+    return pretrained;
   } catch (const Fault& fault) {
     Finding finding = fault.finding();
-    finding.where.file = pretrained.origin.file;
+    finding.where.file = file.origin.file;
     throw Fault(finding);
   }
-  return pretrained;
 }
 
 void take_model_flags(const Config& config, Spec& spec) {
@@ -121,7 +115,7 @@ nn::NamedTensors with_new_words(const Pretrained& pretrained, const Spec& spec, 
   nn::NamedTensors weights;
   const std::unique_ptr<Model> model = build_model(spec);
   for (const nn::Parameter& parameter : model->parameters.all()) {
-    const Tensor old = nn::find_tensor(pretrained.weights, parameter.name);
+    const Tensor old = nn::find_tensor(pretrained.tensors, parameter.name);
     const Tensor value = old.size(0) == parameter.shape[0] ? old : parameter.initial_value(rng.fork(parameter.name));
     if (!value.is_same(old)) {
       if (parameter.name == "head.bias") value.fill_(old.slice(0, kEnd).min());

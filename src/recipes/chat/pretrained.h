@@ -1,15 +1,13 @@
 #pragma once
 
-#include "engine/recipe.h"
+#include "engine/pretrained/foreign_weights.h"
 #include "recipes/chat/flags.h"
 
 namespace candor::chat {
 
-struct Pretrained {
-  Origin origin;
+// Its tensors are complete, finite, and of the spec's shapes.
+struct Pretrained : PretrainedWeights {
   Spec spec;
-  nn::NamedTensors weights;  // complete, finite, and of the spec's shapes
-  int64_t epochs = 0;
 };
 
 // Reads a run, an export, or neuralconvo's model.t7. Throws Fault.

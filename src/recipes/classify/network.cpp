@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "engine/pretrained/model_config.h"
-#include "engine/pretrained/state_dict.h"
 #include "models/models.h"
 #include "tasks/classify/model.h"
 
@@ -30,26 +29,21 @@ Json Network::to_json() const {
           {"outputs", spec.outputs}};
 }
 
-// An export carries no checksum, so its description may hold anything.
 Network Network::from_json(const Json& stored) {
-  std::string cause = "it holds a size that no model has";
-  try {
-    Network network = network_on(stored.at("backbone"));
+  constexpr SpecReader kReader{"an image classifier", "give a run of `candor train classify`, or an export of one"};
+  Network network;
+  kReader.read([&] {
+    network = network_on(stored.at("backbone"));
     Spec& spec = network.spec;
     stored.at("pixels").get_to(spec.pixels);
     stored.at("size").get_to(spec.clip.size);
     stored.at("classes").get_to(spec.classes);
     stored.at("outputs").get_to(spec.outputs);
-    if (spec.clip.size >= 1 && spec.clip.size <= 4096 &&
-        spec.outputs >= std::max<int64_t>(std::ssize(spec.classes), 1) && std::ranges::min(spec.pixels.deviation) > 0)
-      return network;
-  } catch (const Json::exception& error) {
-    cause = error.what();
-  }
-  throw Fault({.code = Code::WeightsMismatch,
-               .message = "the description stored with the weights is not that of an image classifier",
-               .cause = cause,
-               .fix = "give a run of `candor train classify`, or an export of one"});
+    return spec.clip.size >= 1 && spec.clip.size <= 4096 &&
+           spec.outputs >= std::max<int64_t>(std::ssize(spec.classes), 1) &&
+           std::ranges::min(spec.pixels.deviation) > 0;
+  });
+  return network;
 }
 
 std::unique_ptr<Model> Network::build() const {
@@ -59,9 +53,8 @@ std::unique_ptr<Model> Network::build() const {
 
 Weights read_weights(const Config& config, const FileOption& option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Weights weights{.origin = config.file_origin(option), .epochs = file.epochs()};
-  weights.tensors = model_in(file.tensors, {"layer1.0.", "features.denseblock1."}, weights.origin, findings).tensors;
-  if (!file.spec.is_null()) {
+  Weights weights{weights_in(file, {"layer1.0.", "features.denseblock1."}, findings)};
+  if (weights.is_described) {
     weights.network = Network::from_json(file.spec);
     return weights;
   }
@@ -80,13 +73,6 @@ Weights read_weights(const Config& config, const FileOption& option, Findings& f
   if (const auto pixels = published_pixel_statistics(config, option, file, weights.tensors, findings))
     spec.pixels = {pixels->mean, pixels->deviation};
   return weights;
-}
-
-nn::NamedTensors fit_weights(const Weights& weights, const Network& network, bool with_head, Findings& findings) {
-  const auto is_skipped = [&](const std::string& name) {
-    return !with_head && name.starts_with(network.spec.head + ".");
-  };
-  return fit_tensors(weights.tensors, network.build()->parameters, is_skipped, weights.origin, findings);
 }
 
 }  // namespace candor::classify

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/recipe.h"
+#include "engine/pretrained/foreign_weights.h"
 #include "tasks/classify/spec.h"
 
 namespace candor::classify {
@@ -20,16 +20,11 @@ struct Network {
 Network network_on(const Json& backbone);
 
 // A run, an export, or a published backbone with or without its head.
-struct Weights {
-  Origin origin;
-  nn::NamedTensors tensors;
+struct Weights : PretrainedWeights {
   Network network;
-  int64_t epochs = 0;
 };
 
 // Throws Fault: weights-mismatch, and what reading the file throws.
 Weights read_weights(const Config& config, const FileOption& option, Findings& findings);
-// The tensors for `network`, without the head unless `with_head`. Reports those that do not fit.
-nn::NamedTensors fit_weights(const Weights& weights, const Network& network, bool with_head, Findings& findings);
 
 }  // namespace candor::classify

@@ -12,7 +12,6 @@
 #include "diag/carry_on.h"
 #include "diag/phrases.h"
 #include "engine/open_choices.h"
-#include "engine/pretrained/foreign_weights.h"
 #include "engine/pretrained/state_dict.h"
 #include "engine/train/batch_plan.h"
 #include "models/models.h"
@@ -100,7 +99,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   const bool fine_tunes = resumed_spec == nullptr && config.has(opt::kFineTune);
   std::optional<Weights> weights;
   if (resumed_spec != nullptr)
-    weights = {.origin = {.file = config.value(opt::kOut)}, .network = Network::from_json(*resumed_spec)};
+    weights = Weights{{.origin = {.file = config.value(opt::kOut)}}, Network::from_json(*resumed_spec)};
   if (fine_tunes) weights = carry_on(findings, [&] { return read_weights(config, opt::kFineTune, findings); });
   Network network = choose_network(config, weights ? &*weights : nullptr, findings);
 
@@ -119,7 +118,7 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
   const std::string name = request.result["model"] = models::name_of(network.backbone);
   if (fine_tunes) {
     const bool keeps_head = weights->network.spec.classes == spec.classes;
-    job.start.weights = fit_weights(*weights, network, keeps_head, findings);
+    job.start.weights = weights->fit(*network.build(), keeps_head ? "" : spec.head, findings);
     findings.add({.code = Code::WeightsAdapted,
                   .where = weights->origin,
                   .message = fmt::format("fine-tuning a {}, with {} head for {}", name,
@@ -141,15 +140,10 @@ std::optional<Job> prepare(const Request& request, const Json* resumed_spec) {
 std::optional<Trained> import_classifier(const Request& request) {
   const Weights weights = read_weights(request.config, opt::kWeights, request.findings);
   Network network = choose_network(request.config, &weights, request.findings);
-  if (network.spec.outputs == 0) {
-    throw Fault({.code = Code::WeightsMismatch,
-                 .where = weights.origin,
-                 .message = fmt::format("the weights have no head: they lack '{}.weight'", network.spec.head),
-                 .fix = "fine-tune them first, with `candor train classify --pretrain-path`"});
-  }
+  require_head(network.spec, weights.origin, "classify");
   if (request.config.is_explicit(opt::kSize)) network.spec.clip.size = request.config.value(opt::kSize);
   request.config.choose(opt::kBatchSize, 32);
-  Trained trained{network.to_json(), fit_weights(weights, network, true, request.findings), weights.epochs};
+  Trained trained{network.to_json(), weights.fit(*network.build(), "", request.findings), weights.epochs};
   return request.findings.has_errors() ? std::nullopt : std::optional(std::move(trained));
 }
 

@@ -132,21 +132,19 @@ std::optional<int64_t> typed_depth(const Config& config) {
 
 Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   const Path path = config.value(option);
-  Pretrained pretrained{.origin = config.file_origin(option)};
+  Pretrained pretrained;
   if (folded_extension(path) == ".caffemodel" || weights::is_caffemodel(path)) {
-    pretrained.tensors = read_caffe_weights(path);
+    pretrained = {{config.file_origin(option), read_caffe_weights(path)}};
     pretrained.spec = spec_from_shapes(pretrained, true);
   } else {
     const ForeignWeights file = read_foreign_weights(config, option);
-    pretrained.tensors = model_in(file.tensors, {"layer1.0."}, pretrained.origin, findings).tensors;
+    pretrained = {weights_in(file, {"layer1.0."}, findings)};
     pretrained.spec = spec_from_shapes(pretrained, false);
-    pretrained.is_described = !file.spec.is_null();
     if (pretrained.is_described) {
       pretrained.spec = Spec::from_json(file.spec);
     } else {
       pretrained.spec.pixels = published_pixel_statistics(config, option, file, pretrained.tensors, findings);
     }
-    pretrained.epochs = file.epochs();
   }
   Spec& spec = pretrained.spec;
   if (!pretrained.is_described) {

@@ -6,12 +6,8 @@
 namespace candor::detect {
 
 // The weights of a ResNet, with or without an RPN and a head, and the spec that they imply.
-struct Pretrained {
-  Origin origin;
-  nn::NamedTensors tensors;
-  Spec spec;                  // has py-R-FCN's values for what the tensors do not show
-  bool is_described = false;  // candor stored the spec with the weights
-  int64_t epochs = 0;
+struct Pretrained : PretrainedWeights {
+  Spec spec;  // has py-R-FCN's values for what the tensors do not show
 };
 
 // Returns the ResNet's depth, if --backbone is explicit.

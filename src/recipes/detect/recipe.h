@@ -5,11 +5,7 @@
 namespace candor::detect {
 
 const Recipe& recipe();
-
-// The functions of that row, which Recipe describes.
 std::optional<Job> prepare(const Request& request, const Json* resumed_spec);
-std::optional<Trained> import_weights(const Request& request);
-std::optional<Scoring> prepare_scoring(const Request& request, const Json& stored);
 Demo write_demo(const Path& folder);
 
 }  // namespace candor::detect

@@ -3,7 +3,6 @@
 #include <ATen/TensorOperators.h>
 #include <fmt/format.h>
 
-#include "engine/pretrained/state_dict.h"
 #include "tasks/segment/model.h"
 
 namespace candor::segment {
@@ -45,24 +44,19 @@ Spec spec_from_shapes(const Pretrained& pretrained, const std::string& torch7_ki
 
 Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = config.file_origin(option),
-                        .tensors = model_in(file.tensors, {"down1."}, config.file_origin(option), findings).tensors,
-                        .is_described = !file.spec.is_null()};
+  Pretrained pretrained{weights_in(file, {"down1."}, findings)};
   pretrained.spec = spec_from_shapes(pretrained, file.texts["torch7"]);
   if (pretrained.is_described) pretrained.spec = Spec::from_json(file.spec);
-  pretrained.epochs = file.epochs();
   return pretrained;
 }
 
-nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {
-  nn::NamedTensors tensors = pretrained.tensors;
-  for (auto& [name, value] : tensors) {
+nn::NamedTensors fit_to_model(Pretrained pretrained, const Spec& spec, bool with_head, Findings& findings) {
+  for (auto& [name, value] : pretrained.tensors) {
     // The filters are summed and divided among the new channels, so a grey image gives the same output as before.
     if (name == kFirstWeight && value.size(1) != spec.channels)
       value = value.to(at::kFloat).sum(1, true).repeat({1, spec.channels, 1, 1}) / spec.channels;
   }
-  const auto is_skipped = [&](const std::string& name) { return !with_head && name.starts_with("head."); };
-  return fit_tensors(tensors, build_model(spec)->parameters, is_skipped, pretrained.origin, findings);
+  return pretrained.fit(*build_model(spec), with_head ? "" : "head", findings);
 }
 
 }  // namespace candor::segment

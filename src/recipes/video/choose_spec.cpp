@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "config/flags.h"
-#include "engine/pretrained/foreign_weights.h"
 #include "recipes/video/flags.h"
 #include "recipes/video/pixel_scale.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diag/finding.h"
+#include "engine/pretrained/foreign_weights.h"
 #include "formats/json.h"
 #include "models/densenet.h"
 #include "models/resnet.h"
@@ -15,7 +15,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, architecture, pixels, clip, classes)
 
 namespace {
 
-// An export carries no checksum, so its description may hold anything.
 bool is_possible(const Spec& spec) {
   const Architecture& net = spec.architecture;
   const std::vector<Depth> depths = depths_of(net.family);
@@ -24,13 +23,6 @@ bool is_possible(const Spec& spec) {
   return std::ranges::find(depths, net.depth, &Depth::depth) != depths.end() && std::ranges::min(sizes) >= 1 &&
          std::ranges::max(sizes) <= 4096 && net.widen_factor >= 1.0 / 64 && net.widen_factor <= 64 &&
          net.outputs >= 1 && (net.channels == 2 || net.channels == 3) && std::ranges::min(spec.pixels.deviation) > 0;
-}
-
-Fault foreign_description(std::string cause) {
-  return Fault({.code = Code::WeightsMismatch,
-                .message = "the description stored with the weights is not that of a video model",
-                .cause = std::move(cause),
-                .fix = "export them again, from a run of `candor train video`"});
 }
 
 models::Backbone backbone_of(nn::Parameters& parameters, const Architecture& net) {
@@ -66,13 +58,9 @@ models::Backbone backbone_of(nn::Parameters& parameters, const Architecture& net
 Json Spec::to_json() const { return *this; }
 
 Spec Spec::from_json(const Json& json) {
+  constexpr SpecReader kReader{"a video model", "export them again, from a run of `candor train video`"};
   Spec spec;
-  try {
-    spec = json.get<Spec>();
-  } catch (const Json::exception& error) {
-    throw foreign_description(error.what());
-  }
-  if (!is_possible(spec)) throw foreign_description("it holds a size that no model has");
+  kReader.read([&] { return is_possible(json.get_to(spec)); });
   return spec;
 }
 

@@ -96,7 +96,7 @@ void start_from_pretrained(const Pretrained& pretrained, const Spec& spec, Job& 
 // Starts `job` where the old tool's --resume-path left off. The job's frozen parameters must be set.
 void start_from_old_checkpoint(const Pretrained& checkpoint, const Spec& spec, const Request& request, Job& job) {
   job.start.weights = fit_to_model(checkpoint, spec, true, request.findings);
-  job.start.epochs = checkpoint.epochs_done;
+  job.start.epochs = checkpoint.epochs;
   if (request.config.value(opt::kOptimizer) == "sgd")
     job.optimizer_state = named_momenta(checkpoint.momenta, spec, job);
   request.findings.add(
@@ -149,9 +149,8 @@ Start start_of(const Config& config, bool is_resumed) {
 std::optional<Pretrained> starting_weights(Start start, const Request& request, const Json* resumed_spec) {
   if (start == Start::Scratch) return std::nullopt;
   if (start == Start::Resumed) {
-    return Pretrained{.origin = {.file = request.config.value(opt::kOut)},
-                      .spec = Spec::from_json(*resumed_spec),
-                      .is_described = true};
+    return Pretrained{{.origin = {.file = request.config.value(opt::kOut)}, .is_described = true},
+                      Spec::from_json(*resumed_spec)};
   }
   return carry_on(request.findings, [&] {
     return read_pretrained(request.config, start == Start::Pretrained ? opt::kPretrainPath : opt::kResumePath,

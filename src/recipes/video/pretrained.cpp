@@ -7,12 +7,9 @@
 
 #include <algorithm>
 
-#include "diag/finding.h"
 #include "diag/phrases.h"
-#include "engine/pretrained/foreign_weights.h"
 #include "engine/pretrained/model_config.h"
 #include "engine/pretrained/state_dict.h"
-#include "recipes/video/model.h"
 #include "recipes/video/pixel_scale.h"
 
 namespace candor::video {
@@ -146,12 +143,12 @@ std::string own_name(std::string name) {
 }
 
 // Only PyTorch before 0.4.1 wrote no num_batches_tracked, so a file without it comes from the 2018 tool.
-void infer_pixels(Pretrained& pretrained, bool has_counters) {
+void infer_pixels(Pretrained& pretrained) {
   const std::optional<double> spread = pretrained.input_spread;
   PixelFlags flags;
   if (pretrained.is_2d) {
     flags.statistics = "imagenet";
-  } else if (!has_counters || spread > kUnscaledSpread) {
+  } else if (!pretrained.had_counters || spread > kUnscaledSpread) {
     flags.generation = Generation::Of2018;
     if (spread && *spread < 0.6) {
       flags.range = 1;  // --norm_value 255
@@ -163,8 +160,9 @@ void infer_pixels(Pretrained& pretrained, bool has_counters) {
   pretrained.spec.pixels = pixel_scale(flags);
 }
 
-void read_training_state(const ForeignWeights& file, bool is_2018, Pretrained& pretrained) {
-  if (file.epochs() > 0) pretrained.epochs_done = file.epochs() - (is_2018 ? 1 : 0);  // 2018 stores the next epoch
+void read_training_state(const ForeignWeights& file, Pretrained& pretrained) {
+  const bool is_2018 = pretrained.generation == Generation::Of2018 && !file.numbers.contains("scheduler/last_epoch");
+  if (is_2018 && pretrained.epochs > 0) --pretrained.epochs;  // 2018 stores the next epoch
   for (int64_t group = 0; file.numbers.contains(fmt::format("optimizer/param_groups/{}/params/0", group)); ++group) {
     for (int64_t index = 0;; ++index) {
       const auto id = file.numbers.find(fmt::format("optimizer/param_groups/{}/params/{}", group, index));
@@ -189,10 +187,8 @@ Tensor inflated(const Tensor& filter, const Shape& shape) {
 
 Pretrained read_pretrained(const Config& config, const FileOption& option, Findings& findings) {
   const ForeignWeights file = read_foreign_weights(config, option);
-  Pretrained pretrained{.origin = config.file_origin(option)};
-  const StateDict state = model_in(file.tensors, {"layer1.0.", "features.denseblock1."}, pretrained.origin, findings);
-  for (const auto& [name, value] : state.tensors) pretrained.tensors.push_back({own_name(name), value});
-  pretrained.is_described = !file.spec.is_null();
+  Pretrained pretrained{weights_in(file, {"layer1.0.", "features.denseblock1."}, findings)};
+  for (auto& [name, value] : pretrained.tensors) name = own_name(name);
   if (pretrained.is_described) {
     pretrained.spec = Spec::from_json(file.spec);
     pretrained.input_spread = spread_of(pretrained.spec.pixels);
@@ -200,32 +196,25 @@ Pretrained read_pretrained(const Config& config, const FileOption& option, Findi
     pretrained.spec.architecture = Recogniser(pretrained.tensors, pretrained.origin).recognise();
     pretrained.is_2d = stem_weight(pretrained.tensors).dim() == 4;
     pretrained.input_spread = estimate_input_spread(pretrained.tensors);
-    infer_pixels(pretrained, state.had_counters);
+    infer_pixels(pretrained);
     const bool is_image_resnet = pretrained.is_2d && nn::find_tensor(pretrained.tensors, "conv1.weight").defined();
     if (const auto pixels = is_image_resnet
                                 ? published_pixel_statistics(config, option, file, pretrained.tensors, findings)
                                 : std::nullopt)
       pretrained.spec.pixels = {pixels->mean, pixels->deviation};
   }
-  read_training_state(file,
-                      !pretrained.is_described && !file.numbers.contains("scheduler/last_epoch") &&
-                          pretrained.generation == Generation::Of2018,
-                      pretrained);
+  read_training_state(file, pretrained);
   return pretrained;
 }
 
-nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings) {
-  const auto is_head = [&](const std::string& name) { return name.starts_with(spec.architecture.head() + "."); };
+nn::NamedTensors fit_to_model(Pretrained pretrained, const Spec& spec, bool with_head, Findings& findings) {
   const auto model = build_model(spec);
-  nn::NamedTensors tensors = pretrained.tensors;
-  for (auto& [name, value] : tensors) {
+  for (auto& [name, value] : pretrained.tensors) {
     const auto& all = model->parameters.all();
     const auto parameter = std::ranges::find(all, name, &nn::Parameter::name);
     if (pretrained.is_2d && parameter != all.end()) value = inflated(value, parameter->shape);
   }
-  return fit_tensors(
-      tensors, model->parameters, [&](const std::string& name) { return !with_head && is_head(name); },
-      pretrained.origin, findings);
+  return pretrained.fit(*model, with_head ? "" : spec.architecture.head(), findings);
 }
 
 }  // namespace candor::video

@@ -1,27 +1,18 @@
 #pragma once
 
-#include <optional>
-
-#include "config/config.h"
-#include "nn/parameters.h"
+#include "engine/pretrained/foreign_weights.h"
 #include "recipes/video/defaults.h"
 #include "recipes/video/model.h"
 
 namespace candor::video {
 
 // Loaded weights, and what can be inferred from them.
-struct Pretrained {
-  Origin origin;
-  nn::NamedTensors tensors;   // under this model's names
-  Spec spec;                  // what the tensors can't show has its default
-  bool is_described = false;  // the file holds candor's spec, so nothing is inferred
+struct Pretrained : PretrainedWeights {
+  Spec spec;  // what the tensors can't show has its default
   bool is_2d = false;
   Generation generation = Generation::None;  // whose pixel normalisation it was trained with
   std::optional<double> input_spread;        // estimated from the first batch norm; see spread_of()
-
-  // These come from a checkpoint of the old tool.
-  int64_t epochs_done = 0;
-  Tensors momenta;  // in the order of the parameters that it trained
+  Tensors momenta;  // from a checkpoint of the old tool, in the order of the parameters that it trained
 };
 
 // Throws Fault: weights-mismatch, and what reading the file throws.
@@ -29,6 +20,6 @@ Pretrained read_pretrained(const Config& config, const FileOption& option, Findi
 
 // Returns the tensors for a model of `spec`: inflated if they are 2-D, and without the head unless `with_head`. Reports
 // tensors that are missing, unexpected, of the wrong shape or not finite.
-nn::NamedTensors fit_to_model(const Pretrained& pretrained, const Spec& spec, bool with_head, Findings& findings);
+nn::NamedTensors fit_to_model(Pretrained pretrained, const Spec& spec, bool with_head, Findings& findings);
 
 }  // namespace candor::video

@@ -96,6 +96,14 @@ void add_data(const ClipSet& data, const Spec& spec, const Augmentation& augment
   if (!data.test.empty()) job.test = scoring_set(data.test, spec, plans.at_the_end);
 }
 
+void require_head(const Spec& spec, const Origin& weights, std::string_view recipe) {
+  if (spec.outputs != 0) return;
+  throw Fault({.code = Code::WeightsMismatch,
+               .where = weights,
+               .message = fmt::format("the weights have no head: they lack '{}.weight'", spec.head),
+               .fix = fmt::format("fine-tune them first, with `candor train {} --pretrain-path`", recipe)});
+}
+
 std::optional<Scoring> scoring_of(ClipSet data, Spec spec, const ScoringPlan& plan, const Request& request) {
   const Split split = data.clips.front().split;
   if (spec.classes.empty()) {

@@ -19,6 +19,9 @@ struct ScoringPlans {
 void add_data(const ClipSet& data, const Spec& spec, const Augmentation& augmentation, const ScoringPlans& plans,
               Job& job);
 
+// Throws Fault: weights-mismatch, if the weights that `spec` describes are a bare backbone.
+void require_head(const Spec& spec, const Origin& weights, std::string_view recipe);
+
 // Matches the data's classes to the model's, by name or, if the model has no names, by position.
 std::optional<Scoring> scoring_of(ClipSet data, Spec spec, const ScoringPlan& plan, const Request& request);
 

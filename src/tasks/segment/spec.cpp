@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/pretrained/foreign_weights.h"
 #include "formats/json.h"
 
 namespace candor::segment {
@@ -93,16 +94,10 @@ Json Spec::to_json() const {
 }
 
 Spec Spec::from_json(const Json& json) {
-  std::string cause = "it holds a size that no model has";
-  try {
-    if (Spec spec = parse(json); is_possible(spec)) return spec;
-  } catch (const Json::exception& error) {
-    cause = error.what();
-  }
-  throw Fault({.code = Code::WeightsMismatch,
-               .message = "the description stored with the weights is not that of a U-Net",
-               .cause = cause,
-               .fix = "give a run of `candor train segment`, or an export of one"});
+  constexpr SpecReader kReader{"a U-Net", "give a run of `candor train segment`, or an export of one"};
+  Spec spec;
+  kReader.read([&] { return is_possible(spec = parse(json)); });
+  return spec;
 }
 
 }  // namespace candor::segment

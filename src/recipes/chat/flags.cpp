@@ -1,4 +1,4 @@
-#include "recipes/chat/options.h"
+#include "recipes/chat/flags.h"
 
 #include <fmt/format.h>
 
