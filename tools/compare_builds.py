@@ -60,7 +60,7 @@ def results_of(program: str, flags: str) -> dict[str, Any]:
 
 def main(old: str, new: str, *cases: str) -> int:
     """Returns 1 if anything differs."""
-    from small_runs import RECIPES, small_run  # noqa: PLC0415
+    from small_runs import RECIPES, small_run  # type: ignore[import-not-found]
 
     old, new = (str(Path(program).resolve()) for program in (old, new))
     known = subprocess.check_output([old, "--help"], text=True)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/recipes.h"
@@ -55,32 +56,33 @@ std::string command_text(std::string_view command, const Recipe& recipe, Words w
   return text + "`";
 }
 
-// Searches breadth-first from `path`, and returns the matches at the shallowest level that has any.
-std::vector<Match> matches_at(const Path& path, const Candidates& candidates) {
-  std::vector<Match> matches;
-  std::vector<Match> fallbacks;
-  int fallback_level = 0;
-  std::vector<Path> places = {path};
-  for (int level = 0; level <= kLevelsSearched && matches.empty(); ++level) {
-    std::vector<Path> below;
-    for (const Path& place : places) {
-      for (const Recipe* recipe : candidates) {
-        try {
-          std::optional<Layout> layout = recipe->recognise != nullptr ? recipe->recognise(place) : std::nullopt;
-          if (layout && (level == fallback_level || !layout->is_fallback || fallbacks.empty())) {
-            if (layout->is_fallback) fallback_level = level;
-            (layout->is_fallback ? fallbacks : matches).push_back({recipe, place, std::move(layout)});
-          }
-        } catch (const Fault& fault) {
-          matches.push_back({.recipe = recipe, .path = place, .doubt = fault.finding()});
-        }
-      }
-      if (matches.empty()) std::ranges::copy(sniff(place).folders, std::back_inserter(below));
+void add_matches(const Path& place, const Candidates& candidates, std::vector<Match>& matches) {
+  for (const Recipe* recipe : candidates) {
+    if (recipe->recognise == nullptr) continue;
+    try {
+      if (auto layout = recipe->recognise(place)) matches.push_back({recipe, place, std::move(layout)});
+    } catch (const Fault& fault) {
+      matches.push_back({.recipe = recipe, .path = place, .doubt = fault.finding()});
     }
-    if (below.size() > kMostFoldersSearched) break;
-    places = std::move(below);
   }
-  return matches.empty() ? fallbacks : matches;
+}
+
+// Searches breadth-first from `path`, and returns the matches at the shallowest level that has any. Fallback layouts
+// count only if no level has another match.
+std::vector<Match> matches_at(const Path& path, const Candidates& candidates) {
+  const auto is_fallback = [](const Match& match) { return match.layout && match.layout->is_fallback; };
+  std::vector<Match> fallbacks;
+  std::vector<Path> places = {path};
+  for (int level = 0; level <= kLevelsSearched && places.size() <= kMostFoldersSearched; ++level) {
+    std::vector<Match> matches;
+    for (const Path& place : places) add_matches(place, candidates, matches);
+    if (fallbacks.empty()) std::ranges::copy_if(matches, std::back_inserter(fallbacks), is_fallback);
+    std::erase_if(matches, is_fallback);
+    if (!matches.empty()) return matches;
+    for (const Path& place : std::exchange(places, {}))
+      std::ranges::copy(sniff(place).folders, std::back_inserter(places));
+  }
+  return fallbacks;
 }
 
 // Returns text such as "2 folders ('a' and 'b'), 5 .tif files and 1 .txt file".

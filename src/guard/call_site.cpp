@@ -51,7 +51,8 @@ int64_t self_of(PyObject* frame) {
                        ? PyFrame_GetVar(frame, name)
                        : PyObject_GetItem(PyRef(PyObject_GetAttrString(frame, "f_locals")).get(), name));
   if (!self) PyErr_Clear();
-  return reinterpret_cast<intptr_t>(self.get());  // The frame keeps the module alive.
+  const auto address = reinterpret_cast<intptr_t>(self.get());  // The frame keeps the module alive.
+  return address;
 }
 
 // Adds the next outer frame to `site`, and returns whether it is complete. A `number` of 0 means the running line.

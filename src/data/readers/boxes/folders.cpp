@@ -141,7 +141,7 @@ std::optional<Path> find_moved(const Path& folder, const Sourced<Path>& written,
   // Without its "valid", "valid/images" would be the images of some other split.
   const Path lost = path.native().substr(0, path.native().size() - suffix->native().size());
   if (split_named(lost.parent_path().filename().string())) return std::nullopt;
-  const Path found = as_on_disk(folder / *suffix).lexically_normal();
+  Path found = as_on_disk(folder / *suffix).lexically_normal();
   findings.add_grouped("other machine",
                        relocated(written.origin, written.value, found, "none needed, if that is right"));
   return found;

@@ -40,7 +40,8 @@ std::vector<Sourced<std::string>> yaml_texts(const Path& file, const YAML::Node&
                    .fix = "write a list such as [cat, dog], or a map such as {0: cat, 1: dog}"});
     }
     // Aliases let a small file repeat a long text many times.
-    if ((bytes += value.Scalar().size()) > kMostSettingsBytes) throw too_many_aliases(file);
+    bytes += value.Scalar().size();
+    if (bytes > kMostSettingsBytes) throw too_many_aliases(file);
     texts[*index] = {value.Scalar(), yaml_origin(file, value)};
   };
   if (node.IsScalar()) take(0, node, node);

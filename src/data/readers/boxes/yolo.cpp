@@ -80,7 +80,7 @@ Object object_in(std::string_view row, const TextFile& file, const YoloFormat& f
 
 // Returns the image's X.txt in the folder "labels" that mirrors "images", or else beside the image. It need not exist.
 Path label_file_of(const Path& image) {
-  const Path beside = Path(image).replace_extension(".txt");
+  Path beside = Path(image).replace_extension(".txt");
   std::error_code ignored;
   Path below = beside.filename();
   for (Path folder = image.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
@@ -198,7 +198,8 @@ std::vector<Path> images_of(const Sourced<Path>& part, const Path& root, const F
   std::vector<Path> images;
   for (const auto& [text, origin] : list.lines()) {
     std::optional<Path> image = find_moved(part.value.parent_path(), {text, origin}, faults.findings);
-    if (image || (image = find_moved(root, {text, origin}, faults.findings))) {
+    if (!image) image = find_moved(root, {text, origin}, faults.findings);
+    if (image) {
       images.push_back(*image);
       continue;
     }

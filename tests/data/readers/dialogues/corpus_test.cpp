@@ -13,6 +13,7 @@ using testing::IsEmpty;
 // Returns "prompt|reply" for each pair.
 std::vector<std::string> pairs_of(const Corpus& corpus) {
   std::vector<std::string> found;
+  found.reserve(corpus.pairs.size());
   for (const auto& pair : corpus.pairs)
     found.push_back(corpus.utterances[pair.prompt].text + "|" + corpus.utterances[pair.reply].text);
   return found;
