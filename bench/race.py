@@ -37,7 +37,7 @@ def time_pytorch(workload: Workload, device: str, precision: str) -> float:
 def race(name: str, workload: Workload, args: argparse.Namespace) -> dict[str, Any]:
     """Speeds are in samples a second. If PyTorch's side lacks a package, candor is timed alone."""
     shared_flags = ["--device", args.device, "--precision", args.precision]
-    ours = ["candor", "train", name, *workload.flags.split(), *shared_flags, "--no-val", "--json"]
+    ours = ["candor", "train", name, *workload.flags.split(), *shared_flags, "--no-val", "--overwrite", "--json"]
     ours += ["--batch-size", str(workload.batch_size), "--max-steps", str(UNTIMED_STEPS + workload.steps)]
     theirs = [sys.executable, __file__, name, "--pytorch-alone", *shared_flags, *(["--tiny"] if args.tiny else [])]
     has_peer = workload.peer_needs is None or importlib.util.find_spec(workload.peer_needs) is not None
