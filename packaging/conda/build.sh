@@ -10,3 +10,6 @@ cmake -S "$SRC_DIR" -B build -G Ninja -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_P
   -DCANDOR_TESTS=OFF -DCANDOR_CUDA=OFF -DCMAKE_CXX_FLAGS="-isystem $PREFIX/include -ffile-prefix-map=$PREFIX=."
 cmake --build build -- -k 0
 cmake --install build --strip
+
+# `candor run` needs the package in share/candor, for any Python. This lets the environment's own Python import it too.
+echo ../../../share/candor/python >"$SP_DIR/candor.pth"

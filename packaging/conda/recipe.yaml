@@ -17,6 +17,8 @@ source:
 
 build:
   number: 0
+  python:
+    version_independent: true # conda puts candor.pth into the site-packages of whichever Python it installs
   script:
     file: build.sh
     env:
@@ -57,7 +59,9 @@ requirements:
     - zlib =1.3.2
     - libiconv
     - llvm-openmp # libtorch's threads, which our loops run on too
+    - python
   run: # beside what those ask for themselves
+    - python >=3.10
     - libtorch =2.13.0 cpu_mkl*
     - ffmpeg * lgpl*
     # candor::candor names these by their exact files or headers.
@@ -78,6 +82,7 @@ tests:
   - script:
       - candor --version
       - candor demo
+      - python -c "import candor; print(candor.check.__doc__)"
   - script:
       - cmake -S "$PREFIX/share/doc/candor/examples/table" -B table -G Ninja -DCMAKE_UNITY_BUILD=ON
       - cmake --build table
