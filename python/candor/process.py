@@ -19,15 +19,25 @@ from .results import Error, Record, Result
 PROGRESS_MARK = "\x1e"
 
 
+def is_guard_alone(command: str) -> bool:
+    """Whether this is the script that pip writes for candor-guard, whose only command is `run`."""
+    with suppress(OSError), open(command, "rb") as file:
+        return b"from candor.launch import" in file.read(4096)
+    return False
+
+
 def program() -> list[str]:
     if TRAINER.exists():
         return [sys.executable, "-c", "import sys; from candor.program import main; sys.exit(main())"]
-    beside = Path(__file__).parent.joinpath("../../../../bin/candor")  # from PREFIX/share/candor/python/candor
-    is_installed = Path(__file__).parts[-5:-2] == ("share", "candor", "python")
-    found = os.path.normpath(beside) if is_installed else shutil.which("candor")
-    if found is None:
-        raise FileNotFoundError("the candor program is not on the PATH")
-    return [found]
+    if Path(__file__).parts[-5:-2] == ("share", "candor", "python"):
+        return [str(Path(__file__).parents[4] / "bin/candor")]
+    for folder in os.get_exec_path():
+        if (found := shutil.which("candor", path=folder)) and not is_guard_alone(found):
+            return [found]
+    raise FileNotFoundError(
+        "this function needs the candor program, which is not on the PATH; `pip install` of the source gives only the "
+        "guard. Install the conda package or the full wheel, as docs/install.md explains"
+    )
 
 
 def words_of(flags: Mapping[str, Any]) -> Iterable[str]:
