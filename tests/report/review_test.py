@@ -69,6 +69,21 @@ def test_every_split_is_reviewed_and_a_copy_is_named():
     assert re.match(r"a copy of '.*cat/1.*'; another class: cat", suspects[0]["reason"])
 
 
+def test_a_sample_like_no_other_is_an_outlier():
+    def outliers():
+        suspects = candor("review", PHOTOS).succeeded()["suspects"]
+        return [each["file"] for each in suspects if each["reason"].startswith("an outlier")]
+
+    write_encoder()
+    noise = np.random.default_rng(0).integers(0, 60, (3, 8, 28, 28, 3))
+    for label, colour, images in zip(CLASSES, 190 * np.eye(3), noise, strict=True):
+        for number, image in enumerate(images):
+            save(f"photos/{label}/{number}.png", np.uint8(image + colour))
+    assert outliers() == []
+    save("photos/cat/blank.png", np.full((28, 28, 3), 255, np.uint8))
+    assert outliers() == ["photos/cat/blank.png"]
+
+
 def test_a_mask_that_misses_comes_first():
     data = write_scans(names=[f"{number}_1" for number in range(1, 19)])
     save("scans/5_1_mask.png", 255 * np.roll(scan("5_1")[1], 18, 1))
