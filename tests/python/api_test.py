@@ -99,6 +99,17 @@ def test_an_error_has_its_findings_and_shows_names_as_text():
         candor.load("nowhere")
 
 
+def test_the_guards_own_command_is_not_taken_for_the_program(monkeypatch):
+    Path("candor").write_text(f"#!{sys.executable}\nfrom candor.launch import main\nmain()\n")
+    Path("candor").chmod(0o755)
+    monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    with pytest.raises(candor.Error, match="nowhere"):
+        candor.load("nowhere")
+    monkeypatch.setenv("PATH", os.getcwd())
+    with pytest.raises(FileNotFoundError, match="conda package"):
+        candor.load("nowhere")
+
+
 def normalised(name, label):
     return (torch.tensor(np.array(photo(name, label))).movedim(2, 0) - 128.0) / 64
 
