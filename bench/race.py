@@ -20,6 +20,10 @@ KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
 def time_pytorch(workload: Workload, device: str, precision: str) -> float:
+    """With `auto` it takes the faster of fp32 and bf16, if the device has that."""
+    if precision == "auto":
+        has_bf16 = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        return max(time_pytorch(workload, device, one) for one in ["fp32", "bf16"][: 1 + has_bf16])
     torch.backends.cudnn.benchmark = True
     peer = workload.peer(device, workload.batch_size)
     times = []
@@ -34,12 +38,14 @@ def time_pytorch(workload: Workload, device: str, precision: str) -> float:
     return workload.batch_size * workload.steps / (times[-1] - times[UNTIMED_STEPS - 1])
 
 
-def race(name: str, workload: Workload, args: argparse.Namespace) -> dict[str, Any]:
-    """Speeds are in samples a second. If PyTorch's side lacks a package, candor is timed alone."""
+def race(name: str, workload: Workload, args: argparse.Namespace, theirs: list[str]) -> dict[str, Any]:
+    """`theirs` is the command that prints PyTorch's speed. Speeds are in samples a second.
+
+    If PyTorch's side lacks a package, candor is timed alone.
+    """
     shared_flags = ["--device", args.device, "--precision", args.precision]
     ours = ["candor", "train", name, *workload.flags.split(), *shared_flags, "--no-val", "--overwrite", "--json"]
     ours += ["--batch-size", str(workload.batch_size), "--max-steps", str(UNTIMED_STEPS + workload.steps)]
-    theirs = [sys.executable, __file__, name, "--pytorch-alone", *shared_flags, *(["--tiny"] if args.tiny else [])]
     has_peer = workload.peer_needs is None or importlib.util.find_spec(workload.peer_needs) is not None
     candor = pytorch = 0.0
     with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
+    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=2, help="the two take turns, and each keeps its best")
     parser.add_argument("--pytorch-alone", action="store_true", help="print only PyTorch's samples a second")
     parser.add_argument("--tiny", action="store_true", help="take tiny models and one step, to test this script")
@@ -80,7 +86,9 @@ def main() -> None:
             print(time_pytorch(workload, args.device, args.precision), flush=True)
             os._exit(0)  # autograd's device thread aborts if it frees a tensor while Python shuts down
         else:
-            result = race(name, workload, args)
+            theirs = [sys.executable, __file__, name, "--pytorch-alone", "--device", args.device]
+            theirs += ["--precision", args.precision, *(["--tiny"] if args.tiny else [])]
+            result = race(name, workload, args, theirs)
             print(json.dumps(result) if args.json else f"{name}: {summary(result)}", flush=True)
 
 

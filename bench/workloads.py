@@ -51,8 +51,8 @@ def write_clips(folder: Path, count: int = 80) -> None:
         write_clip(stem, (320, 240), 32)
 
 
-def video_peer(device: str, batch_size: int, depth: int = 18, side: int = 112) -> Peer:
-    model = reference("reference_models").reference_model(depth=depth, classes=10)
+def video_peer(device: str, batch_size: int, depth: int = 18, side: int = 112, family: str = "resnet") -> Peer:
+    model = reference("reference_models").reference_model(family, depth=depth, classes=10)
     model.to(device, memory_format=torch.channels_last_3d)
     clips = torch.randn(batch_size, 3, 16, side, side, device=device).contiguous(memory_format=torch.channels_last_3d)
     labels = torch.randint(10, (batch_size,), device=device)
@@ -70,10 +70,10 @@ def write_scans(folder: Path, count: int = 48) -> None:
         write_scan(folder / "scans" / str(index), noise(width * height), size)
 
 
-def segment_peer(device: str, batch_size: int, width: int = 32) -> Peer:
+def segment_peer(device: str, batch_size: int, width: int = 32, size: tuple[int, int] = (112, 144)) -> Peer:
     model = reference("reference_unet").UNet(width=width).to(device, memory_format=torch.channels_last)
-    images = torch.rand(batch_size, 1, 112, 144, device=device)
-    labels = torch.randint(2, (batch_size, 112, 144), device=device)
+    images = torch.rand(batch_size, 1, *size, device=device)
+    labels = torch.randint(2, (batch_size, *size), device=device)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4, fused=True)
     return Peer(optimizer, lambda: F.cross_entropy(model(images), labels))
 

@@ -1,12 +1,10 @@
 // The layers and functions of layers.h that have no parameters.
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
-
-#include <limits>
-
 #include <ATen/ops/pixel_shuffle.h>
 #include <ATen/ops/upsample_bilinear2d.h>
 #include <ATen/ops/upsample_nearest2d.h>
+
 #include "nn/layers.h"
 #include "weights/onnx/operators.h"
 
@@ -22,11 +20,8 @@ Layer max_pool(const std::string& name, const ops::Window& window, int64_t end_p
   return primitive(
       name,
       [=](const Tensor& input, const StepContext& context) {
-        const size_t axes = window.size.size();
-        constexpr double kLowest = -std::numeric_limits<double>::infinity();
-        const Tensor padded =
-            end_padding == 0 ? input : ops::pad_ends(input, Shape(axes, 0), Shape(axes, end_padding), kLowest);
-        return context.tap(name, ops::max_pool(context.at(name), padded, window));
+        return context.tap(name,
+                           ops::max_pool(context.at(name), input, window, Shape(window.size.size(), end_padding)));
       },
       [=](const onnx::Value& input) {
         Shape pads = window.padding;
@@ -40,7 +35,7 @@ Layer mean_pool(const std::string& name, const Shape& size) {
   return primitive(
       name,
       [=](const Tensor& input, const StepContext& context) {
-        return context.tap(name, ops::mean_pool(context.at(name), input, size));
+        return context.tap(name, ops::mean_pool(context.at(name), input, {size, size, Shape(size.size(), 0)}));
       },
       [=](const onnx::Value& input) {
         return onnx::op("AveragePool", {input}, {{"kernel_shape", size}, {"strides", size}});

@@ -29,11 +29,12 @@ NormCall norm_call(const std::string& layer, const Tensor& input, const NormCall
   const auto [mean, variance, unbiased_variance] = shared_moments(layer, input, context);
   norm.running_mean.lerp_(mean.detach(), ops::kNormMomentum);
   norm.running_var.lerp_(unbiased_variance, ops::kNormMomentum);
-  const Tensor inverse_deviation = (variance + ops::kNormEpsilon).rsqrt();
+  const Tensor inverse_deviation = (variance + norm.epsilon).rsqrt();
   return {{.weight = norm.weight * (inverse_deviation / inverse_deviation.detach()),
            .bias = norm.bias - ((mean - mean.detach()) * inverse_deviation * norm.weight),
            .running_mean = mean.detach(),
-           .running_var = variance.detach()}};
+           .running_var = variance.detach(),
+           .epsilon = norm.epsilon}};
 }
 
 }  // namespace candor::nn

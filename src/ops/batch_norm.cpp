@@ -11,6 +11,8 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <bit>
+
 #include "diag/phrases.h"
 #include "ops/kernels.h"
 
@@ -19,8 +21,16 @@ namespace {
 
 constexpr size_t kResidual = 5;  // the residual's index among the operands
 
+double epsilon_of(const Shape& settings) { return std::bit_cast<double>(settings[1]); }
+
+template <bool kRectifies>
+Tensor own_norm(const Shape& settings, const Tensors& in) {
+  return fused_norm(in[0], {in[1], in[2], in[3], in[4], epsilon_of(settings)}, settings[0] != 0, kRectifies,
+                    in.size() > kResidual ? in[kResidual] : Tensor());
+}
+
 Tensor library(const Shape& settings, const Tensors& in) {
-  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kNormMomentum, kNormEpsilon, true);
+  return at::batch_norm(in[0], in[1], in[2], in[3], in[4], settings[0] != 0, kNormMomentum, epsilon_of(settings), true);
 }
 
 Tensor plain(const Shape& settings, const Tensors& in) {
@@ -36,20 +46,21 @@ Tensor plain(const Shape& settings, const Tensors& in) {
     in[3].lerp_(mean, kNormMomentum);
     in[4].lerp_(variance * (count / (count - 1)), kNormMomentum);
   }
-  return ((map - mean) / (variance + kNormEpsilon).sqrt() * in[1] + in[2]).movedim(-1, 1);
+  return ((map - mean) / (variance + epsilon_of(settings)).sqrt() * in[1] + in[2]).movedim(-1, 1);
 }
 
 const Kernel kBatchNorm{.name = "batch norm",
                         .operand_names = {"input", "weight", "bias", "running mean", "running variance"},
                         .library = library,
                         .plain = plain,
+                        .own = own_norm<false>,
+                        .prefers_own = has_own_loops,
                         .constrain = [](Tensors& operands, Rng) { operands[4] = operands[4].abs() + 0.5; },
                         .channels_are_independent = true,
                         .cancellation_scale = 1};
 
 Tensor library_with_relu(const Shape& settings, const Tensors& in) {
   const Tensor residual = in.size() > kResidual ? in[kResidual] : Tensor();
-  if (in[0].is_cpu()) return fused_norm_relu(in[0], {in[1], in[2], in[3], in[4]}, settings[0] != 0, residual);
   const Tensor normed = library(settings, in);
   return (residual.defined() ? normed.add_(residual) : normed).relu_();
 }
@@ -74,6 +85,8 @@ const Kernel kBatchNormRelu{
     .operand_names = {"input", "weight", "bias", "running mean", "running variance", "residual"},
     .library = library_with_relu,
     .plain = plain_with_relu,
+    .own = own_norm<true>,
+    .prefers_own = has_own_loops,
     .constrain = avoid_kink,
     .channels_are_independent = true,
     .cancellation_scale = 1};
@@ -89,7 +102,7 @@ Tensor normalise(const Kernel& kernel, const Site& site, const Tensor& input, co
   }
   Tensors operands = {channels_last(input), norm.weight, norm.bias, norm.running_mean, norm.running_var};
   if (residual.defined()) operands.push_back(channels_last(residual.to(input.scalar_type())));
-  return site.kernels.run(kernel, {from_batch ? 1 : 0}, operands, site.layer);
+  return site.kernels.run(kernel, {from_batch ? 1 : 0, std::bit_cast<int64_t>(norm.epsilon)}, operands, site.layer);
 }
 
 Tensor positions_by_channels(const Tensor& map) { return map.movedim(1, -1).reshape({-1, map.size(1)}); }

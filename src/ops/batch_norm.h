@@ -11,8 +11,9 @@ constexpr double kNormMomentum = 0.1;
 Tensor batch_norm_relu(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch,
                        const Tensor& residual = {});
 
-// The fused CPU kernel, for channels-last feature maps. Its results do not depend on the number of threads.
-Tensor fused_norm_relu(const Tensor& input, const NormParameters& norm, bool from_batch, const Tensor& residual);
+// The fused CPU kernel, for channels-last feature maps. A residual needs the ReLU.
+Tensor fused_norm(const Tensor& input, const NormParameters& norm, bool from_batch, bool rectifies,
+                  const Tensor& residual);
 
 // Returns each channel's mean and biased variance, as fp32 [2, C]. Both are differentiable.
 Tensor channel_moments(const Site& site, const Tensor& input);

@@ -34,8 +34,8 @@ class Table final : private VerdictStore {
       weight.push_back(side);
       padding.push_back(side / 2 * dilation);
     }
-    add(fmt::format("F.conv{}d(x[0], x[1], None, {}, {}, {}, {})", size.size(), listed(stride), listed(padding),
-                    dilation, groups),
+    add(fmt::format("F.conv{}d(x[0], x[1].to(x[0]), None, {}, {}, {}, {})", size.size(), listed(stride),
+                    listed(padding), dilation, groups),
         [&] {
           ops::convolution(site_, map(input), exact(weight), stride, padding, groups, Shape(size.size(), dilation));
         });
@@ -43,7 +43,8 @@ class Table final : private VerdictStore {
 
   void linear(int64_t rows, int64_t inputs, int64_t outputs) {
     add("", [&] { ops::convolution(site_, map({rows, inputs}), exact({outputs, inputs}), {}, {}); });
-    add("F.linear(*x)", [&] { ops::linear(site_, map({rows, inputs}), exact({outputs, inputs}), exact({outputs})); });
+    add("F.linear(x[0], x[1].to(x[0]), x[2].to(x[0]))",
+        [&] { ops::linear(site_, map({rows, inputs}), exact({outputs, inputs}), exact({outputs})); });
     add(fmt::format("F.cross_entropy(x[0], x[1] % {}, reduction='none')", outputs),
         [&] { cross_entropy(site_, exact({rows, outputs}), integers({rows})); });
   }
@@ -69,14 +70,14 @@ class Table final : private VerdictStore {
         [&] { max_pool(site_, map(shape), {Shape(axes, 3), Shape(axes, 2), Shape(axes, 1)}); });
     if (*std::min_element(shape.begin() + 2, shape.end()) < 2) return;
     add(axes == 2 ? "F.avg_pool2d(x[0], 2)" : "F.avg_pool3d(x[0].float(), 2)",
-        [&] { mean_pool(site_, map(shape), Shape(axes, 2)); });
+        [&] { mean_pool(site_, map(shape), {Shape(axes, 2), Shape(axes, 2), Shape(axes, 0)}); });
     if (axes == 2) add("F.max_pool2d(x[0], 2)", [&] { max_pool(site_, map(shape), {{2, 2}, {2, 2}, {0, 0}}); });
   }
 
   void on_pixels(const Shape& shape) {
     const int64_t channels = shape[1];
     add("x[0] + x[1].view(-1, 1, 1)", [&] { add_bias(site_, map(shape), exact({channels})); });
-    add("F.conv_transpose2d(x[0], x[1], None, 2)",
+    add("F.conv_transpose2d(x[0], x[1].to(x[0]), None, 2)",
         [&] { transposed_convolution(site_, map(shape), exact({channels, (channels + 1) / 2, 2, 2})); });
     add("x[0].softmax(1)", [&] { pixel_softmax(site_, exact(shape)); });
     add(fmt::format("F.cross_entropy(x[0], x[1] % {}, x[2].abs() + 0.5, reduction='none')", channels), [&] {
@@ -186,6 +187,10 @@ void add_awkward(Table& table) {
   table.convolution({1, 3, 6, 32, 32}, 64, {7, 7, 7}, {1, 2, 2});
   table.convolution({2, 32, 3, 17, 18}, 1, {3, 3, 3}, {1, 1, 1});
   table.convolution({4, 20, 12, 12}, 50, {5, 5}, {1, 1});
+  table.convolution({2, 40, 15, 13}, 40, {3, 3}, {2, 2}, 40);
+  table.convolution({2, 24, 9, 9}, 24, {7, 7}, {1, 1}, 24);
+  table.convolution({2, 48, 13, 13}, 96, {5, 5}, {1, 1}, 2);
+  table.convolution({1, 520, 9, 9}, 300, {1, 1}, {1, 1});
   table.convolution({0, 8, 5, 5}, 8, {3, 3}, {1, 1});
   for (const Shape& shape : std::vector<Shape>{{8, 2, 80, 80}, {3, 1, 1, 1}, {1, 33, 2, 17}, {0, 3, 4, 4}}) {
     table.on_map(shape);

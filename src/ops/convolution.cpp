@@ -36,9 +36,11 @@ struct Convolution : torch::autograd::Function<Convolution> {
   }
 };
 
+// candor's own kernels round the weights as they pack them, and give their gradient in fp32.
 template <class Function, Route kRoute>
 Tensor convolve(const Shape& settings, const Tensors& operands) {
-  return Function::apply(operands[0], operands[1], settings, kRoute);
+  const Tensor weight = operands[1].to(kRoute == Route::Own ? at::kFloat : operands[0].scalar_type());
+  return Function::apply(operands[0], weight, settings, kRoute);
 }
 
 const Kernel kConvolution{.name = "convolution",
@@ -101,6 +103,8 @@ const Kernel kTransposed{.name = "transposed convolution",
                          .operand_names = {"input", "weight"},
                          .library = convolve<Transposed, Route::Library>,
                          .plain = convolve<Transposed, Route::Plain>,
+                         .own = convolve<Transposed, Route::Own>,
+                         .prefers_own = prefers_own_convolution,
                          .compare = compare_transposed,
                          .slow_in_emulated_bf16 = true};
 
@@ -111,7 +115,7 @@ Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, 
   const Window window{weight.sizes().slice(2).vec(), stride, padding, dilation};
   window.require_fit(input.sizes(), site.layer);
   return site.kernels.run(kConvolution, ConvolutionGeometry{window, groups}.packed(),
-                          {channels_last(input), channels_last(weight.to(input.scalar_type()))}, site.layer);
+                          {channels_last(input), channels_last(weight)}, site.layer);
 }
 
 Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight) {
@@ -122,7 +126,7 @@ Tensor transposed_convolution(const Site& site, const Tensor& input, const Tenso
 Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight, const Window& window,
                               int64_t groups) {
   return site.kernels.run(kTransposed, ConvolutionGeometry{window, groups}.packed(),
-                          {channels_last(input), channels_last(weight.to(input.scalar_type()))}, site.layer);
+                          {channels_last(input), channels_last(weight)}, site.layer);
 }
 
 }  // namespace candor::ops

@@ -3,7 +3,6 @@
 #include <ATen/ops/zeros_like.h>
 
 #include "ops/convolution_passes.h"
-#include "ops/product.h"
 
 namespace candor::ops {
 namespace {
@@ -60,13 +59,8 @@ ConvolutionGeometry without_stride(ConvolutionGeometry geometry) {
   return geometry;
 }
 
-// Uses candor's own product for fp32 on the CPU, since MKL takes a slow path on processors that are not Intel's.
-Tensor matrix_product(const Tensor& left, const Tensor& right) {
-  return left.is_cpu() && left.scalar_type() == at::kFloat ? product(left, right, false) : left.mm(right);
-}
-
 Tensor library_forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
-  if (input.dim() == 2 && geometry.groups == 1) return matrix_product(input, weight.t());
+  if (input.dim() == 2 && geometry.groups == 1) return input.mm(weight.t());
   if (input.dim() == 2 || input.dim() > kMostLibraryAxes) return kPlainConvolution.forward(geometry, input, weight);
   const LiveTaps taps(geometry.window, input.sizes());
   const Window& window = taps.window();
@@ -100,8 +94,7 @@ std::array<Tensor, 2> live_backward(const ConvolutionGeometry& geometry, const T
 std::array<Tensor, 2> library_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
                                        const Tensor& output_gradient, std::array<bool, 2> wanted) {
   if (input.dim() == 2 && geometry.groups == 1) {
-    return {wanted[0] ? matrix_product(output_gradient, weight) : Tensor(),
-            wanted[1] ? matrix_product(output_gradient.t(), input) : Tensor()};
+    return {wanted[0] ? output_gradient.mm(weight) : Tensor(), wanted[1] ? output_gradient.t().mm(input) : Tensor()};
   }
   if (input.dim() == 2 || input.dim() > kMostLibraryAxes)
     return kPlainConvolution.backward(geometry, input, weight, output_gradient, wanted);

@@ -34,7 +34,7 @@ struct ConvolutionPasses {
                                     const Tensor& output_gradient, std::array<bool, 2> wanted);
 };
 
-// candor's own CPU convolution. It leaves a pass to libtorch if none of its algorithms would be faster.
+// candor's own CPU convolution. The weights and their gradient are fp32, whatever the input's type.
 extern const ConvolutionPasses kOwnConvolution;
 bool prefers_own_convolution(const Call& call, bool has_native_bf16);
 

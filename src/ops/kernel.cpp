@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "diag/phrases.h"
 
 namespace candor::ops {
@@ -30,6 +32,12 @@ std::string Call::description() const {
                                  shape_text(operands.front().shape));
   if (operands.size() > 1 && operands[1].shape.size() > 1) text += " and " + shape_text(operands[1].shape);
   return text;
+}
+
+bool has_own_loops(const Call& call, bool /*has_native_bf16*/) {
+  const Shape& shape = call.operands.front().shape;
+  return call.device.is_cpu() && std::ranges::count(shape, 0) == 0 &&
+         (shape.size() == 2 || shape.size() == 4 || shape.size() == 5);
 }
 
 Tensor run_by(Route route, const Call& call, const Tensors& operands) {

@@ -74,6 +74,9 @@ struct Kernel {
   double cancellation_scale = 0;
 };
 
+// Whether the input is a feature map that candor's own loops take: on the CPU, not empty, and with its channels last.
+bool has_own_loops(const Call& call, bool has_native_bf16 = false);
+
 Tensor run_by(Route route, const Call& call, const Tensors& operands);
 
 }  // namespace candor::ops

@@ -31,6 +31,7 @@ constexpr double kNormEpsilon = 1e-5;
 
 struct NormParameters {
   Tensor weight, bias, running_mean, running_var;
+  double epsilon = kNormEpsilon;
 };
 // With `from_batch` it normalises by the batch's statistics and updates the running ones.
 Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& norm, bool from_batch);
@@ -38,9 +39,10 @@ Tensor batch_norm(const Site& site, const Tensor& input, const NormParameters& n
 // Overwrites `input`.
 Tensor relu(const Site& site, const Tensor& input);
 
-Tensor max_pool(const Site& site, const Tensor& input, const Window& window);
-// Average pooling with no padding. The stride defaults to `size`.
-Tensor mean_pool(const Site& site, const Tensor& input, const Shape& size, const Shape& stride = {});
+// `overhang` is further padding at the end of each axis, for pooling that rounds its size up. It may be empty.
+Tensor max_pool(const Site& site, const Tensor& input, const Window& window, const Shape& overhang = {});
+// Padding counts as zeros.
+Tensor mean_pool(const Site& site, const Tensor& input, const Window& window, const Shape& overhang = {});
 // Global average pooling. Returns fp32 [N, C].
 Tensor global_mean(const Site& site, const Tensor& input);
 

@@ -1,76 +1,23 @@
-// Packing is memory-bound, so it uses only the 128-bit vectors that every processor has.
-#include <hwy/cache_control.h>
-#include <hwy/highway.h>
-
 #include <algorithm>
-#include <array>
 
 #include "ops/product_tile.h"
 
-namespace candor::ops {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/product_pack.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace candor::ops::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kSide = 4;
-constexpr int64_t kRowsOfPass = 8;
-constexpr hn::Full128<float> kFloats;
-constexpr hn::Full128<uint32_t> kWords;
-constexpr hn::Full128<uint64_t> kPairs;
-using Words = hn::Vec<decltype(kWords)>;
+constexpr int64_t kWordsOfPass = 8;
 
-// A 4x4 block: four lines at four depths.
-struct Block {
-  Words a, b, c, d;
-};
-
-HWY_INLINE Block load_block(const float* values, int64_t stride) {
-  const auto load = [&](int64_t i) { return hn::BitCast(kWords, hn::LoadU(kFloats, values + (i * stride))); };
-  return {load(0), load(1), load(2), load(3)};
-}
-
-HWY_INLINE Block transposed(const Block& block) {
-  const auto low_ab = hn::BitCast(kPairs, hn::InterleaveLower(kWords, block.a, block.b));
-  const auto low_cd = hn::BitCast(kPairs, hn::InterleaveLower(kWords, block.c, block.d));
-  const auto high_ab = hn::BitCast(kPairs, hn::InterleaveUpper(kWords, block.a, block.b));
-  const auto high_cd = hn::BitCast(kPairs, hn::InterleaveUpper(kWords, block.c, block.d));
-  return {hn::BitCast(kWords, hn::InterleaveLower(kPairs, low_ab, low_cd)),
-          hn::BitCast(kWords, hn::InterleaveUpper(kPairs, low_ab, low_cd)),
-          hn::BitCast(kWords, hn::InterleaveLower(kPairs, high_ab, high_cd)),
-          hn::BitCast(kWords, hn::InterleaveUpper(kPairs, high_ab, high_cd))};
-}
-
-Block edge_block(const Lines& lines, int64_t line, int64_t depth) {
-  std::array<float, kSide * kSide> padded{};
-  for (int64_t k = 0; k < std::min(kSide, lines.depth - depth); ++k) {
-    for (int64_t i = 0; i < std::min(kSide, lines.count - line); ++i)
-      padded[(k * kSide) + i] = lines.values[((line + i) * lines.line_stride) + ((depth + k) * lines.depth_stride)];
-  }
-  return load_block(padded.data(), kSide);
-}
-
-// Packs two values into each word as bf16. It rounds to nearest, with ties away from zero.
-HWY_INLINE Words bf16_pair(Words first, Words second) {
-  const Words half = hn::Set(kWords, 0x8000);
-  return hn::OrAnd(hn::ShiftRight<16>(hn::Add(first, half)), hn::Add(second, half), hn::Set(kWords, 0xFFFF0000));
-}
-
-template <bool kInBf16>
-HWY_INLINE void store_block(const Block& block, int64_t width, uint32_t* words) {
-  if constexpr (kInBf16) {
-    hn::StoreU(bf16_pair(block.a, block.b), kWords, words);
-    hn::StoreU(bf16_pair(block.c, block.d), kWords, words + width);
-  } else {
-    hn::StoreU(block.a, kWords, words);
-    hn::StoreU(block.b, kWords, words + width);
-    hn::StoreU(block.c, kWords, words + (2 * width));
-    hn::StoreU(block.d, kWords, words + (3 * width));
-  }
-}
-
-// Each pass reads a few rows of memory from end to end, and prefetches those of the next pass. A cache line spans four
-// blocks, so each block prefetches only one of its four rows.
-template <bool kInBf16>
+// `Tag` is a vector of floats whose length divides the panels' width.
+template <class Tag, bool kInBf16>
 class Packer {
  public:
   Packer(const Lines& lines, int64_t width, uint32_t* panels)
@@ -78,55 +25,95 @@ class Packer {
         width_(width),
         panels_(panels),
         line_words_(packed_words(lines.depth, kInBf16)),
-        whole_lines_(lines.count / kSide * kSide),
-        whole_depth_(lines.depth / kSide * kSide) {}
+        padded_count_((lines.count + width - 1) / width * width) {}
 
-  void pack() const {
-    if (lines_.depth_stride == 1) {
-      pack_along_memory();
-    } else {
-      pack_across_memory();
-    }
-    for (int64_t line = 0; line < (lines_.count + width_ - 1) / width_ * width_; line += kSide) {
-      for (int64_t depth = line < whole_lines_ ? whole_depth_ : 0; depth < lines_.depth; depth += kSide) {
-        const Block block = line < lines_.count ? edge_block(lines_, line, depth) : Block{};
-        store_block<kInBf16>(block, width_, place(line - (line % width_), depth) + (line % width_));
-      }
-    }
+  HWY_NOINLINE void pack() const {
+    const Packer self = *this;  // a copy, which the stores cannot alias
+    lines_.depth_stride == 1 ? self.pack_along_memory() : self.pack_across_memory();
   }
 
  private:
-  // Returns the address of `depth` in the panel that starts at line `first`.
-  [[nodiscard]] HWY_INLINE uint32_t* place(int64_t first, int64_t depth) const {
-    return panels_ + (first * line_words_) + ((depth >> (kInBf16 ? 1 : 0)) * width_);
+  static constexpr Tag kFloats{};
+  static constexpr hn::RebindToUnsigned<Tag> kWords{};
+  static constexpr hn::Repartition<hwy::bfloat16_t, Tag> kHalves{};
+  static constexpr int kSide = hn::MaxLanes(kFloats);
+  static constexpr int64_t kWordDepths = kInBf16 ? 2 : 1;
+  using Floats = hn::Vec<Tag>;
+  using Words = hn::Vec<decltype(kWords)>;
+
+  static HWY_INLINE Floats load(const float* values, int64_t count) {
+    return count >= kSide ? hn::LoadU(kFloats, values) : hn::LoadN(kFloats, values, std::max<int64_t>(count, 0));
   }
 
-  void pack_along_memory() const {
-    const Packer self = *this;  // a copy, which the stores cannot alias
+  // Returns the words of one line, of which `count` depths are left.
+  static HWY_INLINE Words along(const float* values, int64_t count) {
+    if constexpr (!kInBf16) return hn::BitCast(kWords, load(values, count));
+    return hn::BitCast(kWords, hn::OrderedDemote2To(kHalves, load(values, count), load(values + kSide, count - kSide)));
+  }
+
+  static HWY_INLINE Words paired(Floats first, Floats second) {
+    const hn::RebindToUnsigned<decltype(kHalves)> bits;
+    const auto both = hn::BitCast(bits, hn::OrderedDemote2To(kHalves, first, second));
+    return hn::BitCast(kWords, hn::InterleaveWholeLower(bits, both, hn::ConcatUpperUpper(bits, both, both)));
+  }
+
+  static HWY_INLINE void transpose(Words (&square)[kSide]) {
+#pragma GCC unroll 4
+    for (int round = 1; round < kSide; round *= 2) {
+      Words mixed[kSide];
+#pragma GCC unroll 8
+      for (int i = 0; i < kSide / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveWholeLower(kWords, square[i], square[i + (kSide / 2)]);
+        mixed[(2 * i) + 1] = hn::InterleaveWholeUpper(kWords, square[i], square[i + (kSide / 2)]);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+    }
+  }
+
+  // Returns the address of a line's first word.
+  [[nodiscard]] HWY_INLINE uint32_t* place(int64_t line) const {
+    const int64_t within = line % width_;
+    return panels_ + ((line - within) * line_words_) + within;
+  }
+
+  HWY_INLINE void pack_along_memory() const {
     const int64_t stride = lines_.line_stride;
-    for (int64_t line = 0; line < whole_lines_; line += kSide) {
-      const float* source = lines_.values + (line * stride);
-      const int64_t within = line % width_;
-      for (int64_t depth = 0; depth < self.whole_depth_; depth += kSide) {
-        hwy::Prefetch(source + ((kSide + ((depth >> 2) & 3)) * stride) + depth);
-        store_block<kInBf16>(transposed(load_block(source + depth, stride)), self.width_,
-                             self.place(line - within, depth) + within);
+    for (int64_t line = 0; line < padded_count_; line += kSide) {
+      uint32_t* const words = place(line);
+      for (int64_t word = 0; word < line_words_; word += kSide) {
+        const float* source = lines_.values + (line * stride) + (word * kWordDepths);
+        const int64_t left = lines_.depth - (word * kWordDepths);
+        Words square[kSide];
+#pragma GCC unroll 16
+        for (int i = 0; i < kSide; ++i, source += stride) {
+          hwy::Prefetch(source + (kSide * stride));
+          square[i] = line + i < lines_.count ? along(source, left) : hn::Zero(kWords);
+        }
+        transpose(square);
+#pragma GCC unroll 16
+        for (int i = 0; i < kSide; ++i) {
+          if (word + i < line_words_) hn::StoreU(square[i], kWords, words + ((word + i) * width_));
+        }
       }
     }
   }
 
-  void pack_across_memory() const {
+  // Each pass reads a few rows of memory from end to end, and prefetches those of the next pass.
+  HWY_INLINE void pack_across_memory() const {
     const int64_t stride = lines_.depth_stride;
-    const int64_t width = width_;
-    for (int64_t start = 0; start < whole_depth_; start += kRowsOfPass) {
-      for (int64_t first = 0; first < whole_lines_; first += width) {
-        const int64_t count = std::min(width, whole_lines_ - first);
-        for (int64_t depth = start; depth < std::min(start + kRowsOfPass, whole_depth_); depth += kSide) {
-          const float* source = lines_.values + (depth * stride) + first;
-          uint32_t* const words = place(first, depth);
-          for (int64_t i = 0; i < count; i += kSide) {
-            hwy::Prefetch(source + ((kRowsOfPass + (((first + i) >> 2) & 3)) * stride) + i);
-            store_block<kInBf16>(load_block(source + i, stride), width, words + i);
+    for (int64_t start = 0; start < line_words_; start += kWordsOfPass) {
+      for (int64_t first = 0; first < padded_count_; first += width_) {
+        for (int64_t word = start; word < std::min(start + kWordsOfPass, line_words_); ++word) {
+          uint32_t* const words = panels_ + (first * line_words_) + (word * width_);
+          for (int64_t i = 0; i < width_; i += kSide) {
+            const auto at = [&](int64_t depth) HWY_ATTR {
+              const float* const source = lines_.values + (depth * stride) + first + i;
+              hwy::Prefetch(source + (kWordsOfPass * kWordDepths * stride));
+              return depth < lines_.depth ? load(source, lines_.count - first - i) : hn::Zero(kFloats);
+            };
+            hn::StoreU(kInBf16 ? paired(at(2 * word), at((2 * word) + 1)) : hn::BitCast(kWords, at(word)), kWords,
+                       words + i);
           }
         }
       }
@@ -137,25 +124,38 @@ class Packer {
   int64_t width_;
   uint32_t* panels_;
   int64_t line_words_;
-  int64_t whole_lines_;
-  int64_t whole_depth_;
+  int64_t padded_count_;
 };
 
+template <class Tag>
+void pack_by(const Lines& lines, int64_t width, bool in_bf16, uint32_t* panels) {
+  in_bf16 ? Packer<Tag, true>(lines, width, panels).pack() : Packer<Tag, false>(lines, width, panels).pack();
+}
+
+void pack(const Lines& lines, int64_t width, bool in_bf16, uint32_t* panels) {
+  using Widest = hn::ScalableTag<float>;
+  (width % hn::MaxLanes(Widest()) == 0 ? pack_by<Widest> : pack_by<hn::Full128<float>>)(lines, width, in_bf16, panels);
+}
+
 }  // namespace
+}  // namespace candor::ops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace candor::ops {
+
+HWY_EXPORT(pack);
 
 Lines Lines::part(int64_t first, int64_t most, int64_t first_depth, int64_t most_depth) const {
   return {values + (first * line_stride) + (first_depth * depth_stride), std::min(most, count - first),
           std::min(most_depth, depth - first_depth), line_stride, depth_stride};
 }
 
-int64_t packed_words(int64_t depth, bool in_bf16) { return (depth + kSide - 1) / kSide * (in_bf16 ? 2 : kSide); }
+int64_t packed_words(int64_t depth, bool in_bf16) { return (depth + 3) / 4 * (in_bf16 ? 2 : 4); }
 
 void pack_panels(const Lines& lines, int64_t width, bool in_bf16, uint32_t* panels) {
-  if (in_bf16) {
-    Packer<true>(lines, width, panels).pack();
-  } else {
-    Packer<false>(lines, width, panels).pack();
-  }
+  HWY_DYNAMIC_DISPATCH(pack)(lines, width, in_bf16, panels);
 }
 
 }  // namespace candor::ops
+#endif

@@ -17,45 +17,74 @@ struct Shapes {
   Shape input;
   int64_t outputs = 0;
   Window window;
-  at::ScalarType type = at::kFloat;
+  int64_t groups = 1;
 
   [[nodiscard]] Shape weight() const {
-    Shape shape = {outputs, input[1]};
+    Shape shape = {outputs, input[1] / groups};
     for (const int64_t side : window.size) shape.push_back(side);
     return shape;
   }
-  [[nodiscard]] Call call() const {
-    return {.operands = {{input, type}, {weight(), type}}, .settings = ConvolutionGeometry{window}.packed()};
-  }
 };
 
-Tensor random_map(const Shape& shape, at::ScalarType type, Rng rng) {
-  return channels_last(random_uniform(shape, -1, 1, rng).to(type));
+Tensor random_map(const Shape& shape, Rng rng) { return random_uniform(shape, -1, 1, rng); }
+
+// The output, the input gradient and the weight gradient.
+std::array<Tensor, 3> results_of(const ConvolutionPasses& passes, const ConvolutionGeometry& geometry,
+                                 const Tensor& input, const Tensor& weight, const Tensor& gradient) {
+  const auto [to_input, to_weight] = passes.backward(geometry, input, weight, gradient, {true, true});
+  return {passes.forward(geometry, input, weight), to_input, to_weight};
 }
 
-void expect_like_plain(const Shapes& shapes, Rng rng) {
-  SCOPED_TRACE(testing::PrintToString(shapes.input) + " " + testing::PrintToString(shapes.weight()) + " " +
-               testing::PrintToString(shapes.call().settings));
-  const ConvolutionGeometry geometry{shapes.window};
-  const Tensor input = random_map(shapes.input, shapes.type, rng.fork("input"));
-  const Tensor weight = random_map(shapes.weight(), shapes.type, rng.fork("weight"));
-  const Tensor output = kPlainConvolution.forward(geometry, input.to(at::kDouble), weight.to(at::kDouble));
-  const Tensor gradient = random_map(output.sizes().vec(), shapes.type, rng.fork("gradient"));
-  const auto [to_input, to_weight] = kPlainConvolution.backward(geometry, input.to(at::kDouble), weight.to(at::kDouble),
-                                                                gradient.to(at::kDouble), {true, true});
-  const auto expect_near = [&](const Tensor& found, const Tensor& expected, const char* name) {
-    EXPECT_EQ(found.scalar_type(), shapes.type);
-    EXPECT_LT(norm_of(found - expected) / norm_of(expected), shapes.type == at::kFloat ? 1e-5 : 5e-3) << name;
-  };
+// In bf16, each result may err 1.5 times as much as that of a direct convolution, which is simulated exactly: its
+// operands and its result are rounded, and nothing else.
+void expect_like_plain(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
+                       const Tensor& gradient) {
+  const auto exact = [](const Tensor& tensor) { return tensor.to(at::kDouble); };
+  const auto narrow = [](const Tensor& tensor) { return tensor.to(at::kBFloat16); };
+  const auto expected = results_of(kPlainConvolution, geometry, exact(input), exact(weight), exact(gradient));
+  const auto direct =
+      results_of(kPlainConvolution, geometry, exact(narrow(input)), exact(narrow(weight)), exact(narrow(gradient)));
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    expect_near(kOwnConvolution.forward(geometry, input, weight), output, "output");
-    const auto found = kOwnConvolution.backward(geometry, input, weight, gradient, {shapes.input[1] != 3, true});
-    if (found[0].defined()) expect_near(found[0], to_input, "input gradient");
-    expect_near(found[1], to_weight, "weight gradient");
+    const auto in_fp32 = results_of(kOwnConvolution, geometry, input, weight, gradient);
+    const auto in_bf16 = results_of(kOwnConvolution, geometry, narrow(input), weight, narrow(gradient));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_LE(norm_of(in_fp32[i] - expected[i]), 1e-5 * norm_of(expected[i])) << "result " << i;
+      EXPECT_LE(norm_of(in_bf16[i] - expected[i]), 1.5 * norm_of(narrow(direct[i]) - expected[i])) << "result " << i;
+    }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+Shape output_shape(const Shapes& shapes) {
+  Shape shape = shapes.window.positions(shapes.input);
+  shape.insert(shape.begin(), {shapes.input[0], shapes.outputs});
+  return shape;
+}
+
+void expect_like_plain(const Shapes& shapes, Rng rng) {
+  const ConvolutionGeometry geometry{shapes.window, shapes.groups};
+  SCOPED_TRACE(testing::PrintToString(shapes.input) + " " + testing::PrintToString(shapes.weight()) + " " +
+               testing::PrintToString(geometry.packed()));
+  expect_like_plain(geometry, random_map(shapes.input, rng.fork("input")),
+                    random_map(shapes.weight(), rng.fork("weight")),
+                    random_map(output_shape(shapes), rng.fork("gradient")));
+}
+
+// Any window, with few channels or with groups.
+Shapes random_direct_shapes(Rng& rng) {
+  const auto from = [&](int64_t least, int64_t most) { return least + rng.below(most - least + 1); };
+  const int64_t groups = rng.coin() ? 1 : from(2, 24);
+  const int64_t most_width = groups == 1 ? 90 : (rng.coin() ? 1 : 9);
+  Shapes shapes{{from(2, 4), groups * from(1, most_width)}, groups * from(1, most_width), {}, groups};
+  auto& [size, stride, padding, dilation] = shapes.window;
+  for (int64_t axis = from(2, 3); axis > 0; --axis) {
+    const int64_t span = ((size.emplace_back(from(1, 4)) - 1) * dilation.emplace_back(from(1, 2))) + 1;
+    stride.push_back(from(1, 3));
+    shapes.input.push_back(std::max<int64_t>(span - (2 * padding.emplace_back(rng.below(span + 1))), 1) + rng.below(9));
+  }
+  return shapes;
 }
 
 Shapes random_shapes(Rng& rng) {
@@ -84,11 +113,10 @@ Window cube(size_t axes, int64_t side, int64_t stride) {
 TEST(OwnConvolution, AgreesAtRandomShapesOnAnyThreads) {
   const int threads = at::get_num_threads();
   Rng rng(7);
-  for (int tried = 0; tried < 40;) {
-    const Shapes shapes = random_shapes(rng);
-    if (!prefers_own_convolution(shapes.call(), false)) continue;
+  for (int tried = 0; tried < 90; ++tried) {
+    const Shapes shapes = tried < 30 ? random_shapes(rng) : random_direct_shapes(rng);
     at::set_num_threads(1 + (tried % 3));
-    expect_like_plain(shapes, rng.fork(tried++));
+    expect_like_plain(shapes, rng.fork(tried));
   }
   at::set_num_threads(threads);
 }
@@ -103,27 +131,50 @@ TEST(OwnConvolution, AgreesOnEachOfItsPaths) {
       {{2, 32, 15, 17}, 2, cube(2, 1, 1)},
       {{4, 272, 1, 8, 7}, 260, cube(3, 3, 1)},  // dead taps, and several blocks of depths
       {{2, 100, 2, 8, 8}, 150, cube(3, 3, 1)},
-      {{1, 300, 39, 38}, 72, cube(2, 3, 1)},
+      {{1, 410, 23, 38}, 72, cube(2, 3, 1)},
+      {{2, 35, 40, 44}, 33, cube(2, 3, 1)},
+      {{2, 600, 9, 9}, 300, cube(2, 1, 1)},  // blocks of the weight gradient
+      {{40, 200, 1, 1}, 200, cube(2, 3, 1)},
+      {{2, 96, 14, 14}, 96, cube(2, 7, 1), 96},  // depthwise
+      {{2, 128, 9, 9}, 128, cube(2, 3, 2), 32},  // merged groups
+      {{37, 333}, 130, {}},                      // a linear layer
   };
-  for (const Shapes& shapes : all) {
-    EXPECT_TRUE(prefers_own_convolution(shapes.call(), false)) << testing::PrintToString(shapes.input);
-    expect_like_plain(shapes, Rng(1));
+  for (const Shapes& shapes : all) expect_like_plain(shapes, Rng(1));
+}
+
+// Gradients in training are sparse, and differ between samples and channels by many orders of magnitude.
+TEST(OwnConvolution, KeepsItsPrecisionOverAWideRange) {
+  const Shapes shapes{{8, 64, 28, 28}, 64, cube(2, 3, 1)};
+  const auto spread = [](const Shape& shape, Rng rng) { return (random_map(shape, rng) * 8).exp(); };
+  const Tensor input = channels_last((random_map(shapes.input, Rng(1)) + 0.5).relu() * spread({1, 64, 1, 1}, Rng(2)));
+  const Tensor sparse = random_map(output_shape(shapes), Rng(3)).pow(31);
+  for (const double size : {1e-10, 1e6}) {
+    expect_like_plain({shapes.window}, input, random_map(shapes.weight(), Rng(4)),
+                      channels_last(sparse * spread({8, 1, 28, 1}, Rng(5)) * size));
   }
 }
 
-TEST(OwnConvolution, ReadsAndWritesBf16) {
-  expect_like_plain({{2, 80, 24, 20}, 80, cube(2, 3, 1), at::kBFloat16}, Rng(2));
+// With equal values every product has the same sign, so the sums of int16 come as near to overflow as they can.
+TEST(OwnConvolution, NoSumOverflows) {
+  for (const Shapes& shapes :
+       {Shapes{{4, 384, 24, 24}, 64, cube(2, 3, 1)}, Shapes{{2, 64, 6, 16, 16}, 64, cube(3, 3, 1)}}) {
+    const auto nearly_ones = [](const Shape& shape) { return (random_map(shape, Rng(1)) / 64) + 1; };
+    expect_like_plain({shapes.window}, nearly_ones(shapes.input), nearly_ones(shapes.weight()),
+                      nearly_ones(output_shape(shapes)));
+  }
 }
 
 TEST(OwnConvolution, ANanStaysInItsSample) {
-  const Shapes shapes{{3, 40, 2, 12, 12}, 40, cube(3, 3, 1)};
-  ASSERT_TRUE(prefers_own_convolution(shapes.call(), false));
-  const Tensor input = random_map(shapes.input, at::kFloat, Rng(3));
-  input[1].fill_(NAN);
-  const Tensor output =
-      kOwnConvolution.forward({shapes.window}, input, random_map(shapes.weight(), at::kFloat, Rng(4)));
-  EXPECT_TRUE(output[1].isnan().all().item<bool>());
-  EXPECT_TRUE((output[0] + output[2]).isfinite().all().item<bool>());
+  for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+    for (const Shapes& shapes :
+         {Shapes{{3, 64, 2, 12, 12}, 64, cube(3, 3, 1)}, Shapes{{3, 3, 9, 9}, 8, cube(2, 1, 1)}}) {
+      const Tensor input = random_map(shapes.input, Rng(3)).to(type);
+      input[1].fill_(NAN);
+      const Tensor output = kOwnConvolution.forward({shapes.window}, input, random_map(shapes.weight(), Rng(4)));
+      EXPECT_TRUE(output[1].isnan().all().item<bool>());
+      EXPECT_TRUE((output[0] + output[2]).isfinite().all().item<bool>());
+    }
+  }
 }
 
 }  // namespace

@@ -117,7 +117,7 @@ TEST(Verification, IsQuietAboutHealthyKernelsOfAnyShape) {
     batch_norm(site, input, norm, input.numel() > input.size(1) && rng.coin());
     relu(site, input.clone());
     max_pool(site, input, window);
-    mean_pool(site, input, Shape(window.size.size(), std::min<int64_t>(2, std::ranges::min(input.sizes().slice(2)))));
+    mean_pool(site, input, window, Shape(window.size.size(), 1));
     const Tensor logits =
         linear(site, global_mean(site, input), leaf({round + 1, channels[0]}, rng), leaf({round + 1}, rng));
     cross_entropy(site, logits, at::zeros({input.size(0)}, at::kLong));

@@ -40,7 +40,7 @@ TEST(Pixelwise, TheFusedNormHidesNoNaN) {
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     const Tensor map = random_normal({2, 9, 3, 3}, 1, Rng(1)).to(type);
     map[1][4][2][0] = NAN;
-    EXPECT_TRUE(fused_norm_relu(map, norm, false, {}).isnan().equal(map.isnan()));
+    EXPECT_TRUE(fused_norm(map, norm, false, true, {}).isnan().equal(map.isnan()));
   }
 }
 

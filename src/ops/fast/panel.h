@@ -1,32 +1,61 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-// The matrix product inside the convolutions. Its operands are small and already in the cache, so they are read in
-// place, through strides, with no packing.
+// The matrix product inside the convolutions. It reads its left operand in place, through strides or tables of offsets,
+// so that a feature map needs no im2col.
 namespace candor::ops::fast {
 
-// Returns the number of columns that one product covers, which is two SIMD vectors.
-int64_t panel_width();
+// The operands are made of 32-bit words. A pair is two adjacent terms of a sum.
+enum class Word : std::uint8_t { Float, Bf16Pair, Int16Pair };
+constexpr int64_t kWordBytes = 4;
 
-// Computes sums[row][column], the sum over runs and steps of left[row][run][step] * right[run][step][column]. Strides
-// are counted in floats, and columns are contiguous.
+struct Processor {
+  int64_t lanes = 0;        // the floats in a SIMD vector
+  int64_t panel_width = 0;  // the most columns that one product covers
+  bool multiplies_bf16 = false;
+  bool gains_by_int16 = false;
+};
+
+Processor processor();
+
+// Computes sums[row][column], the sum over runs and steps of left[row][run][step] * right[run][step][column]. Columns
+// are contiguous, and `right` is read in whole vectors.
 struct PanelProduct {
-  const float* left = nullptr;
-  int64_t left_row = 0;
-  int64_t left_run = 0;
-  int64_t left_step = 1;
-  const float* right = nullptr;
-  int64_t right_run = 0;
-  int64_t right_step = 0;
-  float* sums = nullptr;
-  int64_t sums_row = 0;
+  Word word = Word::Float;
   int64_t rows = 0;
+  int64_t columns = 0;
   int64_t runs = 1;
   int64_t steps = 0;
-  bool adds = false;             // whether to accumulate into `sums`
-  const float* ahead = nullptr;  // memory to prefetch for a later product
-  int64_t ahead_floats = 0;
+
+  // These strides and offsets are in bytes. A table of offsets, if there is one, replaces the stride.
+  const void* left = nullptr;
+  int64_t left_row = 0;
+  int64_t left_run = 0;
+  int64_t left_step = kWordBytes;
+  const int64_t* row_offsets = nullptr;
+  const int64_t* run_offsets = nullptr;
+  const void* right = nullptr;
+  int64_t right_run = 0;
+  int64_t right_step = 0;
+  void* sums = nullptr;
+  int64_t sums_row = 0;
+  const int64_t* sums_offsets = nullptr;
+
+  bool stores_bf16 = false;
+  bool adds = false;  // whether to accumulate into `sums`, which must then be fp32
+
+  // Only for floats and bf16: a term for each column. It may be null.
+  const float* bias = nullptr;
+  // Only for int16: the sums are multiplied by these three, and stored in whole vectors of fp32.
+  float scale = 1;
+  const float* row_scales = nullptr;
+  int64_t row_scale_stride = 1;
+  const float* column_scales = nullptr;
+
+  const void* ahead = nullptr;  // memory to prefetch for a later product
+  int64_t ahead_bytes = 0;
 };
 
 void multiply_panel(const PanelProduct& product);

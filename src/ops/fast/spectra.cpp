@@ -1,114 +1,115 @@
 #include "ops/fast/spectra.h"
 
-#include <cstring>
+#include <cmath>
+
+#include "ops/fast/quantise.h"
+#include "ops/product_tile.h"
 
 namespace candor::ops::fast {
+namespace {
 
-Squares::Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap, int64_t advance)
-    : values_(static_cast<std::byte*>(map.data_ptr())),
-      value_bytes_(map.element_size()),
-      extent_(extent),
-      frame_bytes_(extent.height * extent.width * extent.channels * value_bytes_),
-      side_(side),
-      gap_(gap),
-      advance_(advance),
-      vector_(panel_width() / 2),
-      pitch_(odd_lines(extent.channels)),
-      buffer_((kPoints + 1) * pitch_),
-      square_{.is_bf16 = map.scalar_type() == at::kBFloat16} {}
+constexpr int64_t kBlockWords = 192;
+// The input's norms are exact, but the weights' are only bounded, at about three times their size. With this share of
+// the range, both are rounded equally finely.
+constexpr float kMostInputNorm = 26'500;
+constexpr int64_t kDepthsAtOnce = 4;
 
-void Squares::move_to(const Corner& corner, Span channels) {
-  chosen_bytes_ = channels.size() * value_bytes_;
-  is_direct_ = (channels.size() & (vector_ - 1)) == 0;
-  const int64_t first = (corner.sample * extent_.frames * frame_bytes_) + (channels.begin * value_bytes_);
-  const int64_t pixel_bytes = extent_.channels * value_bytes_;
-  const auto [side, gap, height, width] = std::tuple(side_, gap_, extent_.height, extent_.width);
-  int64_t* offset = offsets_.data();
-  for (int64_t y = corner.y; y < corner.y + (side * gap); y += gap) {
-    for (int64_t x = corner.x; x < corner.x + (side * gap); x += gap) {
-      const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
-      *offset++ = is_inside ? first + (((y * width) + x) * pixel_bytes) : -1;
-    }
+int64_t most_terms(const Problem& problem) { return problem.in_int16 ? 2 * kBlockWords : kBlockWords; }
+
+}  // namespace
+
+std::vector<Terms> blocks_of_terms(const Problem& problem) {
+  const int64_t channels = problem.input.channels;
+  const int64_t segment = rounded_up(parts_in(channels, parts_in(channels, most_terms(problem))), 2 * kLineFloats);
+  std::vector<Terms> blocks;
+  for (const Span taps : pieces_of(problem.live_taps(), std::max<int64_t>(most_terms(problem) / channels, 1), 1)) {
+    for (int64_t first = 0; first < channels; first += segment)
+      blocks.push_back({taps, {first, std::min(first + segment, channels)}});
   }
+  return blocks;
 }
 
-// Prefetches the next square, whose rows are too many and too short for the hardware prefetcher. It must be inlined:
-// GCC would otherwise drop the call as having no effect.
-[[gnu::always_inline]] inline void Squares::prefetch_next(int64_t frame) const {
-  const int64_t ahead = advance_ * gap_ * extent_.channels * value_bytes_;
-  for (int64_t row_end = side_; row_end <= side_ * side_; row_end += side_) {
-    for (int64_t pixel = row_end - advance_; pixel < row_end; ++pixel) {
-      if (offsets_[pixel] < 0) continue;
-      const std::byte* const next = place_of(pixel, frame) + ahead;
-      for (int64_t byte = 0; byte < chosen_bytes_; byte += kLineFloats * sizeof(float))
-        __builtin_prefetch(next + byte, 0, 2);
-    }
-  }
-}
-
-const Square& Squares::read(int64_t frame) {
-  prefetch_next(frame);
-  for (int64_t pixel = 0; pixel < side_ * side_; ++pixel) {
-    if (offsets_[pixel] < 0) {
-      square_.pixels[pixel] = buffer_of(kPoints);
-    } else if (is_direct_) {
-      square_.pixels[pixel] = place_of(pixel, frame);
-    } else {
-      square_.pixels[pixel] = std::memcpy(buffer_of(pixel), place_of(pixel, frame), chosen_bytes_);
-    }
-  }
-  return square_;
-}
-
-const Square& Squares::write(int64_t frame) {
-  prefetch_next(frame);
-  for (int64_t pixel = 0; pixel < side_ * side_; ++pixel) {
-    const bool is_in_place = is_direct_ && offsets_[pixel] >= 0;
-    square_.pixels[pixel] = is_in_place ? static_cast<void*>(place_of(pixel, frame)) : buffer_of(pixel);
-  }
-  return square_;
-}
-
-void Squares::commit(int64_t frame) {
-  for (int64_t pixel = 0; !is_direct_ && pixel < side_ * side_; ++pixel) {
-    if (offsets_[pixel] >= 0) std::memcpy(place_of(pixel, frame), buffer_of(pixel), chosen_bytes_);
-  }
-}
-
-InputSpectra::InputSpectra(const Problem& problem, int64_t most_tiles, bool zeroes_padding)
-    : problem_(problem), frames_{0, problem.input.frames}, zeroes_padding_(zeroes_padding) {
-  if (zeroes_padding) {
-    frames_ = {std::min<int64_t>(0, problem.first_frame(0)),
-               std::max(problem.input.frames, problem.first_frame(problem.output.frames - 1) + problem.time_taps)};
-  }
+InputSpectra::InputSpectra(const Problem& problem, int64_t most_tiles)
+    : problem_(problem),
+      frame_floats_(rounded_up(problem.input.channels, kLineFloats)),
+      buffer_stride_(odd_lines(problem.input.frames * frame_floats_)) {
   // The last vector of a frame may spill into the next frame, which is written later, but not into the next tile.
-  const int64_t spill = problem.input.channels % (panel_width() / 2) == 0 ? 0 : panel_width() / 2;
-  tile_stride = odd_lines((frames_.size() * problem.input.channels) + spill);
+  const int64_t frame_words = problem.words_in(problem.input.channels);
+  const int64_t spill = frame_words % kLineFloats != 0 ? kLineFloats : 0;
+  tile_stride = odd_lines((problem.input.frames * frame_words) + spill + (problem.in_int16 ? 1 : 0));
   point_stride = odd_lines(most_tiles * tile_stride);
+  const std::vector<Terms> blocks = blocks_of_terms(problem);
+  int64_t most_taps = 1;
+  for (const Terms& terms : blocks) most_taps = std::max(most_taps, terms.taps.size());
+  segment_ = blocks.front().channels.size();
+  most_norm_ = kMostInputNorm / std::sqrt(static_cast<float>(most_taps));
 }
 
-void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, int64_t place, float* memory) const {
-  const int64_t channels = problem_.input.channels;
-  const Span filled = {-frames_.begin * channels, (problem_.input.frames - frames_.begin) * channels};
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const Corner corner = tiling[tile];
-    input.move_to({corner.sample, corner.y - problem_.top_padding, corner.x - problem_.left_padding}, {0, channels});
-    float* const line = memory + ((place + tile - tiles.begin) * tile_stride);
-    for (int64_t frame = 0; frame < problem_.input.frames; ++frame)
-      spread(input.read(frame), channels, {line + filled.begin + (frame * channels), point_stride});
-    for (int64_t point = 0; zeroes_padding_ && point < kPoints; ++point) {
-      std::fill_n(line + (point * point_stride), filled.begin, 0.0F);
-      std::fill_n(line + (point * point_stride) + filled.end, tile_stride - filled.end, 0.0F);
+void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, float* buffer, float* memory) const {
+  const auto& [frames, height, width, channels] = problem_.input;
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, memory += tile_stride) {
+    input.move_to(tiling[tile], {0, channels});
+    for (int64_t frame = 0; frame < frames; ++frame) {
+      input.prefetch_next(frame);
+      spread(input.at(frame), channels,
+             problem_.in_int16 ? Points{buffer + (frame * frame_floats_), buffer_stride_}
+                               : Points{memory + (frame * channels), point_stride});
     }
+    if (!problem_.in_int16) continue;
+    quantise_tile({{buffer, buffer_stride_}, frames, frame_floats_, channels, segment_, most_norm_},
+                  {memory, point_stride}, scale_offset());
   }
 }
 
-bool keeps_input_whole(const Problem& problem, const Tiling& tiling) {
-  return tiling.count() * problem.input.frames < problem.live_taps().size() * problem.output.channels;
+WeightSpectra::WeightSpectra(const Problem& problem, Span some_outputs, Terms some_terms)
+    : outputs(some_outputs),
+      terms(some_terms),
+      depths(terms.depths(problem)),
+      width(rounded_up(outputs.size(), processor().lanes)),
+      point_stride(odd_lines(width * depths.size())) {}
+
+int64_t WeightSpectra::buffer_floats(const Problem& problem) {
+  const int64_t width = processor().panel_width;
+  return (problem.side * problem.side * odd_lines((most_terms(problem) + kDepthsAtOnce) * width)) +
+         (kPoints * odd_lines(2 * width)) + width;
 }
 
-int64_t tiles_at_once(const Problem& problem, int64_t rows) {
-  return rounded_up(parts_in(rows, problem.output.frames), kPanelRows);
+void WeightSpectra::fill(const Problem& problem, const Filter& filter, float* buffer) const {
+  const int64_t pixels = problem.side * problem.side;
+  const int64_t channels = terms.channels.size();
+  const int64_t pixel_stride = odd_lines(((terms.taps.size() * channels) + kDepthsAtOnce) * width);
+  for (int64_t tap = terms.taps.begin; tap < terms.taps.end; ++tap) {
+    Lines lines{filter.first + (tap * filter.time_stride) + (outputs.begin * filter.output_stride) +
+                    (terms.channels.begin * filter.input_stride),
+                outputs.size(), channels, filter.output_stride, filter.input_stride};
+    float* const packed = buffer + ((tap - terms.taps.begin) * channels * width);
+    for (int64_t pixel = 0; pixel < pixels; ++pixel, lines.values += filter.pixel_stride)
+      pack_panels(lines, width, false, reinterpret_cast<uint32_t*>(packed + (pixel * pixel_stride)));
+  }
+  Square square;
+  const auto square_of = [&](int64_t term) -> const Square& {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel)
+      square.pixels[pixel] = buffer + (pixel * pixel_stride) + (term * width);
+    return square;
+  };
+  if (!problem.in_int16) return evaluate(problem.side, square_of(0), depths.size() * width, {memory, point_stride});
+
+  const Points pair{buffer + (pixels * pixel_stride), odd_lines(2 * width)};
+  const Energies energies{scales(), pair.first + (kPoints * pair.stride)};
+  std::fill_n(energies.totals, width, 0.0F);
+  std::fill_n(energies.peaks, width, 0.0F);
+  for (int64_t term = 0; term < terms.taps.size() * channels; ++term)
+    add_energies(square_of(term), pixels, width, energies);
+  energies_to_scales(energies, width, kMostNormProduct / kMostInputNorm);
+  const Gains& gains = gains_of(problem.side);
+  Points words{memory, point_stride};
+  for (int64_t tap = 0; tap < terms.taps.size(); ++tap) {
+    for (int64_t channel = 0; channel < channels; channel += 2, words.first += width) {
+      const bool is_pair = channel + 1 < channels;
+      evaluate(problem.side, square_of((tap * channels) + channel), is_pair ? 2 * width : width, pair);
+      quantise_pairs(pair, is_pair ? pair.first + width : nullptr, width, energies.peaks, gains, words);
+    }
+  }
 }
 
 }  // namespace candor::ops::fast

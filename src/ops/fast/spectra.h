@@ -1,97 +1,69 @@
 #pragma once
 
-#include "ops/fast/work.h"
+#include "ops/fast/squares.h"
+#include "ops/fast/winograd.h"
 
+// The two operands of a Winograd convolution's products, after their transforms. The products sum over time taps and
+// input channels. An index into those terms is called a depth, and counts words: tap * words of a frame + word.
 namespace candor::ops::fast {
 
-// Gives the transforms a square patch of a feature map as whole SIMD vectors, with zeros outside the map. Channels that
-// do not fill whole vectors are copied through a buffer. Each thread needs its own instance.
-class Squares {
- public:
-  // `map` is fp32 or bf16, and channels-last. A square's pixels are `gap` apart. The next square usually lies `advance`
-  // of them to the right, and is prefetched from there.
-  Squares(const Tensor& map, const Extent& extent, int64_t side, int64_t gap, int64_t advance);
+// The terms that one product sums: some whole taps, or a segment of the channels of one tap.
+struct Terms {
+  Span taps;
+  Span channels;
 
-  static Squares of_input(const Problem& problem, const Tensor& map) {
-    return {map, problem.input, kSide, problem.dilation, problem.tile_side()};
+  [[nodiscard]] Span depths(const Problem& problem) const {
+    const int64_t frame = problem.words_in(problem.input.channels);
+    return {(taps.begin * frame) + problem.words_in(channels.begin),
+            ((taps.end - 1) * frame) + problem.words_in(channels.end)};
   }
-  static Squares of_output(const Problem& problem, const Tensor& map) {
-    return {map, problem.output, problem.tile_side(), problem.dilation, problem.tile_side()};
-  }
-
-  // Selects the square and the channels for the calls below.
-  void move_to(const Corner& corner, Span channels);
-
-  const Square& read(int64_t frame);
-  // Values written to the returned square reach the feature map at the next commit().
-  const Square& write(int64_t frame);
-  void commit(int64_t frame);
-
- private:
-  void prefetch_next(int64_t frame) const;
-  [[nodiscard]] float* buffer_of(int64_t pixel) { return buffer_.data() + (pixel * pitch_); }
-  [[nodiscard]] std::byte* place_of(int64_t pixel, int64_t frame) const {
-    return values_ + offsets_[pixel] + (frame * frame_bytes_);
-  }
-
-  std::byte* values_;
-  int64_t value_bytes_;
-  Extent extent_;
-  int64_t frame_bytes_;
-  int64_t side_;
-  int64_t gap_;
-  int64_t advance_;
-  int64_t vector_;
-  int64_t pitch_;
-  std::vector<float> buffer_;  // one slot for each pixel, and one that stays zero
-  int64_t chosen_bytes_ = 0;   // the bytes of the selected channels in one pixel
-  bool is_direct_ = false;
-  std::array<int64_t, kPoints> offsets_{};  // byte offsets in frame 0; negative outside the map
-  Square square_;
 };
 
-// The Winograd transform of a range of input tiles, as [point][tile][frame][channel]. The inputs of one tile and output
-// frame are therefore contiguous. An index into them is called a depth: tap * channels + channel.
+// Splits all the terms into blocks whose weights fit the L1 cache.
+std::vector<Terms> blocks_of_terms(const Problem& problem);
+
+// The transform of a range of input tiles, as [point][tile][frame][channel]. The terms of one tile and output frame are
+// therefore contiguous. In int16, each tile's line ends with its scale.
 class InputSpectra {
  public:
-  // With `zeroes_padding`, the padding frames before and after the input are stored too, as zeros.
-  InputSpectra(const Problem& problem, int64_t most_tiles, bool zeroes_padding);
+  InputSpectra(const Problem& problem, int64_t most_tiles);
 
-  [[nodiscard]] int64_t floats() const { return (kPoints * point_stride) + (2 * kLineFloats); }
-  // Transforms `tiles`, and stores them in `memory` from tile index `place` on.
-  void fill(const Tiling& tiling, Squares& input, Span tiles, int64_t place, float* memory) const;
+  [[nodiscard]] int64_t floats() const { return kPoints * point_stride; }
+  [[nodiscard]] int64_t buffer_floats() const { return problem_.in_int16 ? kPoints * buffer_stride_ : 0; }
+  // Transforms `tiles`, and stores them from `memory` on.
+  void fill(const Tiling& tiling, Squares& input, Span tiles, float* buffer, float* memory) const;
 
-  [[nodiscard]] int64_t offset(int64_t point, int64_t output_frame, int64_t depth) const {
-    return (point * point_stride) + ((problem_.first_frame(output_frame) - frames_.begin) * problem_.input.channels) +
-           depth;
+  [[nodiscard]] int64_t offset(int64_t output_frame, int64_t depth) const {
+    return (problem_.first_frame(output_frame) * problem_.words_in(problem_.input.channels)) + depth;
   }
+  [[nodiscard]] int64_t scale_offset() const { return tile_stride - 1; }
 
   int64_t tile_stride;
   int64_t point_stride;
 
  private:
   const Problem& problem_;
-  Span frames_;
-  bool zeroes_padding_;
+  int64_t frame_floats_;
+  int64_t buffer_stride_;
+  int64_t segment_;
+  float most_norm_;
 };
 
-inline Span depths_of(const Problem& problem, Span taps) {
-  return {taps.begin * problem.input.channels, taps.end * problem.input.channels};
-}
+// The transform of one panel of the weights, as [point][depth][column]. In int16, the columns' scales follow.
+struct WeightSpectra {
+  WeightSpectra(const Problem& problem, Span some_outputs, Terms some_terms);
 
-// Calls `visit(tap, channels)` for each tap's part of `depths`.
-template <class Visit>
-void for_each_tap(const Problem& problem, Span depths, const Visit& visit) {
-  const int64_t channels = problem.input.channels;
-  for (int64_t tap = depths.begin / channels; tap * channels < depths.end; ++tap)
-    visit(tap, Span{depths.begin - (tap * channels), depths.end - (tap * channels)}.within({0, channels}));
-}
+  [[nodiscard]] int64_t floats() const { return (kPoints * point_stride) + odd_lines(width); }
+  [[nodiscard]] float* scales() const { return memory + (kPoints * point_stride); }
+  static int64_t buffer_floats(const Problem& problem);
+  void fill(const Problem& problem, const Filter& filter, float* buffer) const;
 
-// Whether the transformed input is smaller than the transformed weights. The smaller one is stored whole. The other is
-// computed in pieces, and each piece is used while it is in the cache.
-bool keeps_input_whole(const Problem& problem, const Tiling& tiling);
-
-// Returns how many tiles are processed together when the transformed weights are stored whole.
-int64_t tiles_at_once(const Problem& problem, int64_t rows);
+  Span outputs;
+  Terms terms;
+  Span depths;
+  int64_t width;
+  int64_t point_stride;
+  float* memory = nullptr;
+};
 
 }  // namespace candor::ops::fast

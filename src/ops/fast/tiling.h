@@ -6,18 +6,11 @@
 
 #include "ops/fast/panel.h"
 #include "ops/fast/transforms.h"
+#include "ops/fast/work.h"
 
 // The tiling of a Winograd convolution. Each frame is cut into square tiles, which are transformed. The time axis is
 // not transformed: its taps are summed directly, so taps that see only padding cost nothing.
 namespace candor::ops::fast {
-
-struct Span {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  [[nodiscard]] int64_t size() const { return std::max<int64_t>(end - begin, 0); }
-  [[nodiscard]] Span within(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
-};
 
 // The size of one sample of a feature map. A 2-D map has one frame.
 struct Extent {
@@ -39,7 +32,10 @@ struct Problem {
   int64_t time_taps = 1;
   int64_t time_stride = 1;
   int64_t time_padding = 0;
+  bool in_int16 = false;  // whether the products are in 16-bit integers, and not in fp32
 
+  [[nodiscard]] Word word() const { return in_int16 ? Word::Int16Pair : Word::Float; }
+  [[nodiscard]] int64_t words_in(int64_t terms) const { return in_int16 ? parts_in(terms, 2) : terms; }
   [[nodiscard]] int64_t tile_side() const { return kSide + 1 - side; }
   // Returns the input frame under the first time tap.
   [[nodiscard]] int64_t first_frame(int64_t output_frame) const { return (output_frame * time_stride) - time_padding; }

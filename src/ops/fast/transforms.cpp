@@ -1,19 +1,22 @@
 #include "ops/fast/transforms.h"
 
+#include <cmath>
+#include <vector>
+
+#include "ops/fast/panel.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/fast/transforms.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "ops/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace candor::ops::fast::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<float> kFloats;
-using Floats = hn::Vec<decltype(kFloats)>;
-constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+using namespace ops::HWY_NAMESPACE::simd;
 
 // The interpolation points are 0, a, -a, b, -b and infinity. These are more accurate than the usual 1 and 2.
 constexpr double kA = 0.625;
@@ -105,45 +108,53 @@ struct Moments {
   }
 };
 
-constexpr hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> kHalves;
-
-HWY_INLINE Floats load(const float* values) { return hn::LoadU(kFloats, values); }
-HWY_INLINE Floats load(const hwy::bfloat16_t* values) { return hn::PromoteTo(kFloats, hn::LoadU(kHalves, values)); }
-HWY_INLINE void store(Floats value, float* place) { hn::StoreU(value, kFloats, place); }
-HWY_INLINE void store(Floats value, hwy::bfloat16_t* place) {
-  hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place);
-}
-
-// Applies a 1-D transform to the columns, then the rows. `from(i)` and `to(i)` address each value's first channel.
-template <class Transform, class From, class To>
-HWY_NOINLINE void transform(const From from, int64_t count, const To to) {
-  constexpr int kIn = Transform::kIn;
-  constexpr int kOut = Transform::kOut;
-  for (int64_t channel = 0; channel < count; channel += kLanes) {
-    Floats half[kOut * kIn];
-    for (int x = 0; x < kIn; ++x) {
-      Transform::line([&](int y) { return load(from((y * kIn) + x) + channel); },
-                      [&](int y, Floats value) { half[(y * kIn) + x] = value; });
-    }
-    for (int y = 0; y < kOut; ++y) {
-      Transform::line([&](int x) { return half[(y * kIn) + x]; },
-                      [&](int x, Floats value) { store(value, to((y * kOut) + x) + channel); });
-    }
+// The two ends of a transform. Each addresses the first channel of value `i`.
+struct InPoints {
+  template <class Lanes>
+  HWY_INLINE Floats load(Lanes /*lanes*/, int i, int64_t channel) const {
+    return Whole::load(points.first + (i * points.stride) + channel);
   }
-}
-
-auto addresses(Points points) {
-  return [points](int i) { return points.first + (i * points.stride); };
-}
+  template <class Lanes>
+  HWY_INLINE void store(Lanes /*lanes*/, Floats value, int i, int64_t channel) const {
+    Whole::store(value, points.first + (i * points.stride) + channel);
+  }
+  Points points;
+};
 
 template <class T>
-auto addresses(const Square& square) {
-  return [all = square.pixels.data()](int i) { return static_cast<T*>(all[i]); };
+struct InSquare {
+  template <class Lanes>
+  HWY_INLINE Floats load(Lanes lanes, int i, int64_t channel) const {
+    return lanes.load(static_cast<const T*>(pixels[i]) + channel);
+  }
+  template <class Lanes>
+  HWY_INLINE void store(Lanes lanes, Floats value, int i, int64_t channel) const {
+    lanes.store(value, static_cast<T*>(pixels[i]) + channel);
+  }
+  void* const* pixels;
+};
+
+// Applies a 1-D transform to the columns, then the rows.
+template <class Transform, class From, class To>
+HWY_NOINLINE HWY_FLATTEN void transform(const From from, int64_t count, const To to) {
+  constexpr int kIn = Transform::kIn;
+  constexpr int kOut = Transform::kOut;
+  for_each_vector(count, [&](auto lanes, int64_t channel) HWY_ATTR {
+    Floats half[kOut * kIn];
+    for (int x = 0; x < kIn; ++x) {
+      Transform::line([&](int y) HWY_ATTR { return from.load(lanes, (y * kIn) + x, channel); },
+                      [&](int y, Floats value) HWY_ATTR { half[(y * kIn) + x] = value; });
+    }
+    for (int y = 0; y < kOut; ++y) {
+      Transform::line([&](int x) HWY_ATTR { return half[(y * kIn) + x]; },
+                      [&](int x, Floats value) HWY_ATTR { to.store(lanes, value, (y * kOut) + x, channel); });
+    }
+  });
 }
 
 template <class Use>
-void with_addresses(const Square& square, const Use& use) {
-  square.is_bf16 ? use(addresses<hwy::bfloat16_t>(square)) : use(addresses<float>(square));
+void with_pixels(const Square& square, const Use& use) {
+  with_element(square.is_bf16, [&]<class T>(T) HWY_ATTR { use(InSquare<T>{square.pixels.data()}); });
 }
 
 template <template <int> class Transform, class From, class To>
@@ -155,15 +166,15 @@ void transform_by_side(int64_t side, const From from, int64_t count, const To to
 }
 
 void spread_square(const Square& square, int64_t count, Points points) {
-  with_addresses(square, [&](auto pixels) { transform<Spread>(pixels, count, addresses(points)); });
+  with_pixels(square, [&](auto pixels) { transform<Spread>(pixels, count, InPoints{points}); });
 }
 
 void evaluate_square(int64_t side, const Square& square, int64_t count, Points points) {
-  with_addresses(square, [&](auto pixels) { transform_by_side<Evaluate>(side, pixels, count, addresses(points)); });
+  with_pixels(square, [&](auto pixels) { transform_by_side<Evaluate>(side, pixels, count, InPoints{points}); });
 }
 
 void moments_of_square(int64_t side, Points points, int64_t count, const Square& square) {
-  with_addresses(square, [&](auto pixels) { transform_by_side<Moments>(side, addresses(points), count, pixels); });
+  with_pixels(square, [&](auto pixels) { transform_by_side<Moments>(side, InPoints{points}, count, pixels); });
 }
 
 }  // namespace
@@ -187,6 +198,33 @@ void evaluate(int64_t side, const Square& square, int64_t count, Points points) 
 
 void moments(int64_t side, Points points, int64_t count, const Square& square) {
   HWY_DYNAMIC_DISPATCH(moments_of_square)(side, points, count, square);
+}
+
+// The weights are found by transforming a square whose channel i is 1 at pixel i alone.
+const Gains& gains_of(int64_t side) {
+  static const auto by_side = [] {
+    constexpr int64_t kPitch = rounded_up(kPoints, kLineFloats);
+    std::vector<float> identity(kPoints * kPitch);
+    std::vector<float> weights(kPoints * kPitch);
+    Square square;
+    for (int64_t i = 0; i < kPoints; ++i) {
+      square.pixels[i] = &identity[i * kPitch];
+      identity[(i * kPitch) + i] = 1;
+    }
+    std::array<Gains, kSide + 1> all;
+    for (int64_t size = 2; size <= kSide; ++size) {
+      const Points points{weights.data(), kPitch};
+      size == kSide ? spread(square, kPoints, points) : evaluate(size, square, kPoints, points);
+      for (int64_t point = 0; point < kPoints; ++point) {
+        double energy = 0;
+        for (int64_t i = 0; i < kPoints; ++i) energy += std::pow(weights[(point * kPitch) + i], 2);
+        all[size].values[point] = static_cast<float>(std::sqrt(energy));
+        all[size].inverses[point] = 1 / all[size].values[point];
+      }
+    }
+    return all;
+  }();
+  return by_side.at(side);
 }
 
 }  // namespace candor::ops::fast

@@ -3,7 +3,8 @@
 #include "ops/fast/tiling.h"
 #include "ops/tensor.h"
 
-// Winograd convolution. Feature maps are fp32 or bf16 and channels-last. All arithmetic is fp32.
+// Winograd convolution. Feature maps are fp32 or bf16 and channels-last. The transforms are in fp32, and the products
+// in fp32 or int16.
 namespace candor::ops::fast {
 
 // A view of the weights. Negative strides flip it without a copy. Either output_stride or input_stride is 1.
@@ -21,7 +22,7 @@ void winograd_convolve(const Problem& problem, const Tensor& input, const Filter
 void winograd_weight_gradient(const Problem& problem, const Tensor& input, const Tensor& output_gradient,
                               const Tensor& gradient);
 
-// Estimates the speedup of either function above over direct convolution.
+// Estimates the speedup of either function above over a direct convolution whose products are as wide.
 double winograd_gain(const Problem& problem);
 
 }  // namespace candor::ops::fast

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <vector>
 
-#include "ops/fast/tiling.h"
+#include "ops/fast/panel.h"
 #include "ops/tensor.h"
 
 // Splits work and scratch memory among threads.
 namespace candor::ops::fast {
+
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  [[nodiscard]] int64_t size() const { return std::max<int64_t>(end - begin, 0); }
+  [[nodiscard]] Span within(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
+};
 
 // Uninitialised scratch memory in `shares` equal parts. Each part starts on a cache line.
 class Scratch {
@@ -19,6 +29,10 @@ class Scratch {
   Tensor memory_;
   float* first_;
 };
+
+// The least work that is worth another thread.
+constexpr int64_t kLeastSharedValues = 1 << 14;
+constexpr int64_t kLeastSharedProducts = 1 << 18;
 
 // Returns how many threads to use for `items`.
 int64_t workers_for(int64_t items);

@@ -51,7 +51,7 @@ int64_t least_step_bytes(const Project& project) {
   const Net& net = *project.setups[0].net;
   int64_t count = 0;
   for (const Node& node : net.nodes) {
-    if (node.layer && node.layer->can_rectify)
+    if (node.layer && node.layer->part == Layer::Part::Product)
       count += count_of(*net.values[node.bottoms[0]].shape) / 2;  // bf16 halves it
   }
   for (const NetParameter& parameter : project.parameters.all)

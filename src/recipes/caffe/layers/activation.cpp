@@ -27,7 +27,9 @@ Layer make_tanh(const LayerSpec& spec) {
 
 Layer make_relu(const LayerSpec& spec) {
   const double slope = spec.fields.message("relu_param").number("negative_slope", 0);
-  return pointwise(spec, [=](const Tensor& x) { return slope == 0 ? x.relu() : at::leaky_relu(x, slope); });
+  Layer layer = pointwise(spec, [=](const Tensor& x) { return slope == 0 ? x.relu() : at::leaky_relu(x, slope); });
+  if (slope == 0) layer.part = Layer::Part::Relu;
+  return layer;
 }
 
 Layer make_elu(const LayerSpec& spec) {
@@ -115,17 +117,21 @@ Layer make_eltwise(const LayerSpec& spec) {
   if (factors.size() != spec.bottoms.size())
     param.refuse("coeff", fmt::format("there are {} of coeff, for {} bottoms", factors.size(), spec.bottoms.size()),
                  "give one for each");
-  return {{spec.bottoms[0]}, [=](const Pass& pass) {
-            Tensor result = factors[0] == 1 ? pass.in[0] : pass.in[0] * factors[0];
-            for (size_t i = 1; i < pass.in.size(); ++i) {
-              const Tensor& next = pass.in[i];
-              // Caffe gives a tie to the second bottom, but not to a later one.
-              result = operation == "SUM"    ? result.add(next, factors[i])
-                       : operation == "PROD" ? result * next
-                                             : at::where(i == 1 ? next >= result : next > result, next, result);
-            }
-            return Tensors{result};
-          }};
+  const bool is_sum = operation == "SUM" && factors == std::vector{1.0, 1.0};
+  return {.tops = {spec.bottoms[0]},
+          .forward =
+              [=](const Pass& pass) {
+                Tensor result = factors[0] == 1 ? pass.in[0] : pass.in[0] * factors[0];
+                for (size_t i = 1; i < pass.in.size(); ++i) {
+                  const Tensor& next = pass.in[i];
+                  // Caffe gives a tie to the second bottom, but not to a later one.
+                  result = operation == "SUM"    ? result.add(next, factors[i])
+                           : operation == "PROD" ? result * next
+                                                 : at::where(i == 1 ? next >= result : next > result, next, result);
+                }
+                return Tensors{result};
+              },
+          .part = is_sum ? Layer::Part::Sum : Layer::Part::None};
 }
 
 }  // namespace

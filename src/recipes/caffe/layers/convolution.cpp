@@ -78,7 +78,7 @@ Layer make_convolution(const LayerSpec& spec) {
                 return tops;
               },
           .blobs = weight_and_bias(param, joined(weight, geometry.window.size), outputs),
-          .can_rectify = spec.top_count == 1};
+          .part = spec.top_count == 1 ? Layer::Part::Product : Layer::Part::None};
 }
 
 Layer make_im2col(const LayerSpec& spec) {
@@ -110,7 +110,7 @@ Layer make_inner_product(const LayerSpec& spec) {
                 shape)};
           },
       .blobs = weight_and_bias(param, is_transposed ? Shape{inputs, outputs} : Shape{outputs, inputs}, outputs),
-      .can_rectify = true};
+      .part = Layer::Part::Product};
 }
 
 }  // namespace

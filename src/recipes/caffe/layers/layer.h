@@ -34,6 +34,9 @@ struct Pass {
   bool rectifies = false;       // the following ReLU is fused into this layer
   bool trusts_labels = false;   // the labels were already checked with the data
   bool cuts_fractions = false;  // the labels are random numbers, so fractions are truncated
+  // For BatchNorm: the blobs of a fused Scale layer, and the other term of a fused sum. Both may be empty.
+  Tensors scale_blobs;
+  Tensor residual;
 
   [[nodiscard]] ops::Site site() const { return context.at(name); }
   [[nodiscard]] Rng rng() const { return context.rng.fork(name); }
@@ -62,13 +65,16 @@ struct Target {
 };
 
 struct Layer {
+  // What the layer can be in a chain that runs as one kernel. A product is a convolution or an inner product.
+  enum class Part : std::uint8_t { None, Product, Norm, ChannelScale, Sum, Relu };
+
   std::vector<Shape> tops;
   std::function<Tensors(const Pass&)> forward;
   std::vector<BlobSpec> blobs;
   std::optional<Target> target;
   // If each top is a contiguous slice of every sample in the first bottom, these are the slices' offsets.
   std::vector<int64_t> offsets;
-  bool can_rectify = false;
+  Part part = Part::None;
   int64_t state_size = 0;
 };
 

@@ -1,9 +1,11 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/native_batch_norm.h>
+#include <ATen/ops/ones_like.h>
 #include <ATen/ops/where.h>
+#include <ATen/ops/zeros_like.h>
 
 #include "nn/shared_norm.h"
+#include "ops/batch_norm.h"
 #include "ops/pixelwise.h"
 #include "recipes/caffe/layers/pooling.h"
 #include "recipes/caffe/layers/registry.h"
@@ -11,24 +13,32 @@
 namespace candor::caffe {
 namespace {
 
-// Updates BatchNorm's running statistics. Caffe stores weighted sums of means and variances, and the total weight.
-void add_to_sums(const Tensors& blobs, const Tensor& mean, const Tensor& variance, double correction, double kept) {
-  const at::NoGradGuard no_gradients;
-  blobs[0].mul_(kept).add_(mean);
-  blobs[1].mul_(kept).add_(variance, correction);
-  blobs[2].mul_(kept).add_(1);
+// Runs BatchNorm, and the layers that are fused into it.
+Tensor normalise(const Pass& pass, const Tensor& mean, const Tensor& variance, double epsilon, bool from_batch) {
+  const Tensors& scale = pass.scale_blobs;
+  const auto as_map = [](const Tensor& blob) { return blob.defined() && blob.dim() == 1 ? blob.unsqueeze(1) : blob; };
+  const Tensor input = as_map(pass.in[0]);
+  const ops::NormParameters own{scale.empty() ? at::ones_like(mean) : scale[0],
+                                scale.size() < 2 ? at::zeros_like(mean) : scale[1], mean, variance, epsilon};
+  const auto [norm, uses_batch] = nn::norm_call(pass.name, input, {own, from_batch}, pass.context);
+  const Tensor output = pass.rectifies
+                            ? ops::batch_norm_relu(pass.site(), input, norm, uses_batch, as_map(pass.residual))
+                            : ops::batch_norm(pass.site(), input, norm, uses_batch);
+  return pass.in[0].dim() == 1 ? output.squeeze(1) : output;
 }
 
-Tensor normalise_by_batch(const Pass& pass, const Tensor& input, const Tensors& blobs, double epsilon, double kept) {
-  if (pass.context.shares_norms) {
-    const auto [mean, variance, unbiased_variance] = nn::shared_moments(pass.site().layer, input, pass.context);
-    add_to_sums(blobs, mean, unbiased_variance, 1, kept);
-    return ((input.movedim(1, -1) - mean) * (variance + epsilon).rsqrt()).movedim(-1, 1).to(input.scalar_type());
-  }
-  const auto [output, mean, inverse_deviation] = at::native_batch_norm(input, {}, {}, {}, {}, true, 0, epsilon);
-  const double count = static_cast<double>(input.numel()) / static_cast<double>(input.size(1));
-  add_to_sums(blobs, mean, (inverse_deviation.detach().pow(-2) - epsilon).clamp_min(0),
-              count > 1 ? count / (count - 1) : 1, kept);
+// Caffe stores weighted sums of the batches' means and variances, and the total weight.
+Tensor normalise_by_batch(const Pass& pass, double epsilon, double kept) {
+  const Tensors& sums = pass.blobs;
+  const Tensor mean = at::zeros_like(sums[0]);
+  const Tensor variance = at::zeros_like(sums[1]);
+  Tensor output = normalise(pass, mean, variance, epsilon, true);
+  if (!pass.context.training) return output;  // a test net shares these blobs, and evaluation must not change them
+  // The kernel has moved its running statistics from zero towards the batch's, by its momentum.
+  const at::NoGradGuard no_gradients;
+  sums[0].mul_(kept).add_(mean, 1 / ops::kNormMomentum);
+  sums[1].mul_(kept).add_(variance, 1 / ops::kNormMomentum);
+  sums[2].mul_(kept).add_(1);
   return output;
 }
 
@@ -45,27 +55,19 @@ Layer make_batch_norm(const LayerSpec& spec) {
                                         spec.describe(0)),
                  .fix = "use a batch of 2 or more, or use_global_stats: true"});
   }
-  const Shape per_channel = joined({-1}, Shape(std::max<size_t>(shape.size(), 2) - 2, 1));
   const Filler zeros = constant_filler(0);
   return {.tops = {shape},
           .forward =
               [=, epsilon = param.number("eps", 1e-5),
                kept = param.number("moving_average_fraction", 0.999)](const Pass& pass) {
-                const Tensor input = shape.size() > 1 ? pass.in[0] : pass.in[0].unsqueeze(1);
-                if (!is_stored) {
-                  // A test net shares these blobs, and evaluation must not change them.
-                  Tensors sums = pass.blobs;
-                  for (Tensor& sum : sums) sum = pass.context.training ? sum : sum.clone();
-                  return Tensors{normalise_by_batch(pass, input, sums, epsilon, kept).reshape(shape)};
-                }
+                if (!is_stored) return Tensors{normalise_by_batch(pass, epsilon, kept)};
                 const Tensor share = at::where(pass.blobs[2].eq(0), 0, pass.blobs[2].reciprocal());
-                const Tensor scale = ((pass.blobs[1] * share) + epsilon).rsqrt();
-                return Tensors{
-                    ((input - (pass.blobs[0] * share).view(per_channel)) * scale.view(per_channel)).reshape(shape)};
+                return Tensors{normalise(pass, pass.blobs[0] * share, pass.blobs[1] * share, epsilon, false)};
               },
           .blobs = {{"mean_sum", {channels}, zeros, true},
                     {"variance_sum", {channels}, zeros, true},
-                    {"weight_sum", {1}, zeros, true}}};
+                    {"weight_sum", {1}, zeros, true}},
+          .part = Layer::Part::Norm};
 }
 
 // Scale and Bias broadcast an operand that spans some adjacent axes of the first bottom.
@@ -84,6 +86,7 @@ Layer make_scale_or_bias(const LayerSpec& spec) {
   if (is_given) spec.require_shape(1, operand, fmt::format("it meets axis {} on, and {}", axis, spec.describe(0)));
 
   Layer layer{.tops = {input}};
+  if (scales && !is_given && axis == 1 && end == 2) layer.part = Layer::Part::ChannelScale;
   if (!is_given) layer.blobs.push_back({scales ? "scale" : "bias", operand, filler_or(param, scales ? 1 : 0)});
   const bool has_bias = scales && param.is_on("bias_term");
   if (has_bias) layer.blobs.push_back({"bias", operand, filler_from(param.message("bias_filler"))});
@@ -145,7 +148,7 @@ Layer make_softmax(const LayerSpec& spec) {
 
 std::vector<LayerType> normalisation_layers() {
   return {
-      {"BatchNorm", make_batch_norm},
+      {"BatchNorm", make_batch_norm, {}, {}, kAnyPrecision},
       {"Bias", make_scale_or_bias, {1, 2}},
       {"LRN", make_lrn},
       {"MVN", make_mvn},

@@ -92,11 +92,17 @@ Pooling::Pooling(ops::Window pooled_window, Shape map_shape, bool rounds_up)
   }
 }
 
-Tensor Pooling::padded(const Tensor& input, double value) const {
-  Shape after;
+Shape Pooling::overhang() const {
+  Shape beyond;
   for (size_t axis = 0; axis < map.size(); ++axis)
-    after.push_back(std::max<int64_t>(
-        ((output[axis] - 1) * window.stride[axis]) + window.size[axis] - map[axis] - window.padding[axis], 0));
+    beyond.push_back(std::max<int64_t>(
+        ((output[axis] - 1) * window.stride[axis]) + window.size[axis] - map[axis] - (2 * window.padding[axis]), 0));
+  return beyond;
+}
+
+Tensor Pooling::padded(const Tensor& input, double value) const {
+  Shape after = overhang();
+  for (size_t axis = 0; axis < map.size(); ++axis) after[axis] += window.padding[axis];
   return std::ranges::max(joined(after, window.padding)) == 0 ? input
                                                               : ops::pad_ends(input, window.padding, after, value);
 }
@@ -110,7 +116,7 @@ Tensor Pooling::taps(const Tensor& input, double padding) const {
 
 // Caffe divides by the size of the part of the window that lies on the input or its padding.
 Tensor Pooling::mean(const Pass& pass, const Tensor& input) const {
-  Tensor means = ops::mean_pool(pass.site(), padded(input, 0), window.size, window.stride);
+  Tensor means = ops::mean_pool(pass.site(), input, window, overhang());
   for (size_t axis = 0; axis < map.size(); ++axis) {
     const int64_t room = map[axis] + (2 * window.padding[axis]);
     if (((output[axis] - 1) * window.stride[axis]) + window.size[axis] <= room) continue;
@@ -124,7 +130,14 @@ Tensor Pooling::mean(const Pass& pass, const Tensor& input) const {
 
 Tensor Pooling::apply(const Pass& pass, const Tensor& input, const std::string& method, bool is_training) const {
   if (method == "AVE") return mean(pass, input);
-  if (method == "MAX") return ops::max_pool(pass.site(), padded(input, kBelowAll), bare_window());
+  if (method == "MAX") {
+    // Caffe fills a window that lies wholly beyond the map with the lowest float, where ops would give -inf.
+    bool is_on_map = true;
+    for (size_t axis = 0; axis < map.size(); ++axis)
+      is_on_map = is_on_map && (output[axis] - 1) * window.stride[axis] < map[axis] + window.padding[axis];
+    if (is_on_map) return ops::max_pool(pass.site(), input, window, overhang());
+    return ops::max_pool(pass.site(), padded(input, kBelowAll), bare_window());
+  }
   const Tensor values = taps(input.to(at::kFloat), 0);
   if (!is_training) return values.square().sum(-1) / (values.sum(-1) + std::numeric_limits<float>::min());
   const Tensor sums = values.detach().cumsum(-1);

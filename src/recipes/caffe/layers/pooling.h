@@ -21,6 +21,8 @@ struct Pooling {
   Shape output;
 
  private:
+  // Returns how far the last window reaches beyond the padding, on each axis.
+  [[nodiscard]] Shape overhang() const;
   // Pads the input explicitly, so that bare_window() gives Caffe's windows and output size.
   [[nodiscard]] Tensor padded(const Tensor& input, double value) const;
   [[nodiscard]] ops::Window bare_window() const { return {window.size, window.stride, Shape(map.size(), 0)}; }

@@ -17,7 +17,6 @@ class NetBuilder {
 
   Net build() && {
     for (const LayerText& text : net_.definition.layers) add(text);
-    for (Node& node : net_.nodes) absorb_relu(node);
     parameters_.has_first_net = true;
     return std::move(net_);
   }
@@ -168,16 +167,6 @@ class NetBuilder {
       if (const auto& source = net_.values[node.bottoms[0]].lineage)
         value.lineage = {source->top, source->offset + layer.offsets[i]};
     }
-  }
-
-  void absorb_relu(Node& node) {
-    if (!node.layer || node.type_name != "ReLU" || node.stops_gradient[0]) return;
-    const Value& input = net_.values[node.bottoms[0]];
-    Node& before = net_.nodes[input.writer];
-    if (!before.layer || !before.layer->can_rectify || input.readers.size() > 1 || input.loss_weight != 0 ||
-        input.name != net_.values[node.tops[0]].name)
-      return;
-    before.rectifies = node.is_absorbed = node.fields().message("relu_param").number("negative_slope", 0) == 0;
   }
 
   Net net_;

@@ -35,8 +35,6 @@ struct Node {
   std::vector<bool> stops_gradient;  // one entry for each bottom
   std::optional<Layer> layer;        // none for a data layer, or after a fault
   std::vector<std::string> parameters;
-  bool rectifies = false;
-  bool is_absorbed = false;  // true for a ReLU that is fused into the layer before it
 
   [[nodiscard]] Fields fields() const { return Fields(*text); }
   [[nodiscard]] Origin origin() const { return in_layer(fields().origin("name"), name); }

@@ -13,7 +13,11 @@ std::vector<bool> needed_nodes(const Net& net, const std::vector<size_t>& wanted
 }
 
 Runner::Runner(const Net& net, const nn::Parameters& parameters, std::vector<size_t> wanted)
-    : net_(net), wanted_(std::move(wanted)), last_uses_(net.values.size()), is_needed_(needed_nodes(net, wanted_)) {
+    : net_(net),
+      wanted_(std::move(wanted)),
+      last_uses_(net.values.size()),
+      is_needed_(needed_nodes(net, wanted_)),
+      fusions_(fusions_of(net, wanted_)) {
   for (const nn::Parameter& parameter : parameters.all()) parameters_[parameter.name] = &parameter;
   for (size_t index = 0; index < net.nodes.size(); ++index) {
     for (const size_t bottom : net.nodes[index].bottoms)
@@ -47,23 +51,31 @@ const Layer& Runner::layer_for(size_t index, const Tensors& bottoms) {
   }
 }
 
+Tensors Runner::blobs_of(size_t index, const Layer& layer) const {
+  Tensors blobs;
+  for (size_t i = 0; const std::string& name : net_.nodes[index].parameters) {
+    const Tensor& value = parameters_.at(name)->value;
+    const Shape& shape = layer.blobs[i++].shape;
+    blobs.push_back(value.sizes() == at::IntArrayRef(shape) ? value : value.reshape(shape));
+  }
+  return blobs;
+}
+
 Tensors Runner::run_node(size_t index, const Tensors& values, const nn::StepContext& context) {
   const Node& node = net_.nodes[index];
+  const Fusion& fusion = fusions_[index];
+  if (fusion.passed) return {values[*fusion.passed]};
   Tensors bottoms;
   for (size_t i = 0; i < node.bottoms.size(); ++i) {
     const Tensor& value = values[node.bottoms[i]];
     bottoms.push_back(node.stops_gradient[i] ? value.detach() : value);
     if (node.type->role != LayerType::Role::AnyPrecision) bottoms.back() = bottoms.back().to(at::kFloat);
   }
-  if (node.is_absorbed) return bottoms;
   const Layer& layer = layer_for(index, bottoms);
-  Tensors blobs;
-  for (size_t i = 0; i < node.parameters.size(); ++i) {
-    const Tensor& value = parameters_.at(node.parameters[i])->value;
-    blobs.push_back(value.sizes() == at::IntArrayRef(layer.blobs[i].shape) ? value
-                                                                           : value.reshape(layer.blobs[i].shape));
-  }
-  Pass pass{context, node.name, bottoms, blobs, states[index], node.rectifies};
+  const Tensors blobs = blobs_of(index, layer);
+  Pass pass{context, node.name, bottoms, blobs, states[index], fusion.rectifies};
+  if (fusion.scale) pass.scale_blobs = blobs_of(*fusion.scale, *net_.nodes[*fusion.scale].layer);
+  if (fusion.residual) pass.residual = values[*fusion.residual];
   if (layer.target) {
     const Value& labels = net_.values[node.bottoms[layer.target->bottom]];
     // Checking the labels again is cheap on the CPU, but would force a synchronisation on a GPU.

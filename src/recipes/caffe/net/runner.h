@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nn/parameters.h"
-#include "recipes/caffe/net/net.h"
+#include "recipes/caffe/net/fusion.h"
 
 namespace candor::caffe {
 
@@ -23,6 +23,7 @@ class Runner {
 
  private:
   const Layer& layer_for(size_t index, const Tensors& bottoms);
+  [[nodiscard]] Tensors blobs_of(size_t index, const Layer& layer) const;
   Tensors run_node(size_t index, const Tensors& values, const nn::StepContext& context);
 
   const Net& net_;
@@ -30,6 +31,7 @@ class Runner {
   std::vector<size_t> wanted_;
   std::vector<size_t> last_uses_;
   std::vector<bool> is_needed_;
+  std::vector<Fusion> fusions_;
   std::map<size_t, std::pair<std::vector<Shape>, Layer>> remade_;
 };
 
