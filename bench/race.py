@@ -20,10 +20,6 @@ KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
 def time_pytorch(workload: Workload, device: str, precision: str) -> float:
-    """With `auto` it takes the faster of fp32 and bf16, if the device has that."""
-    if precision == "auto":
-        has_bf16 = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-        return max(time_pytorch(workload, device, one) for one in ["fp32", "bf16"][: 1 + has_bf16])
     torch.backends.cudnn.benchmark = True
     peer = workload.peer(device, workload.batch_size)
     times = []
@@ -74,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="fp32")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=2, help="the two take turns, and each keeps its best")
     parser.add_argument("--pytorch-alone", action="store_true", help="print only PyTorch's samples a second")
     parser.add_argument("--tiny", action="store_true", help="take tiny models and one step, to test this script")

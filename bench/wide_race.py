@@ -1,4 +1,4 @@
-"""Races candor at its defaults against tuned PyTorch at its best precision, on models and shapes drawn from a seed."""
+"""Races candor against tuned PyTorch in the same precision, on models and shapes drawn from a seed."""
 
 import argparse
 import importlib
@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--caffe-nets", nargs="*", type=Path, default=[], help="deploy prototxts of image classifiers")
     parser.add_argument("--only", nargs="*", default=[""], help="race the models whose titles contain one of these")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
     parser.add_argument("--rounds", type=int, default=2, help="the two take turns, and each keeps its best")
     parser.add_argument("--pytorch-alone", type=int, metavar="INDEX", help="print only PyTorch's samples a second")
     args = parser.parse_args()

@@ -36,8 +36,9 @@ struct Job {
   Json settings = Json::object();                                  // settings that affect the results but are not flags
   // Whether the loss can run as a CUDA graph: it draws no random numbers, and never waits for the device.
   bool is_replayable = false;
-  bool packs_batches = false;    // a batch has no padding, so its samples need not be of like cost
-  bool trains_in_int16 = false;  // the steps get it as their precision, in place of the machine's
+  bool packs_batches = false;       // a batch has no padding, so its samples need not be of like cost
+  bool trains_in_int16 = false;     // the steps get it as their precision, in place of the machine's
+  bool convolves_in_int16 = false;  // the steps keep fp32 maps, but Winograd's products are in int16
 
   std::shared_ptr<const Dataset> training;
   // Each of these four may be null.

@@ -48,6 +48,7 @@ inline constexpr Option<int64_t> kSaveEvery{{.name = "save-every", .help = "step
 inline constexpr Option<int64_t> kExportEvery{{.name = "export-every", .help = "epochs between kept copies of the weights, as save_EPOCH.pth", .least = 1, .role = OptionRole::Running}};
 inline constexpr TextOption kDevice{{.name = "device", .help = "auto, cpu, cuda or cuda:N", .fallback = "auto", .role = OptionRole::Running}};
 inline constexpr TextOption kPrecision{{.name = "precision", .help = "auto trains in bf16 where the device has it, and scores and predicts in fp32", .fallback = "auto", .choices = "auto|fp32|bf16", .role = OptionRole::Running}};
+inline constexpr TextOption kLibtorchLayers{{.name = "libtorch-layers", .help = "layers that train on libtorch's CPU kernels, with commas between them, or none; else chosen by timing", .role = OptionRole::Running}};
 inline constexpr Option<bool> kTf32{{.name = "tf32", .help = "on a GPU, fp32 convolutions and products may round their inputs to 10 bits, which is faster", .role = OptionRole::Running}};
 inline constexpr Option<bool> kCudnnSearch{{.name = "cudnn-search", .help = "cuDNN times its algorithms for each shape; a resume is then not exact", .role = OptionRole::Running}};
 inline constexpr Option<bool> kCudaGraphs{{.name = "cuda-graphs", .help = "classify, video, segment: launch a step's kernels as one graph; takes more memory", .role = OptionRole::Command}};

@@ -14,7 +14,7 @@ constexpr int64_t kInnerWidth = 4 * kGrowth;
 Layer unit(Parameters& parameters, const std::string& name, const std::string& suffix, const ConvolutionSpec& spec) {
   const std::string norm = name + ".norm" + suffix;
   return sequence(
-      {batch_norm(parameters, norm, spec.inputs), relu(norm), convolution(parameters, name + ".conv" + suffix, spec)});
+      {batch_norm_relu(parameters, norm, spec.inputs), convolution(parameters, name + ".conv" + suffix, spec)});
 }
 
 Layer dense_layer(Parameters& parameters, const std::string& name, int64_t inputs, size_t axes) {
@@ -44,8 +44,7 @@ Backbone densenet(Parameters& parameters, const DenseNetSpec& spec) {
       channels += kGrowth;
     }
     layers.emplace_back([block](const Value& map, const StepContext& context) { return tap(block, map, context); });
-    if (stage + 1 == spec.blocks.size())
-      layers.insert(layers.end(), {batch_norm(parameters, "features.norm5", channels), relu("features.norm5")});
+    if (stage + 1 == spec.blocks.size()) layers.push_back(batch_norm_relu(parameters, "features.norm5", channels));
     backbone.stages.push_back(sequence(std::move(layers)));
     backbone.channels.push_back(channels);
     backbone.strides.push_back(spec.stem.stride() << stage);

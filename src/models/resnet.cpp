@@ -71,7 +71,7 @@ Layer unfused_block(Parameters& parameters, const ResNetSpec& spec, const Block&
     const std::string norm = fmt::format("{}.bn{}", block.name, i + 1);
     if (spec.pre_activation) {
       layers.insert(layers.end(),
-                    {batch_norm(parameters, norm, step.inputs), relu(norm), convolution(parameters, name, step)});
+                    {batch_norm_relu(parameters, norm, step.inputs), convolution(parameters, name, step)});
       continue;
     }
     if (step.size[0] > 1) {

@@ -12,8 +12,7 @@ Layer factorised_convolution(Parameters& parameters, const std::string& name, co
   return sequence({
       convolution(parameters, name + "_s",
                   {whole.inputs, middle, {1, whole.size[1], whole.size[2]}, {1, whole.stride[1], whole.stride[2]}}),
-      batch_norm(parameters, norm + "_s", middle),
-      relu(norm + "_s"),
+      batch_norm_relu(parameters, norm + "_s", middle),
       convolution(parameters, name + "_t", {middle, whole.outputs, {time, 1, 1}, {whole.stride[0], 1, 1}}),
       batch_norm(parameters, norm + "_t", whole.outputs),
   });

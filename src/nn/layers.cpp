@@ -157,6 +157,17 @@ Layer without_residual(ResidualLayer layer) {
       [layer = std::move(layer)](const Value& input, const StepContext& context) { return layer(input, {}, context); };
 }
 
+Layer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels) {
+  const Norm norm(parameters, name, channels);
+  return primitive(
+      name,
+      [=](const Tensor& input, const StepContext& context) {
+        const auto [values, from_batch] = norm.call(input, norm.mean->value, context);
+        return context.tap(name, ops::batch_norm_relu(context.at(name), input, values, from_batch));
+      },
+      [=](const onnx::Value& input) { return export_residual_relu(norm.add_nodes(input), {}); });
+}
+
 // A bias just before a batch norm only shifts the mean that the norm subtracts again. So it is subtracted from the
 // running mean instead of being added to the map, and its gradient, which is zero, is not computed.
 ResidualLayer convolution_norm_relu(Parameters& parameters, const std::string& name, const std::string& norm_name,

@@ -91,6 +91,7 @@ using ResidualLayer = std::function<Value(const Value& input, const Value& resid
 
 Layer without_residual(ResidualLayer layer);
 
+Layer batch_norm_relu(Parameters& parameters, const std::string& name, int64_t channels);
 // A convolution, batch norm, the residual and ReLU. The convolution may have a bias.
 ResidualLayer convolution_norm_relu(Parameters& parameters, const std::string& name, const std::string& norm_name,
                                     const ConvolutionSpec& spec);

@@ -30,13 +30,14 @@ struct StepContext {
   int64_t first_row = 0;             // the offset of this rank's shard in the global batch
   bool shares_norms = false;         // synchronised batch norm
   const Tensors* on_host = nullptr;  // the batch on the CPU, to read without synchronising; may be null
+  bool allows_int16 = false;
 
   // Returns a generator for one draw per element of `rows`. A row gets the same numbers whichever rank holds it.
   [[nodiscard]] Rng rng_for(std::string_view layer, const Tensor& rows) const {
     return rng.fork(layer).after(first_row == 0 || rows.dim() == 0 ? 0 : first_row * (rows.numel() / rows.size(0)));
   }
 
-  [[nodiscard]] ops::Site at(std::string layer) const { return {kernels, std::move(layer)}; }
+  [[nodiscard]] ops::Site at(std::string layer) const { return {kernels, std::move(layer), allows_int16}; }
 
   Tensor tap(const std::string& layer, Tensor output) const {
     if (observer) observer(layer, output);

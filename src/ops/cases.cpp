@@ -39,6 +39,11 @@ class Table final : private VerdictStore {
         [&] {
           ops::convolution(site_, map(input), exact(weight), stride, padding, groups, Shape(size.size(), dilation));
         });
+    if (type_ != at::kFloat || size.back() < 3 || input[1] < 32 || groups > 1) return;
+    add("", [&] {
+      ops::convolution({kernels_, "", true}, map(input), exact(weight), stride, padding, 1,
+                       Shape(size.size(), dilation));
+    });
   }
 
   void linear(int64_t rows, int64_t inputs, int64_t outputs) {
@@ -79,6 +84,7 @@ class Table final : private VerdictStore {
     add("x[0] + x[1].view(-1, 1, 1)", [&] { add_bias(site_, map(shape), exact({channels})); });
     add("F.conv_transpose2d(x[0], x[1].to(x[0]), None, 2)",
         [&] { transposed_convolution(site_, map(shape), exact({channels, (channels + 1) / 2, 2, 2})); });
+    add("", [&] { response_norm(site_, map(shape), {.size = 3, .beta = channels % 2 == 0 ? 0.75 : 0.6}); });
     add("x[0].softmax(1)", [&] { pixel_softmax(site_, exact(shape)); });
     add(fmt::format("F.cross_entropy(x[0], x[1] % {}, x[2].abs() + 0.5, reduction='none')", channels), [&] {
       pixel_cross_entropy(site_, exact(shape), integers({shape[0], shape[2], shape[3]}), exact({channels}).detach());

@@ -1,6 +1,8 @@
 #include <ATen/ops/empty.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <bit>
+
 #include "ops/convolution_passes.h"
 #include "ops/kernels.h"
 #include "ops/ops.h"
@@ -12,17 +14,15 @@ namespace {
 using torch::autograd::AutogradContext;
 
 const ConvolutionPasses& saved_passes(AutogradContext* context) {
-  const auto route = static_cast<Route>(context->saved_data["route"].toInt());
-  if (route == Route::Own) return kOwnConvolution;
-  return route == Route::Plain ? kPlainConvolution : kLibraryConvolution;
+  return *std::bit_cast<const ConvolutionPasses*>(context->saved_data["passes"].toInt());
 }
 
 struct Convolution : torch::autograd::Function<Convolution> {
   static Tensor forward(AutogradContext* context, const Tensor& input, const Tensor& weight, const Shape& settings,
-                        Route route) {
+                        const ConvolutionPasses* passes) {
     context->save_for_backward({input, weight});
     context->saved_data["settings"] = settings;
-    context->saved_data["route"] = static_cast<int64_t>(route);
+    context->saved_data["passes"] = std::bit_cast<int64_t>(passes);
     return saved_passes(context).forward(ConvolutionGeometry::unpack(settings), input, weight);
   }
 
@@ -37,29 +37,39 @@ struct Convolution : torch::autograd::Function<Convolution> {
 };
 
 // candor's own kernels round the weights as they pack them, and give their gradient in fp32.
-template <class Function, Route kRoute>
+template <class Function, const ConvolutionPasses& kPasses>
 Tensor convolve(const Shape& settings, const Tensors& operands) {
-  const Tensor weight = operands[1].to(kRoute == Route::Own ? at::kFloat : operands[0].scalar_type());
-  return Function::apply(operands[0], weight, settings, kRoute);
+  const bool is_own = &kPasses == &kOwnConvolution || &kPasses == &kInt16Convolution;
+  const Tensor weight = operands[1].to(is_own ? at::kFloat : operands[0].scalar_type());
+  return Function::apply(operands[0], weight, settings, &kPasses);
 }
 
 const Kernel kConvolution{.name = "convolution",
                           .operand_names = {"input", "weight"},
-                          .library = convolve<Convolution, Route::Library>,
-                          .plain = convolve<Convolution, Route::Plain>,
-                          .own = convolve<Convolution, Route::Own>,
+                          .library = convolve<Convolution, kLibraryConvolution>,
+                          .plain = convolve<Convolution, kPlainConvolution>,
+                          .own = convolve<Convolution, kOwnConvolution>,
                           .prefers_own = prefers_own_convolution,
                           .compare = compare_convolution,
-                          .slow_in_emulated_bf16 = true};
+                          .slow_in_emulated_bf16 = true,
+                          .is_raced = true};
+
+const Kernel kInInt16 = [] {
+  Kernel kernel = kConvolution;
+  kernel.name = "convolution in int16";
+  kernel.own = convolve<Convolution, kInt16Convolution>;
+  kernel.rounds_products = true;
+  return kernel;
+}();
 
 // A transposed convolution is a convolution with its forward pass and its input gradient swapped. So it reuses the
 // convolution's routes and verification.
 struct Transposed : torch::autograd::Function<Transposed> {
   static Tensor forward(AutogradContext* context, const Tensor& input, const Tensor& weight, const Shape& settings,
-                        Route route) {
+                        const ConvolutionPasses* passes) {
     context->save_for_backward({input, weight});
     context->saved_data["settings"] = settings;
-    context->saved_data["route"] = static_cast<int64_t>(route);
+    context->saved_data["passes"] = std::bit_cast<int64_t>(passes);
     const auto geometry = ConvolutionGeometry::unpack(settings);
     const Window& window = geometry.window;
     Shape shape = {input.size(0), weight.size(1) * geometry.groups};
@@ -101,12 +111,13 @@ std::vector<Discrepancy> compare_transposed(const Call& call, const Trial& trial
 
 const Kernel kTransposed{.name = "transposed convolution",
                          .operand_names = {"input", "weight"},
-                         .library = convolve<Transposed, Route::Library>,
-                         .plain = convolve<Transposed, Route::Plain>,
-                         .own = convolve<Transposed, Route::Own>,
+                         .library = convolve<Transposed, kLibraryConvolution>,
+                         .plain = convolve<Transposed, kPlainConvolution>,
+                         .own = convolve<Transposed, kOwnConvolution>,
                          .prefers_own = prefers_own_convolution,
                          .compare = compare_transposed,
-                         .slow_in_emulated_bf16 = true};
+                         .slow_in_emulated_bf16 = true,
+                         .is_raced = true};
 
 }  // namespace
 
@@ -114,7 +125,8 @@ Tensor convolution(const Site& site, const Tensor& input, const Tensor& weight, 
                    const Shape& padding, int64_t groups, const Shape& dilation) {
   const Window window{weight.sizes().slice(2).vec(), stride, padding, dilation};
   window.require_fit(input.sizes(), site.layer);
-  return site.kernels.run(kConvolution, ConvolutionGeometry{window, groups}.packed(),
+  const bool in_int16 = site.allows_int16 && input.scalar_type() == at::kFloat;
+  return site.kernels.run(in_int16 ? kInInt16 : kConvolution, ConvolutionGeometry{window, groups}.packed(),
                           {channels_last(input), channels_last(weight)}, site.layer);
 }
 

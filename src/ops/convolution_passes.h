@@ -36,6 +36,10 @@ struct ConvolutionPasses {
 
 // candor's own CPU convolution. The weights and their gradient are fp32, whatever the input's type.
 extern const ConvolutionPasses kOwnConvolution;
+// The same, but Winograd's products are in int16 for fp32 maps too.
+extern const ConvolutionPasses kInt16Convolution;
+// Whether this processor is faster so.
+bool gains_by_int16_convolution();
 bool prefers_own_convolution(const Call& call, bool has_native_bf16);
 
 extern const ConvolutionPasses kLibraryConvolution;

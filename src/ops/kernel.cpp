@@ -24,7 +24,7 @@ std::string Call::key() const {
     text += fmt::format(" {}:{}{}", c10::toString(operand.type), shape_text(operand.shape),
                         operand.needs_gradient ? "'" : "");
   }
-  return text;
+  return avoids_own ? text + " by libtorch" : text;
 }
 
 std::string Call::description() const {

@@ -31,6 +31,7 @@ struct Call {
   std::vector<Operand> operands;
   Shape settings;  // specific to the kernel: strides, padding, modes
   at::Device device = at::kCPU;
+  bool avoids_own = false;  // libtorch's kernel is tried first, since it was measured to be faster
 
   [[nodiscard]] at::ScalarType type() const { return operands.front().type; }
   [[nodiscard]] std::string key() const;
@@ -68,8 +69,11 @@ struct Kernel {
   // If set, this replaces the full comparison with `plain`, for kernels where that would take too long.
   std::vector<Discrepancy> (*compare)(const Call& call, const Trial& trial) = nullptr;
   bool channels_are_independent = false;
+  bool samples_are_independent = false;  // only for a kernel with one operand
   bool overwrites_input = false;
   bool slow_in_emulated_bf16 = false;
+  bool rounds_products = false;  // to 16 bits, so that it gets bf16's tolerance
+  bool is_raced = false;         // whether `own` may lose to `library` on some machine, so that both are worth timing
   // A floor for the root mean square that errors are relative to, since a smaller result may come from cancellation.
   double cancellation_scale = 0;
 };

@@ -59,10 +59,18 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
     use.call.operands.push_back(
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
+  const bool is_raced = kernel.is_raced && with_gradients;
+  use.call.avoids_own = is_raced && library_layers_.contains(layer);
+  if (use.call.avoids_own) unused_library_layers_.erase(layer);
   const auto has_verdict = [&](const std::string& key) { return routes_.contains(key) || store_.find(key); };
-  const bool settles_now = !with_gradients || store_.tries_in_side_process() || has_verdict(use.call.key());
+  // A probe's results are thrown away, and candor's own kernels generate no code that could go wrong at a new shape.
+  const bool is_harmless = is_probing_ && first_route(use.call, has_native_bf16_) == Route::Own;
+  const bool settles_now =
+      !is_harmless && (!with_gradients || store_.tries_in_side_process() || has_verdict(use.call.key()));
   if (!settles_now) (is_probing_ ? probed_ : pending_).push_back(use);
-  Tensor output = run_by(settles_now ? settle(use) : first_route(use.call, has_native_bf16_), use.call, operands);
+  const Route route = settles_now ? settle(use) : first_route(use.call, has_native_bf16_);
+  if (is_raced && route == Route::Own && !is_probing_) raced_calls_.try_emplace(layer, use.call);
+  Tensor output = run_by(route, use.call, operands);
   // libtorch's choice of backward kernel depends on the gradient's layout, and only channels-last was verified.
   if (output.requires_grad()) output.register_hook([](const Tensor& gradient) { return channels_last(gradient); });
   return output;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "diag/finding.h"
@@ -47,6 +48,11 @@ class Kernels {
 
   // Probing is throwaway work at shapes that the run won't use. Its calls are not counted or reported.
   void set_probing(bool is_probing) { is_probing_ = is_probing; }
+  // In training, these layers use libtorch's kernel in place of one of candor's that is raced.
+  void use_library_for(std::set<std::string> layers) { unused_library_layers_ = library_layers_ = std::move(layers); }
+  [[nodiscard]] const std::set<std::string>& unused_library_layers() const { return unused_library_layers_; }
+  // Returns each layer's first call in training that ran on such a kernel of candor's.
+  [[nodiscard]] const std::map<std::string, Call>& raced_calls() const { return raced_calls_; }
   [[nodiscard]] double seconds_verifying() const { return seconds_verifying_; }
   [[nodiscard]] int64_t verified_count() const { return static_cast<int64_t>(routes_.size()); }
 
@@ -65,6 +71,9 @@ class Kernels {
   bool is_probing_ = false;
   double seconds_verifying_ = 0;
   std::map<std::string, Route> routes_;
+  std::set<std::string> library_layers_;
+  std::set<std::string> unused_library_layers_;
+  std::map<std::string, Call> raced_calls_;
   std::vector<Use> pending_;
   std::vector<Use> probed_;  // verified only if one fails
 };

@@ -86,7 +86,8 @@ const Kernel kLinear{.name = "linear layer",
                      .own = [](const Shape&, const Tensors& in) { return OwnLinear::apply(in[0], in[1], in[2]); },
                      .prefers_own = prefers_own_convolution,
                      .compare = compare_linear,
-                     .slow_in_emulated_bf16 = true};
+                     .slow_in_emulated_bf16 = true,
+                     .is_raced = true};
 
 }  // namespace
 

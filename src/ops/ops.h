@@ -15,6 +15,7 @@ class Kernels;
 struct Site {
   Kernels& kernels;
   std::string layer;
+  bool allows_int16 = false;  // whether a convolution of fp32 maps may multiply in int16
 };
 
 // `weight` is [outputs, C / groups, window...]. The input may have any number of spatial axes. With none, this is a

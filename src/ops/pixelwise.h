@@ -14,6 +14,15 @@ Tensor transposed_convolution(const Site& site, const Tensor& input, const Tenso
 Tensor transposed_convolution(const Site& site, const Tensor& input, const Tensor& weight, const Window& window,
                               int64_t groups);
 
+// Local response normalisation: x * (k + alpha * mean of the squares of `size` channels around x) ^ -beta.
+struct ResponseNorm {
+  int64_t size = 5;
+  double alpha = 1;
+  double beta = 0.75;
+  double k = 1;
+};
+Tensor response_norm(const Site& site, const Tensor& input, const ResponseNorm& norm);
+
 // Softmax over the channels of fp32 `logits`.
 Tensor pixel_softmax(const Site& site, const Tensor& logits);
 

@@ -6,6 +6,7 @@
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
 
+#include "ops/head_losses.h"
 #include "ops/kernels.h"
 #include "ops/product.h"
 #include "ops/random.h"
@@ -107,8 +108,11 @@ Tensor losses_formula(const Terms& in) {
 
 Tensor library_losses(const Shape& /*settings*/, const Tensors& in) {
   const RealTokens tokens(in[kTargets].ne(0));
-  const Tensor losses =
-      at::cross_entropy_loss(library_sums(tokens.of(in[kInput]), in), tokens.of(in[kTargets]), {}, at::Reduction::None);
+  const Tensor rows = tokens.of(in[kInput]);
+  const Tensor targets = tokens.of(in[kTargets]);
+  const Tensor losses = rows.is_cpu() && rows.numel() > 0
+                            ? fused_head_losses(rows, in[kWeight], in[kBias], targets)
+                            : at::cross_entropy_loss(library_sums(rows, in), targets, {}, at::Reduction::None);
   return tokens.padded(losses.unsqueeze(1)).squeeze(2);
 }
 

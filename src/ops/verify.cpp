@@ -3,16 +3,19 @@
 #include <ATen/Context.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/linspace.h>
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <limits>
 
+#include "diag/progress.h"
 #include "ops/random.h"
 #include "ops/tensor_heap.h"
 
@@ -22,9 +25,33 @@ namespace {
 constexpr int64_t kMostReferenceElements = 500'000;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Returns uniform random values with mean 0 and variance 1.
-Tensor random_values(const Shape& shape, Rng rng) {
-  return random_uniform(shape, -std::sqrt(3.0), std::sqrt(3.0), rng);
+// Returns uniform random values with mean 0 and variance 1. To save time they repeat, after a prime number of them, so
+// that no two rows of a tensor are alike unless they are that many apart.
+Tensor random_values(const Shape& shape, at::ScalarType type, Rng rng) {
+  constexpr int64_t kPeriod = 65'521;
+  Tensor values = at::empty(shape, at::dtype(type), layout_for_rank(shape.size()));
+  const int64_t count = values.numel();
+  const Tensor period = random_uniform({std::min(count, kPeriod)}, -std::sqrt(3.0), std::sqrt(3.0), rng).to(type);
+  values.as_strided({count / kPeriod, period.numel()}, {kPeriod, 1}).copy_(period);
+  values.as_strided({count % kPeriod}, {1}, count - (count % kPeriod)).copy_(period.narrow(0, 0, count % kPeriod));
+  return values;
+}
+
+Tensors random_operands(const Call& call) {
+  const Rng rng = Rng(0).fork(call.kernel->name);
+  Tensors operands;
+  for (const Operand& operand : call.operands) {
+    const bool is_final = call.kernel->constrain == nullptr && operand.type == at::kBFloat16;
+    operands.push_back(random_values(operand.shape, is_final ? at::kBFloat16 : at::kFloat, rng.fork(operands.size())));
+  }
+  if (call.kernel->constrain != nullptr) call.kernel->constrain(operands, rng.fork("constraints"));
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = operands[i].to(call.device, call.operands[i].type);
+  return operands;
+}
+
+Tensor random_gradient(const Call& call, const Tensor& output) {
+  const Rng rng = Rng(0).fork(call.kernel->name).fork("gradient");
+  return random_values(output.sizes().vec(), output.scalar_type(), rng).to(call.device);
 }
 
 Trial try_out(const Call& call, Tensors operands, const std::function<Tensor(const Tensors&)>& compute,
@@ -53,17 +80,18 @@ Trial try_out(const Call& call, Tensors operands, const std::function<Tensor(con
 }
 
 // Returns a function that copies a tensor to the CPU in double precision, for the reference. If the input is large and
-// its channels are independent, it keeps only some evenly spaced channels, including the first and the last.
+// its channels or samples are independent, it keeps only some evenly spaced ones, including the first and the last.
 std::function<Tensor(const Tensor&)> excerpt_for(const Call& call, const Tensor& input) {
-  Tensor channels;
-  if (call.kernel->channels_are_independent && input.numel() > kMostReferenceElements) {
-    const int64_t total = input.size(1);
+  const int64_t axis = call.kernel->samples_are_independent ? 0 : 1;
+  Tensor indices;
+  if ((axis == 0 || call.kernel->channels_are_independent) && input.numel() > kMostReferenceElements) {
+    const int64_t total = input.size(axis);
     const int64_t kept = std::min(total, std::max<int64_t>(2, total * kMostReferenceElements / input.numel()));
-    channels = at::linspace(0, total - 1, kept, at::kDouble).round().to(call.device, at::kLong);
+    indices = at::linspace(0, total - 1, kept, at::kDouble).round().to(call.device, at::kLong);
   }
-  return [channels](const Tensor& tensor) {
+  return [=](const Tensor& tensor) {
     Tensor part = tensor.detach();
-    if (channels.defined()) part = part.index_select(part.dim() == 1 ? 0 : 1, channels);
+    if (indices.defined()) part = part.index_select(part.dim() == 1 ? 0 : axis, indices);
     return part.to(at::kCPU, part.is_floating_point() ? at::kDouble : part.scalar_type());
   };
 }
@@ -114,18 +142,9 @@ double tolerance(at::ScalarType type) {
 }
 
 std::vector<Discrepancy> compare_with_reference(const Call& call, Route route, const std::function<void()>& after_run) {
-  const Rng rng = Rng(0).fork(call.kernel->name);
-  Tensors operands;
-  for (const Operand& operand : call.operands)
-    operands.push_back(random_values(operand.shape, rng.fork(operands.size())));
-  if (call.kernel->constrain != nullptr) call.kernel->constrain(operands, rng.fork("constraints"));
-  for (size_t i = 0; i < operands.size(); ++i) operands[i] = operands[i].to(call.device, call.operands[i].type);
-
   const Trial trial = try_out(
-      call, std::move(operands), [&](const Tensors& inputs) { return run_by(route, call, inputs); },
-      [&](const Tensor& output) {
-        return random_values(output.sizes().vec(), rng.fork("gradient")).to(call.device, output.scalar_type());
-      });
+      call, random_operands(call), [&](const Tensors& inputs) { return run_by(route, call, inputs); },
+      [&](const Tensor& output) { return random_gradient(call, output); });
   if (after_run) after_run();
   return call.kernel->compare != nullptr ? call.kernel->compare(call, trial) : compare_with_plain(call, trial);
 }
@@ -139,12 +158,28 @@ std::string fault_of(const Call& call, Route route, const std::function<void()>&
     const std::string reason = error.what_without_backtrace();
     return "it fails: " + reason.substr(0, reason.find('\n'));
   }
-  const auto wrong =
-      std::ranges::find_if(found, [&](const Discrepancy& d) { return d.error > tolerance(call.type()); });
+  const double most = tolerance(call.kernel->rounds_products ? at::kBFloat16 : call.type());
+  const auto wrong = std::ranges::find_if(found, [&](const Discrepancy& d) { return d.error > most; });
   if (wrong == found.end()) return "";
   if (std::isinf(wrong->error)) return fmt::format("its {} is not finite", wrong->result);
   return fmt::format("its {} is off by {:.3g}% of its size, where rounding explains {:g}%", wrong->result,
-                     100 * wrong->error, 100 * tolerance(call.type()));
+                     100 * wrong->error, 100 * most);
+}
+
+double library_time_ratio(const Call& call) {
+  constexpr int kTurns = 3;
+  const Tensors operands = random_operands(call);
+  Tensor gradient;
+  std::array<double, 2> best = {kInfinity, kInfinity};
+  for (int turn = 0; turn < 2 * kTurns; ++turn) {
+    const Route route = turn % 2 == 0 ? Route::Library : Route::Own;
+    const Stopwatch watch;
+    try_out(
+        call, operands, [&](const Tensors& inputs) { return run_by(route, call, inputs); },
+        [&](const Tensor& output) { return gradient.defined() ? gradient : gradient = random_gradient(call, output); });
+    best.at(turn % 2) = std::min(best.at(turn % 2), watch.seconds());
+  }
+  return best[0] / best[1];
 }
 
 Route first_library_route(const Call& call, bool has_native_bf16) {
@@ -153,7 +188,8 @@ Route first_library_route(const Call& call, bool has_native_bf16) {
 }
 
 Route first_route(const Call& call, bool has_native_bf16) {
-  const bool prefers_own = call.kernel->own != nullptr && call.kernel->prefers_own(call, has_native_bf16);
+  const bool prefers_own =
+      !call.avoids_own && call.kernel->own != nullptr && call.kernel->prefers_own(call, has_native_bf16);
   return prefers_own ? Route::Own : first_library_route(call, has_native_bf16);
 }
 

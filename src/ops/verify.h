@@ -15,6 +15,9 @@ std::vector<Discrepancy> compare_with_reference(const Call& call, Route route,
 // Runs that comparison and describes the route's fault, such as "its output is not finite". Empty means no fault.
 std::string fault_of(const Call& call, Route route, const std::function<void()>& after_run = {});
 
+// Times both routes in turns, forward and backward, and returns the ratio of libtorch's best time to candor's.
+double library_time_ratio(const Call& call);
+
 // Returns the largest relative error that rounding can explain.
 double tolerance(at::ScalarType type);
 

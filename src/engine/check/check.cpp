@@ -6,6 +6,7 @@
 #include "diag/phrases.h"
 #include "engine/check/batch_fit.h"
 #include "engine/check/dry_run.h"
+#include "engine/check/route_choice.h"
 #include "engine/check/time_plan.h"
 #include "engine/options.h"
 #include "engine/run/resume.h"
@@ -92,11 +93,13 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
   std::optional<Job> job = recipe.prepare(request, resumed != nullptr ? &resumed->spec : nullptr);
   if (!job) return std::nullopt;
   const Machine& machine = request.machine;
+  job->convolves_in_int16 = convolves_in_int16(request);
   request.result["device"] = {{"name", machine.device.str()},
                               {"precision", job->precision_name(machine)},
                               {"threads", machine.threads},
                               {"workers", machine.workers},
                               {"ranks", ranks::count()}};
+  if (job->convolves_in_int16) request.result["device"]["convolutions"] = "int16";
   // A rank that has an error skips these collectives. The others learn of the error when they next wait for it.
   if (!request.findings.has_errors()) {
     require_same_job(*job, machine);
@@ -115,9 +118,14 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
   if (request.config.is_on(opt::kNoRehearsal)) return std::nullopt;
 
   auto kernels = std::make_unique<VerifiedKernels>(request.machine, request.findings);
+  apply_routes(request.config, *kernels);
   TimeCosts costs;
   try {
     costs = dry_run(recipe, *job, request, *kernels);
+    int64_t steps = resumed == nullptr && request.will_train && job->has_steps ? sampler->schedule.steps() : 0;
+    if (const auto left = seconds_left(request.config))
+      steps = std::min(steps, costs.steps_in(*left, sampler->schedule.epoch_steps()));
+    choose_routes(request, steps, *kernels);
     if (request.config.is_on(opt::kProfile)) request.result["profile"] = profile_steps(recipe, *job, request, *kernels);
   } catch (const Fault& fault) {
     request.findings.add(fault.finding());

@@ -17,6 +17,7 @@
 #include <ctime>
 #include <optional>
 #include <system_error>
+#include <utility>
 
 #include "ranks/stop_signal.h"
 
@@ -26,12 +27,14 @@ namespace {
 using Task = Json (*)(const Json&);
 
 constexpr int kTickMilliseconds = 50;
+constexpr int kIdleMilliseconds = 500;
 constexpr size_t kMostMessageBytes = 65536;
 
 // The fork server answers each message on `control` with a new process's id, and later with its wait status.
 int control = -1;
 int tasks = -1;
 pid_t current = 0;
+void (*idle_task)() = nullptr;
 
 void send_message(int socket, const Json& message) {
   const std::string text = json_text(message);
@@ -65,6 +68,8 @@ pid_t fork_dependent() {
 [[noreturn]] void serve_tasks() {
   while (const auto message = receive_message(tasks)) {
     send_message(tasks, std::bit_cast<Task>(message->at("task").get<uintptr_t>())(message->at("request")));
+    pollfd next{.fd = tasks, .events = POLLIN};
+    if (idle_task != nullptr && ::poll(&next, 1, kIdleMilliseconds) <= 0) std::exchange(idle_task, nullptr)();
   }
   ::_exit(0);
 }
@@ -157,6 +162,8 @@ void limit_processor_time(double seconds) {
   const itimerval timer{.it_value = {.tv_sec = microseconds / 1'000'000, .tv_usec = microseconds % 1'000'000}};
   ::setitimer(ITIMER_PROF, &timer, nullptr);
 }
+
+void when_idle(void (*clean_up)()) { idle_task = clean_up; }
 
 void discard() {
   if (current == 0) return;

@@ -26,6 +26,9 @@ Outcome run(Json (*task)(const Json& request), const Json& request, double idle_
 // Limits a task's CPU time, summed over its threads; 0 lifts the limit. Unlike wall time, it is fair on a busy machine.
 void limit_processor_time(double seconds);
 
+// A task calls this to have `clean_up` run once, if no other task comes within half a second.
+void when_idle(void (*clean_up)());
+
 // Ends the side process, whose memory may be damaged. The next task gets a fresh one.
 void discard();
 

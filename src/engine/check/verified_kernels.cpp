@@ -21,6 +21,8 @@ namespace {
 
 constexpr double kIdleSeconds = 10;
 constexpr double kSecondsToStartGpu = 120;
+constexpr int64_t kFreeBytesPerKeptByte = 16;
+constexpr double kMostWinningTime = 0.85;  // as a share of the loser's
 
 // Idle OpenMP threads spin for up to 200 ms, on the cores that the other process is about to need.
 void rest_computing_threads() {
@@ -45,6 +47,17 @@ double processor_seconds_for(const ops::Call& call, ops::Route route, int thread
   return (route == ops::Route::Plain ? 20 * seconds : seconds) + (call.device.is_cpu() ? 0 : kSecondsToStartGpu);
 }
 
+Json trial_request(const ops::Call& call, ops::Route route, const Machine& machine) {
+  Json request = {{"kernel", std::bit_cast<uintptr_t>(call.kernel)},
+                  {"settings", call.settings},
+                  {"device", call.device.str()},
+                  {"route", route},
+                  {"threads", machine.threads}};
+  for (const auto& [shape, type, needs_gradient] : call.operands)
+    request["operands"].push_back(Json::array({shape, type, needs_gradient}));
+  return request;
+}
+
 Json run_trial(const Json& request) {
   ops::Call call{.kernel = std::bit_cast<const ops::Kernel*>(request.at("kernel").get<uintptr_t>()),
                  .settings = request.at("settings").get<Shape>(),
@@ -62,12 +75,15 @@ Json run_trial(const Json& request) {
     ::mallopt(M_PERTURB, 1);
     ops::limit_tensor_heap(host::available_bytes());
     side_process::limit_processor_time(processor_seconds_for(call, route, threads));
-    reply = ops::fault_of(call, route, [] { side_process::limit_processor_time(0); });
+    reply = request.contains("races") ? Json(ops::library_time_ratio(call))
+                                      : Json(ops::fault_of(call, route, [] { side_process::limit_processor_time(0); }));
   } catch (const std::exception& error) {
     if (!ops::is_out_of_memory(error)) reply = fmt::format("it fails: {:.200}", error.what());
   }
   side_process::limit_processor_time(0);
-  ops::release_tensor_heap();
+  // Trials come in bursts, and faulting the pages in again would take a fifth of their time.
+  if (ops::tensor_heap_bytes() > host::available_bytes() / kFreeBytesPerKeptByte) ops::release_tensor_heap();
+  side_process::when_idle(ops::release_tensor_heap);
   rest_computing_threads();
   return reply;
 }
@@ -86,16 +102,9 @@ std::string scope_of(const Machine& machine) {
 
 std::string fault_in_side_process(const ops::Call& call, ops::Route route, const Machine& machine) {
   using End = side_process::Outcome::End;
-  Json request = {{"kernel", std::bit_cast<uintptr_t>(call.kernel)},
-                  {"settings", call.settings},
-                  {"device", call.device.str()},
-                  {"route", route},
-                  {"threads", machine.threads}};
-  for (const auto& [shape, type, needs_gradient] : call.operands)
-    request["operands"].push_back(Json::array({shape, type, needs_gradient}));
   rest_computing_threads();
-  const side_process::Outcome outcome =
-      side_process::run(run_trial, request, call.device.is_cpu() ? kIdleSeconds : kSecondsToStartGpu);
+  const side_process::Outcome outcome = side_process::run(run_trial, trial_request(call, route, machine),
+                                                          call.device.is_cpu() ? kIdleSeconds : kSecondsToStartGpu);
   const bool is_right = outcome.reply.is_string() && outcome.reply.get<std::string>().empty();
   if (!is_right) side_process::discard();
   if (outcome.end == End::Hung) return kHangs;
@@ -106,6 +115,24 @@ std::string fault_in_side_process(const ops::Call& call, ops::Route route, const
 
 VerifiedKernels::VerifiedKernels(const Machine& machine, Findings& findings)
     : machine_(machine), cache_("kernels", scope_of(machine)), kernels_(*this, findings, machine.has_native_bf16) {}
+
+bool VerifiedKernels::is_faster_in_libtorch(const ops::Call& call) {
+  const std::string key = "race " + call.key();
+  if (const auto stored = cache_.find(key)) return stored->at("faster");
+  if (!tries_in_side_process()) return false;
+  Json request = trial_request(call, ops::Route::Library, machine_);
+  request["races"] = true;
+  const auto wins = [&] {
+    rest_computing_threads();
+    const Json ratio = side_process::run(run_trial, request, kIdleSeconds).reply;
+    return ratio.is_number() && ratio.get<double>() < kMostWinningTime;
+  };
+  // It must win twice, since other work on the machine can spoil one race.
+  const bool wins_first = wins();
+  const bool is_faster = wins_first && wins() && fault_in_side_process(call, ops::Route::Library, machine_).empty();
+  cache_.keep(key, {{"faster", is_faster}});
+  return is_faster;
+}
 
 std::optional<ops::Verdict> VerifiedKernels::find(const std::string& key) const {
   const auto stored = cache_.find(key);

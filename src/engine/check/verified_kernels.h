@@ -23,6 +23,10 @@ class VerifiedKernels final : private ops::VerdictStore {
   // Returns a context that is set up for inference.
   [[nodiscard]] nn::StepContext context() { return {kernels_, machine_.device, machine_.precision}; }
 
+  // Whether libtorch's kernel is right, and clearly faster than candor's on this machine. The answer is cached. After
+  // the last such question, call side_process::discard().
+  [[nodiscard]] bool is_faster_in_libtorch(const ops::Call& call);
+
  private:
   [[nodiscard]] std::optional<ops::Verdict> find(const std::string& key) const override;
   void keep(const std::string& key, const ops::Verdict& verdict) override;

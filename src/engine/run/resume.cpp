@@ -106,11 +106,13 @@ Json settings_of(const Config& config, const Job& job) {
 }
 
 Json environment_of(const Job& job, const Machine& machine) {
-  return {{"build", build_name()},
-          {"device", machine.hardware},
-          {"precision", job.precision_name(machine)},
-          {"threads", machine.threads},
-          {kRankCount, ranks::count()}};
+  Json environment = {{"build", build_name()},
+                      {"device", machine.hardware},
+                      {"precision", job.precision_name(machine)},
+                      {"threads", machine.threads},
+                      {kRankCount, ranks::count()}};
+  if (job.convolves_in_int16) environment["convolutions"] = "int16";
+  return environment;
 }
 
 void compare_with_checkpoint(const CheckpointHeader& saved, const Job& job, const Request& request) {

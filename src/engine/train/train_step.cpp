@@ -68,6 +68,7 @@ TrainStep::TrainStep(const Recipe& recipe, const Job& job, const Config& config,
     : dataset_(*job.training),
       kernels_(kernels),
       precision_(job.trains_in_int16 ? at::kShort : kernels.context().precision),
+      convolves_in_int16_(job.convolves_in_int16),
       clip_(config.value(opt::kClip)),
       clip_value_(config.value(opt::kClipValue)),
       model_(starting_model(recipe, job, config, kernels.context().device)),
@@ -87,6 +88,7 @@ Losses TrainStep::pass(const Tensors& batch, double divisor, Rng rng, const Obse
   const RankPeers peers(shard);
   nn::StepContext context = kernels_.context();
   context.precision = precision_;
+  context.allows_int16 = convolves_in_int16_;
   context.training = true;
   context.rng = rng;
   context.on_host = on_host;

@@ -71,6 +71,7 @@ class TrainStep {
   const Dataset& dataset_;
   VerifiedKernels& kernels_;
   at::ScalarType precision_;
+  bool convolves_in_int16_;
   double clip_;
   double clip_value_;
   std::unique_ptr<Model> model_;

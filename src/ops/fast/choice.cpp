@@ -84,14 +84,14 @@ struct Phases {
 // Whether, and how, Winograd's method computes each pass of a convolution.
 class Plan {
  public:
-  Plan(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight)
+  Plan(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight, bool in_int16)
       : window_(geometry.window), weight_(weight.sizes().vec()), output_(window_.positions(input.sizes())) {
     output_.insert(output_.begin(), {input.size(0), weight.size(0)});
     if (input.dim() == 2 || geometry.groups != 1) return;
     for (size_t axis = 0; axis < window_.size.size(); ++axis) {
       if (window_.padding[axis] >= window_.span(axis)) return;
     }
-    tile(input.sizes(), input.scalar_type() == at::kBFloat16);
+    tile(input.sizes(), in_int16 || input.scalar_type() == at::kBFloat16);
   }
 
   [[nodiscard]] const Shape& output_shape() const { return output_; }
@@ -230,8 +230,9 @@ Tensor blank_map(at::IntArrayRef shape, const Tensor& like) {
   return at::empty(shape, like.options(), layout_for_rank(shape.size()));
 }
 
+template <bool kInInt16>
 Tensor own_forward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight) {
-  const Plan plan(geometry, input, weight);
+  const Plan plan(geometry, input, weight, kInInt16);
   Tensor output = blank_map(plan.output_shape(), input);
   if (plan.pays_forward()) {
     plan.winograd_output(input, weight, output);
@@ -241,9 +242,10 @@ Tensor own_forward(const ConvolutionGeometry& geometry, const Tensor& input, con
   return output;
 }
 
+template <bool kInInt16>
 std::array<Tensor, 2> own_backward(const ConvolutionGeometry& geometry, const Tensor& input, const Tensor& weight,
                                    const Tensor& gradient, std::array<bool, 2> wanted) {
-  const Plan plan(geometry, input, weight);
+  const Plan plan(geometry, input, weight, kInInt16);
   const MergedGroups groups(geometry.groups, weight);
   Tensor of_input;
   Tensor of_weight;
@@ -265,7 +267,10 @@ std::array<Tensor, 2> own_backward(const ConvolutionGeometry& geometry, const Te
 
 }  // namespace
 
-const ConvolutionPasses kOwnConvolution{own_forward, own_backward};
+const ConvolutionPasses kOwnConvolution{own_forward<false>, own_backward<false>};
+const ConvolutionPasses kInt16Convolution{own_forward<true>, own_backward<true>};
+
+bool gains_by_int16_convolution() { return processor().gains_by_int16; }
 
 // Intel's processors with bf16 do not count as multiplying it here, since libtorch uses their faster matrix unit.
 bool prefers_own_convolution(const Call& call, bool has_native_bf16) {

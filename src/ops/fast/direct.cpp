@@ -31,7 +31,8 @@ class SweepProduct {
         weights_(weights),
         bias_(bias),
         target_(static_cast<std::byte*>(target.data_ptr())),
-        value_bytes_(target.element_size()),
+        value_bytes_(source.padded.element_size()),
+        target_bytes_(target.element_size()),
         rows_(sweep, source, target),
         runs_(rows_.runs(weights.groups == 1 && weights.depth_stride == 1 && weights.tap_stride == weights.depth)),
         depth_(runs_.empty() ? 0 : runs_.front().taps * weights.depth),
@@ -88,9 +89,9 @@ class SweepProduct {
             .right = words,
             .right_run = steps_ * panel.width * kWordBytes,
             .right_step = panel.width * kWordBytes,
-            .sums = target_ + (column * value_bytes_),
+            .sums = target_ + (column * target_bytes_),
             .sums_offsets = in_target,
-            .stores_bf16 = value_bytes_ < kWordBytes,
+            .stores_bf16 = target_bytes_ < kWordBytes,
             .bias = bias_ != nullptr ? bias_ + column : nullptr};
   }
 
@@ -103,11 +104,9 @@ class SweepProduct {
     std::vector<int64_t> in_target(rows_.count());
     rows_.locate({0, rows_.count()}, in_source.data(), in_target.data());
     const Scratch words(workers, panel_words_);
-    share_work(workers, std::ssize(panels_), 1, [&](int64_t worker, Span own) {
-      for (int64_t i = own.begin; i < own.end; ++i) {
-        pack(panels_[i], words[worker]);
-        multiply_panel(product(panels_[i], words[worker], rows_.count(), in_source.data(), in_target.data()));
-      }
+    take_work(workers, std::ssize(panels_), [&](int64_t worker, int64_t i) {
+      pack(panels_[i], words[worker]);
+      multiply_panel(product(panels_[i], words[worker], rows_.count(), in_source.data(), in_target.data()));
     });
   }
 
@@ -118,21 +117,22 @@ class SweepProduct {
       for (int64_t i = own.begin; i < own.end; ++i) pack(panels_[i], words[i]);
     });
     const bool is_cached = panels * panel_words_ <= kMostCachedWords;
-    share_work(workers, rows_.count(), kPanelRows, [&](int64_t, Span own) {
-      std::array<int64_t, 2 * kRowsOfPiece> in_source{};
-      std::array<int64_t, 2 * kRowsOfPiece> in_target{};
-      for (const Span rows : pieces_of(own, is_cached ? kRowsOfPiece : 2 * kRowsOfPiece, kPanelRows)) {
-        rows_.locate(rows, in_source.data(), in_target.data());
-        const int64_t last = in_source[rows.size() - 1] + source_.strides.back();
-        for (int64_t i = 0; i < panels; ++i) {
-          PanelProduct one = product(panels_[i], words[i], rows.size(), in_source.data(), in_target.data());
-          // Whichever comes from further away is prefetched: the next rows of the source, or the next panel.
-          one.ahead_bytes = is_cached ? (last - in_source[0]) / panels : panel_words_ * kWordBytes;
-          one.ahead = words[(i + 1) % panels];
-          if (is_cached && !runs_.empty())
-            one.ahead = source_bytes() + last + runs_.back().offset + (i * one.ahead_bytes);
-          multiply_panel(one);
-        }
+    const std::vector<Span> pieces =
+        pieces_for(workers, {0, rows_.count()}, is_cached ? kRowsOfPiece : 2 * kRowsOfPiece, kPanelRows);
+    take_work(workers, std::ssize(pieces), [&](int64_t, int64_t piece) {
+      std::array<int64_t, 2 * kRowsOfPiece> in_source;
+      std::array<int64_t, 2 * kRowsOfPiece> in_target;
+      const Span rows = pieces[piece];
+      rows_.locate(rows, in_source.data(), in_target.data());
+      const int64_t last = in_source[rows.size() - 1] + source_.strides.back();
+      for (int64_t i = 0; i < panels; ++i) {
+        PanelProduct one = product(panels_[i], words[i], rows.size(), in_source.data(), in_target.data());
+        // Whichever comes from further away is prefetched: the next rows of the source, or the next panel.
+        one.ahead.bytes = is_cached ? (last - in_source[0]) / panels : panel_words_ * kWordBytes;
+        one.ahead.first = words[(i + 1) % panels];
+        if (is_cached && !runs_.empty())
+          one.ahead.first = source_bytes() + last + runs_.back().offset + (i * one.ahead.bytes);
+        multiply_panel(one);
       }
     });
   }
@@ -142,6 +142,7 @@ class SweepProduct {
   const float* bias_;
   std::byte* target_;
   int64_t value_bytes_;
+  int64_t target_bytes_;
   Rows rows_;
   std::vector<Run> runs_;
   int64_t depth_;  // of a run

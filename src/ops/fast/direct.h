@@ -7,7 +7,7 @@
 // sums are fp32. Weights and their gradients are fp32 and channels-last.
 namespace candor::ops::fast {
 
-// `bias` may be undefined.
+// `bias` may be undefined. With a bias, the output may be fp32 for a bf16 input.
 void direct_convolve(const Window& window, const Tensor& input, const Tensor& weight, const Tensor& bias,
                      const Tensor& output);
 void direct_input_gradient(const Window& window, const Tensor& output_gradient, const Tensor& weight,

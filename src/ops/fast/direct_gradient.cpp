@@ -101,29 +101,45 @@ class DirectGradient {
     gather_words(input, stretches, right, right_pitch);
     const int64_t row_floats = gradient_.numel() / gradient_.size(0);
     const Processor simd = processor();
-    for (const Span panel : pieces_of({0, span.size()}, simd.panel_width, simd.lanes)) {
-      multiply_panel({.word = input.is_bf16 ? Word::Bf16Pair : Word::Float,
-                      .rows = block.outputs.size(),
-                      .columns = panel.size(),
-                      .steps = parts_in(positions.size() * value_bytes_, kWordBytes),
-                      .left = gathered,
-                      .left_row = kWordBytes,
-                      .left_step = left_pitch * kWordBytes,
-                      .right = right + panel.begin,
-                      .right_step = right_pitch * kWordBytes,
-                      .sums = gradient + (block.outputs.begin * row_floats) + span.begin + panel.begin,
-                      .sums_row = row_floats * kWordBytes,
-                      .adds = adds});
+    const std::vector<Span> panels = pieces_of({0, span.size()}, simd.panel_width, simd.lanes);
+    // Each product prefetches a part of both maps for the next positions, unless the block reads too little of them.
+    const auto ahead = [&](const Tensor& map, const int64_t* offsets, int64_t used, int64_t part) -> Ahead {
+      if (2 * used < map.size(1)) return {};
+      const int64_t end = offsets[positions.size() - 1] + (map.size(1) * value_bytes_);
+      const int64_t bytes = (end - offsets[0]) / std::ssize(panels);
+      return {static_cast<const std::byte*>(map.const_data_ptr()) + end + (part * bytes), bytes};
+    };
+    for (int64_t i = 0; i < std::ssize(panels); ++i) {
+      const Span panel = panels[i];
+      PanelProduct product({.word = input.is_bf16 ? Word::Bf16Pair : Word::Float,
+                            .rows = block.outputs.size(),
+                            .columns = panel.size(),
+                            .steps = parts_in(positions.size() * value_bytes_, kWordBytes),
+                            .left = gathered,
+                            .left_row = kWordBytes,
+                            .left_step = left_pitch * kWordBytes,
+                            .right = right + panel.begin,
+                            .right_step = right_pitch * kWordBytes,
+                            .sums = gradient + (block.outputs.begin * row_floats) + span.begin + panel.begin,
+                            .sums_row = row_floats * kWordBytes,
+                            .adds = adds});
+      const int64_t half = std::min(rounded_up(product.rows / 2, kPanelRows), product.rows);
+      product.rows = half;
+      product.ahead = ahead(source_.padded, in_source.data(), span.size(), i);
+      multiply_panel(product);
+      product.rows = block.outputs.size() - half;
+      product.left = gathered + half;
+      product.sums = static_cast<float*>(product.sums) + (half * row_floats);
+      product.ahead = ahead(output_gradient_, in_target.data(), block.outputs.size(), i);
+      multiply_panel(product);
     }
   }
 
   void share_blocks(int64_t workers, const std::vector<Block>& blocks) const {
     const Scratch gathered(workers, kGatheredFloats);
-    share_work(workers, std::ssize(blocks), 1, [&](int64_t worker, Span own) {
-      for (int64_t i = own.begin; i < own.end; ++i) {
-        for (const Span positions : pieces_of({0, rows_.count()}, most_positions_, 2))
-          add(blocks[i], positions, positions.begin > 0, gathered[worker], gradient_.data_ptr<float>());
-      }
+    take_work(workers, std::ssize(blocks), [&](int64_t worker, int64_t i) {
+      for (const Span positions : pieces_of({0, rows_.count()}, most_positions_, 2))
+        add(blocks[i], positions, positions.begin > 0, gathered[worker], gradient_.data_ptr<float>());
     });
   }
 

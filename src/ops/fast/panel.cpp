@@ -123,23 +123,29 @@ HWY_NOINLINE void multiply_rows(const PanelProduct& product, int64_t row, int64_
   Sum<kWord> sums[kRows * kVectors];
   start_sums<kWord, kRows, kVectors>(product, sums);
   const char* lefts[kRows];
-  const int64_t sum_bytes = kVectors * kLanes * (product.stores_bf16 ? 2 : 4);
+  // Only a direct convolution has tables of offsets.
+  constexpr bool kHasTables = kWord != Word::Int16Pair;
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
     const int64_t index = row + std::min<int64_t>(r, rows - 1);
     lefts[r] = static_cast<const char*>(product.left) +
-               (product.row_offsets != nullptr ? product.row_offsets[index] : index * product.left_row);
-    const char* const place = sums_of(product, index);
-    for (int64_t byte = 0; byte < sum_bytes; byte += kLineBytes) hwy::Prefetch(place + byte);
+               (kHasTables && product.row_offsets != nullptr ? product.row_offsets[index] : index * product.left_row);
+    const char* const place =
+        kHasTables ? sums_of(product, index) : static_cast<char*>(product.sums) + (index * product.sums_row);
+    const bool is_narrow = kWord == Word::Bf16Pair && product.stores_bf16;
+#pragma GCC unroll 4
+    for (int64_t byte = 0; byte < kVectors * kLanes * kWordBytes; byte += kLineBytes)
+      hwy::Prefetch(place + (is_narrow ? byte / 2 : byte));
   }
   const int64_t left_step = product.left_step;
   const int64_t right_step = product.right_step;
   const int64_t ahead_step = prefetcher.step;
   const char* ahead = prefetcher.next;
   for (int64_t run = 0; run < product.runs; ++run) {
-    int64_t at = product.run_offsets != nullptr ? product.run_offsets[run] : run * product.left_run;
+    int64_t at = kHasTables && product.run_offsets != nullptr ? product.run_offsets[run] : run * product.left_run;
     const char* right = static_cast<const char*>(product.right) + (run * product.right_run);
-    for (int64_t step = product.steps; step > 0; --step, at += left_step, right += right_step, ahead += ahead_step) {
+    const int64_t end = at + (product.steps * left_step);
+    for (; at != end; at += left_step, right += right_step, ahead += ahead_step) {
       __builtin_prefetch(ahead, 0, 2);
       Words columns[kVectors];
 #pragma GCC unroll 4
@@ -175,8 +181,9 @@ void multiply_up_to(const PanelProduct& product) {
   }
   Prefetcher prefetcher{static_cast<const char*>(product.right), 0};
   if (const int64_t steps = parts_in(product.rows, kPanelRows) * product.runs * product.steps;
-      product.ahead_bytes > 0 && steps > 0)
-    prefetcher = {static_cast<const char*>(product.ahead), std::min(parts_in(product.ahead_bytes, steps), kLineBytes)};
+      product.ahead.bytes > 0 && steps > 0)
+    prefetcher = {static_cast<const char*>(product.ahead.first),
+                  std::min(parts_in(product.ahead.bytes, steps), kLineBytes)};
   for (int64_t row = 0; row < product.rows;) {
     const int64_t left = product.rows - row;
     const bool takes_fewer = left <= kFewerRows || (left > kPanelRows && left <= 2 * kFewerRows);

@@ -20,6 +20,12 @@ struct Processor {
 
 Processor processor();
 
+// Memory that a product prefetches for later work.
+struct Ahead {
+  const void* first = nullptr;
+  int64_t bytes = 0;
+};
+
 // Computes sums[row][column], the sum over runs and steps of left[row][run][step] * right[run][step][column]. Columns
 // are contiguous, and `right` is read in whole vectors.
 struct PanelProduct {
@@ -29,7 +35,7 @@ struct PanelProduct {
   int64_t runs = 1;
   int64_t steps = 0;
 
-  // These strides and offsets are in bytes. A table of offsets, if there is one, replaces the stride.
+  // These strides and offsets are in bytes. A table of offsets, which int16 can't have, replaces the stride.
   const void* left = nullptr;
   int64_t left_row = 0;
   int64_t left_run = 0;
@@ -54,8 +60,7 @@ struct PanelProduct {
   int64_t row_scale_stride = 1;
   const float* column_scales = nullptr;
 
-  const void* ahead = nullptr;  // memory to prefetch for a later product
-  int64_t ahead_bytes = 0;
+  Ahead ahead;
 };
 
 void multiply_panel(const PanelProduct& product);

@@ -63,7 +63,7 @@ HWY_INLINE void raise_energies(const float* values, int64_t stride, int64_t coun
   largest[kLast] = larger(largest[kLast], lane_sums<kPoints - (kLast * kLanes)>(squares + (kLast * kLanes)));
 }
 
-void round_tile(const TileLines& given, Points words, int64_t scale_index) {
+void round_tile(const TileLines& given, Points words, float* scales) {
   const TileLines lines = given;  // a copy, which the stores cannot alias
   Floats largest[kPointVectors];
   for (Floats& energy : largest) energy = all(kLeastEnergy);
@@ -73,7 +73,6 @@ void round_tile(const TileLines& given, Points words, int64_t scale_index) {
                      std::min(lines.segment, lines.channels - first), largest);
     }
   }
-  float scales[kPointVectors * kLanes];
   float factors[kPointVectors * kLanes];
   for (int64_t i = 0; i < kPointVectors; ++i) {
     const Floats scale = hn::Mul(hn::Sqrt(largest[i]), all(1 / std::min(lines.most_norm, kLargestValue)));
@@ -95,7 +94,6 @@ void round_tile(const TileLines& given, Points words, int64_t scale_index) {
       }
     }
   }
-  for (int64_t point = 0; point < kPoints; ++point) words.first[(point * words.stride) + scale_index] = scales[point];
 }
 
 void sum_energies(const Square& square, int64_t pixels, int64_t count, Energies energies) {
@@ -165,8 +163,8 @@ HWY_EXPORT(sum_energies);
 HWY_EXPORT(find_scales);
 HWY_EXPORT(round_pairs);
 
-void quantise_tile(const TileLines& lines, Points words, int64_t scale_index) {
-  HWY_DYNAMIC_DISPATCH(round_tile)(lines, words, scale_index);
+void quantise_tile(const TileLines& lines, Points words, float* scales) {
+  HWY_DYNAMIC_DISPATCH(round_tile)(lines, words, scales);
 }
 
 void add_energies(const Square& square, int64_t pixels, int64_t count, Energies energies) {

@@ -23,9 +23,10 @@ struct TileLines {
   float most_norm = 0;
 };
 
-// Writes each point's frames one after the other, as pairs of channels. It may write up to a vector beyond them. The
-// point's scale goes to index `scale_index`.
-void quantise_tile(const TileLines& lines, Points words, int64_t scale_index);
+constexpr int64_t kScalesOfTile = 48;  // one for each point, in whole vectors
+
+// Writes each point's frames one after the other, as pairs of channels. It may write up to a vector beyond them.
+void quantise_tile(const TileLines& lines, Points words, float* scales);
 
 // Lines whose terms are squares, with one line for each channel and point. A point is a weighted sum of a square's
 // pixels, so the sum of the pixels' squares, called the energy, bounds its norm before anything is transformed.

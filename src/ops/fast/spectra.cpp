@@ -32,11 +32,12 @@ std::vector<Terms> blocks_of_terms(const Problem& problem) {
 InputSpectra::InputSpectra(const Problem& problem, int64_t most_tiles)
     : problem_(problem),
       frame_floats_(rounded_up(problem.input.channels, kLineFloats)),
+      scale_floats_(most_tiles * kScalesOfTile),
       buffer_stride_(odd_lines(problem.input.frames * frame_floats_)) {
   // The last vector of a frame may spill into the next frame, which is written later, but not into the next tile.
   const int64_t frame_words = problem.words_in(problem.input.channels);
   const int64_t spill = frame_words % kLineFloats != 0 ? kLineFloats : 0;
-  tile_stride = odd_lines((problem.input.frames * frame_words) + spill + (problem.in_int16 ? 1 : 0));
+  tile_stride = odd_lines((problem.input.frames * frame_words) + spill);
   point_stride = odd_lines(most_tiles * tile_stride);
   const std::vector<Terms> blocks = blocks_of_terms(problem);
   int64_t most_taps = 1;
@@ -45,9 +46,12 @@ InputSpectra::InputSpectra(const Problem& problem, int64_t most_tiles)
   most_norm_ = kMostInputNorm / std::sqrt(static_cast<float>(most_taps));
 }
 
-void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, float* buffer, float* memory) const {
+void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, int64_t place, float* buffer,
+                        float* memory) const {
+  float* scales = memory + scales_offset() + (place * kScalesOfTile);
+  memory += place * tile_stride;
   const auto& [frames, height, width, channels] = problem_.input;
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, memory += tile_stride) {
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile, memory += tile_stride, scales += kScalesOfTile) {
     input.move_to(tiling[tile], {0, channels});
     for (int64_t frame = 0; frame < frames; ++frame) {
       input.prefetch_next(frame);
@@ -57,7 +61,7 @@ void InputSpectra::fill(const Tiling& tiling, Squares& input, Span tiles, float*
     }
     if (!problem_.in_int16) continue;
     quantise_tile({{buffer, buffer_stride_}, frames, frame_floats_, channels, segment_, most_norm_},
-                  {memory, point_stride}, scale_offset());
+                  {memory, point_stride}, scales);
   }
 }
 

@@ -23,20 +23,20 @@ struct Terms {
 std::vector<Terms> blocks_of_terms(const Problem& problem);
 
 // The transform of a range of input tiles, as [point][tile][frame][channel]. The terms of one tile and output frame are
-// therefore contiguous. In int16, each tile's line ends with its scale.
+// therefore contiguous. In int16, the scales follow, as [tile][point].
 class InputSpectra {
  public:
   InputSpectra(const Problem& problem, int64_t most_tiles);
 
-  [[nodiscard]] int64_t floats() const { return kPoints * point_stride; }
+  [[nodiscard]] int64_t floats() const { return scales_offset() + scale_floats_; }
   [[nodiscard]] int64_t buffer_floats() const { return problem_.in_int16 ? kPoints * buffer_stride_ : 0; }
-  // Transforms `tiles`, and stores them from `memory` on.
-  void fill(const Tiling& tiling, Squares& input, Span tiles, float* buffer, float* memory) const;
+  // Transforms `tiles`, and stores them in `memory` from tile index `place` on.
+  void fill(const Tiling& tiling, Squares& input, Span tiles, int64_t place, float* buffer, float* memory) const;
 
   [[nodiscard]] int64_t offset(int64_t output_frame, int64_t depth) const {
     return (problem_.first_frame(output_frame) * problem_.words_in(problem_.input.channels)) + depth;
   }
-  [[nodiscard]] int64_t scale_offset() const { return tile_stride - 1; }
+  [[nodiscard]] int64_t scales_offset() const { return kPoints * point_stride; }
 
   int64_t tile_stride;
   int64_t point_stride;
@@ -44,6 +44,7 @@ class InputSpectra {
  private:
   const Problem& problem_;
   int64_t frame_floats_;
+  int64_t scale_floats_;
   int64_t buffer_stride_;
   int64_t segment_;
   float most_norm_;

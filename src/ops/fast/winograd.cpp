@@ -1,5 +1,6 @@
 #include "ops/fast/winograd.h"
 
+#include "ops/fast/quantise.h"
 #include "ops/fast/spectra.h"
 
 namespace candor::ops::fast {
@@ -39,15 +40,15 @@ class TileSums {
         .right_step = weights.width * kWordBytes,
         .sums_row = tile_floats_ * kWordBytes,
         .adds = weights.terms.channels.begin > 0 || weights.terms.taps.begin > problem_.live_taps().begin,
-        .row_scale_stride = layout.tile_stride,
+        .row_scale_stride = kScalesOfTile,
         .column_scales = weights.scales(),
-        .ahead_bytes = share * kWordBytes};
+        .ahead = {.bytes = share * kWordBytes}};
     const Gains& gains = gains_of(problem_.side);
     const int64_t frame_words = problem_.words_in(problem_.input.channels);
-    for (int64_t point = 0; point < kPoints; ++point, spectra += layout.point_stride) {
+    product.row_scales = spectra + layout.scales_offset();
+    for (int64_t point = 0; point < kPoints; ++point, ++product.row_scales, spectra += layout.point_stride) {
       const float* const panel = weights.memory + (point * weights.point_stride);
       product.scale = gains.values[point];
-      product.row_scales = spectra + layout.scale_offset();
       for (int64_t i = 0; i < frames.size(); ++i) {
         const Span taps = problem_.live_taps(frames.begin + i);
         const Span live = Span{taps.begin * frame_words, taps.end * frame_words}.within(weights.depths);
@@ -55,7 +56,7 @@ class TileSums {
         product.right = panel + ((live.begin - weights.depths.begin) * weights.width);
         product.steps = live.size();
         product.sums = memory_ + (((i * kPoints) + point) * pitch_) + column;
-        product.ahead = panel + weights.point_stride + (i * share);
+        product.ahead.first = panel + weights.point_stride + (i * share);
         if (product.steps > 0 || !product.adds) multiply_panel(product);
       }
     }
@@ -108,9 +109,8 @@ void convolve_keeping_weights(const Problem& problem, const Tiling& tiling, cons
   for (float* next = weight_memory[0]; WeightSpectra* panel : all)
     panel->memory = std::exchange(next, next + panel->floats());
   const Scratch buffers(workers_for(std::ssize(all)), WeightSpectra::buffer_floats(problem));
-  share_work(workers_for(std::ssize(all)), std::ssize(all), 1, [&](int64_t worker, Span own) {
-    for (int64_t i = own.begin; i < own.end; ++i) all[i]->fill(problem, filter, buffers[worker]);
-  });
+  take_work(workers_for(std::ssize(all)), std::ssize(all),
+            [&](int64_t worker, int64_t i) { all[i]->fill(problem, filter, buffers[worker]); });
 
   const int64_t rows = floats > kMostCachedWeightFloats ? 2 * kRowsAtOnce : kRowsAtOnce;
   const int64_t most_tiles = rounded_up(parts_in(rows, problem.output.frames), kPanelRows);
@@ -120,17 +120,17 @@ void convolve_keeping_weights(const Problem& problem, const Tiling& tiling, cons
   const Scratch spectra(workers, layout.floats() + layout.buffer_floats());
   const Scratch sum_memory(workers, most_tiles * TileSums::tile_floats(problem, most_frames));
   const std::vector<Span> frame_pieces = pieces_of({0, problem.output.frames}, most_frames, 1);
-  share_work(workers, tiling.count(), 1, [&](int64_t worker, Span own) {
+  const std::vector<Span> pieces = pieces_for(workers, {0, tiling.count()}, most_tiles, kPanelRows);
+  take_work(workers, std::ssize(pieces), [&](int64_t worker, int64_t piece) {
+    const Span tiles = pieces[piece];
     Squares squares = Squares::of_input(problem, input);
     TileSums sums(problem, output, most_frames, sum_memory[worker]);
-    for (const Span tiles : pieces_of(own, most_tiles, kPanelRows)) {
-      layout.fill(tiling, squares, tiles, spectra[worker] + layout.floats(), spectra[worker]);
-      for (const auto& [outputs, panels] : blocks) {
-        for (const Span frames : frame_pieces) {
-          for (const WeightSpectra& panel : panels)
-            sums.add(layout, spectra[worker], tiles.size(), frames, panel, panel.outputs.begin - outputs.begin);
-          sums.finish(tiling, tiles, frames, outputs);
-        }
+    layout.fill(tiling, squares, tiles, 0, spectra[worker] + layout.floats(), spectra[worker]);
+    for (const auto& [outputs, panels] : blocks) {
+      for (const Span frames : frame_pieces) {
+        for (const WeightSpectra& panel : panels)
+          sums.add(layout, spectra[worker], tiles.size(), frames, panel, panel.outputs.begin - outputs.begin);
+        sums.finish(tiling, tiles, frames, outputs);
       }
     }
   });
@@ -144,7 +144,7 @@ void convolve_keeping_input(const Problem& problem, const Tiling& tiling, const 
                         std::max(layout.buffer_floats(), WeightSpectra::buffer_floats(problem)));
   share_work(workers_for(tiling.count()), tiling.count(), 1, [&](int64_t worker, Span own) {
     Squares squares = Squares::of_input(problem, input);
-    layout.fill(tiling, squares, own, buffers[worker], spectra[0] + (own.begin * layout.tile_stride));
+    layout.fill(tiling, squares, own, own.begin, buffers[worker], spectra[0]);
   });
 
   int64_t panel_floats = 0;
@@ -154,16 +154,16 @@ void convolve_keeping_input(const Problem& problem, const Tiling& tiling, const 
   const int64_t workers = workers_for(parts_in(problem.output.channels, kLineFloats));
   const Scratch weight_memory(workers, panel_floats);
   const Scratch sum_memory(workers, tiling.count() * TileSums::tile_floats(problem, frames.size()));
-  share_work(workers, problem.output.channels, kLineFloats, [&](int64_t worker, Span own) {
+  const std::vector<Span> blocks = pieces_for(workers, {0, problem.output.channels}, kBlockOutputs, kLineFloats);
+  take_work(workers, std::ssize(blocks), [&](int64_t worker, int64_t block) {
+    const Span outputs = blocks[block];
     TileSums sums(problem, output, frames.size(), sum_memory[worker]);
-    for (const Span outputs : pieces_of(own, kBlockOutputs, kLineFloats)) {
-      for (WeightSpectra& panel : panels_of(problem, outputs)) {
-        panel.memory = weight_memory[worker];
-        panel.fill(problem, filter, buffers[worker]);
-        sums.add(layout, spectra[0], tiling.count(), frames, panel, panel.outputs.begin - outputs.begin);
-      }
-      sums.finish(tiling, {0, tiling.count()}, frames, outputs);
+    for (WeightSpectra& panel : panels_of(problem, outputs)) {
+      panel.memory = weight_memory[worker];
+      panel.fill(problem, filter, buffers[worker]);
+      sums.add(layout, spectra[0], tiling.count(), frames, panel, panel.outputs.begin - outputs.begin);
     }
+    sums.finish(tiling, {0, tiling.count()}, frames, outputs);
   });
 }
 

@@ -118,8 +118,10 @@ class SlotSpectra {
         Points words = place(memory, (tile - tiles.begin) / 2, frame);
         for (int64_t done = 0; done < channels.size(); done += kChannelsAtOnce, words.first += kChannelsAtOnce) {
           const Span some = Span{channels.begin + done, channels.begin + done + kChannelsAtOnce}.within(channels);
-          map.move_to(corners[0], some);
-          other.move_to(corners[1], some);
+          if (frame == 0 || channels.size() > kChannelsAtOnce) {
+            map.move_to(corners[0], some);
+            other.move_to(corners[1], some);
+          }
           transform(map, frame, some.size(), first);
           if (is_pair) transform(other, frame, some.size(), second);
           quantise_pairs(first, is_pair ? second.first : nullptr, some.size(), &inverses[done], gains, words);
@@ -197,8 +199,9 @@ class GradientSums {
                        .adds = adds,
                        .row_scales = gradient_memory + gradients.scales_offset(),
                        .column_scales = input_memory + inputs.scales_offset() + panel.begin,
-                       .ahead_bytes = inputs.point_stride * kWordBytes / std::ssize(panels_)});
-      product.ahead = input_memory + inputs.point_stride + ((products.size() - 1) * product.ahead_bytes / kWordBytes);
+                       .ahead = {.bytes = inputs.point_stride * kWordBytes / std::ssize(panels_)}});
+      product.ahead.first =
+          input_memory + inputs.point_stride + ((products.size() - 1) * product.ahead.bytes / kWordBytes);
       if (product.runs <= product.steps) continue;
       std::swap(product.runs, product.steps);
       std::swap(product.left_run, product.left_step);
@@ -210,7 +213,7 @@ class GradientSums {
         multiply_panel(product);
         product.left = static_cast<const float*>(product.left) + gradients.point_stride;
         product.right = static_cast<const float*>(product.right) + inputs.point_stride;
-        product.ahead = static_cast<const float*>(product.ahead) + inputs.point_stride;
+        product.ahead.first = static_cast<const float*>(product.ahead.first) + inputs.point_stride;
         product.sums = static_cast<float*>(product.sums) + point_stride_;
       }
     }
@@ -313,19 +316,18 @@ struct GradientTask {
     const int64_t workers = workers_for(problem.output.channels / kLineFloats);
     const Scratch gradient_memory(workers * count, gradients.floats());
     const Scratch sum_memory(workers, GradientSums::floats(kGradientOutputs, kGradientDepths));
-    share_work(workers, problem.output.channels, kLineFloats, [&](int64_t worker, Span own) {
+    const std::vector<Span> blocks = pieces_for(workers, {0, problem.output.channels}, kGradientOutputs, kLineFloats);
+    take_work(workers, std::ssize(blocks), [&](int64_t worker, int64_t block) {
+      const Span outputs = blocks[block];
       Squares of_output = Squares::of_output(problem, output_gradient);
       Squares weights = weight_squares();
-      for (const Span outputs : pieces_of(own, kGradientOutputs, kLineFloats)) {
+      for (int64_t i = 0; i < count; ++i)
+        gradients.fill(tiling, of_output, pieces[i], outputs, gradient_memory[(worker * count) + i]);
+      for (const Span some : pieces_of(depths(), kGradientDepths, kChannelsAtOnce)) {
+        const GradientSums sums(problem, outputs, some, sum_memory[worker]);
         for (int64_t i = 0; i < count; ++i)
-          gradients.fill(tiling, of_output, pieces[i], outputs, gradient_memory[(worker * count) + i]);
-        for (const Span some : pieces_of(depths(), kGradientDepths, kChannelsAtOnce)) {
-          const GradientSums sums(problem, outputs, some, sum_memory[worker]);
-          for (int64_t i = 0; i < count; ++i)
-            sums.add(inputs, input_memory[i], gradients, gradient_memory[(worker * count) + i], pieces[i].size(),
-                     i > 0);
-          sums.finish({0, outputs.size()}, weights);
-        }
+          sums.add(inputs, input_memory[i], gradients, gradient_memory[(worker * count) + i], pieces[i].size(), i > 0);
+        sums.finish({0, outputs.size()}, weights);
       }
     });
   }

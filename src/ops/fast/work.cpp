@@ -3,6 +3,8 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 
+#include <atomic>
+
 namespace candor::ops::fast {
 
 Scratch::Scratch(int64_t shares, int64_t floats)
@@ -17,6 +19,21 @@ void share_work(int64_t workers, int64_t items, int64_t unit, const std::functio
   at::parallel_for(0, workers, 1, [&](int64_t first, int64_t end) {
     for (int64_t worker = first; worker < end; ++worker)
       work(worker, {units * worker / workers * unit, std::min(items, units * (worker + 1) / workers * unit)});
+  });
+}
+
+void take_work(int64_t workers, int64_t items, const std::function<void(int64_t, int64_t)>& work) {
+  struct alignas(64) Share {
+    std::atomic<int64_t> taken = 0;
+  };
+  std::vector<Share> shares(workers);
+  at::parallel_for(0, workers, 1, [&](int64_t worker, int64_t) {
+    for (int64_t turn = 0; turn < workers; ++turn) {
+      const int64_t owner = (worker + turn) % workers;
+      const Span share{items * owner / workers, items * (owner + 1) / workers};
+      for (int64_t i = shares[owner].taken++; i < share.size(); i = shares[owner].taken++)
+        work(worker, share.begin + i);
+    }
   });
 }
 

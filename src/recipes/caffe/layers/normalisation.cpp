@@ -1,5 +1,4 @@
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/ones_like.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
@@ -109,17 +108,14 @@ Layer make_lrn(const LayerSpec& spec) {
     const Shape map = part_of(spec.bottoms[0], 2);
     const Pooling pooling({Shape(map.size(), size), Shape(map.size(), 1), Shape(map.size(), size / 2)}, map);
     return {{spec.bottoms[0]}, [=](const Pass& pass) {
-              return Tensors{pass.in[0] *
-                             ((pooling.apply(pass, pass.in[0].square(), "AVE", false) * alpha) + 1).pow(-beta)};
+              const Tensor x = pass.in[0].to(at::kFloat);
+              return Tensors{x * ((pooling.apply(pass, x.square(), "AVE", false) * alpha) + 1).pow(-beta)};
             }};
   }
   spec.require_axes(0, 2);
-  return pointwise(spec, [=, k = param.number("k", 1)](const Tensor& x) {
-    const Tensor squares = at::constant_pad_nd(x.movedim(1, -1).square(), {size / 2, size / 2});
-    Tensor sums = squares.narrow(-1, 0, x.size(1));
-    for (int64_t i = 1; i < size; ++i) sums = sums + squares.narrow(-1, i, x.size(1));
-    return x * ((sums * (alpha / static_cast<double>(size))) + k).pow(-beta).movedim(-1, 1);
-  });
+  return {{spec.bottoms[0]}, [norm = ops::ResponseNorm{size, alpha, beta, param.number("k", 1)}](const Pass& pass) {
+            return Tensors{ops::response_norm(pass.site(), pass.in[0], norm)};
+          }};
 }
 
 Layer make_mvn(const LayerSpec& spec) {
@@ -150,7 +146,7 @@ std::vector<LayerType> normalisation_layers() {
   return {
       {"BatchNorm", make_batch_norm, {}, {}, kAnyPrecision},
       {"Bias", make_scale_or_bias, {1, 2}},
-      {"LRN", make_lrn},
+      {"LRN", make_lrn, {}, {}, kAnyPrecision},
       {"MVN", make_mvn},
       {"Scale", make_scale_or_bias, {1, 2}},
       {"Softmax", make_softmax},
