@@ -85,7 +85,7 @@ def main() -> None:
         metadata = importlib.import_module("onnxruntime").InferenceSession(model).get_modelmeta().custom_metadata_map
         about = {key: json.loads(text) for key, text in metadata.items()}
         model.with_suffix(".json").write_text(json.dumps(about))
-        out = ["--out", Path(folder) / "masks", "--overwrite"] if about["candor"]["recipe"] == "segment" else []
+        out = ["--out", Path(folder) / "results", "--overwrite"] if about["candor"]["recipe"] != "classify" else []
         predict = ["candor", "predict", args.run, *threads, *out, "--json"]
         commands = {"candor, one image": [*predict, images_in(args.images)[0]], "candor": [*predict, args.images]}
         for rival in filter(importlib.util.find_spec, RIVALS):

@@ -1,4 +1,5 @@
 #include <png.h>
+#include <zlib.h>
 
 #include <csetjmp>
 #include <cstring>
@@ -222,7 +223,9 @@ void write_png(const Path& path, const RawImage& raster) {
   });
   png.run([&] {
     png_set_write_fn(png.state, &bytes, append, [](png_structp) {});
-    png_set_compression_level(png.state, 3);
+    // Searching for filters and matches would take several times as long, for a slightly smaller file.
+    png_set_filter(png.state, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
+    png_set_compression_strategy(png.state, Z_RLE);
     png_set_IHDR(png.state, png.info, planes.width, planes.height, is_deep ? 16 : 8, type, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     if (!colours.empty()) png_set_PLTE(png.state, png.info, colours.data(), static_cast<int>(colours.size()));

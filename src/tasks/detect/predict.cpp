@@ -9,6 +9,7 @@
 #include "diag/phrases.h"
 #include "diag/render.h"
 #include "engine/eval/evaluate.h"
+#include "engine/eval/pending_writes.h"
 #include "engine/options.h"
 #include "engine/run/output_policy.h"
 #include "formats/paths.h"
@@ -53,7 +54,9 @@ class Results {
     const std::span shown = list(sample, output, sample.name + sample.image.extension().string());
     if (!outputs_.draws) return;
     make_folder(outputs_.picture(sample).parent_path());
-    media::write_png(outputs_.picture(sample), drawn_picture(read_audited_image(sample).view(), shown, names_));
+    pictures.add([this, sample, boxes = std::vector(shown.begin(), shown.end())] {
+      media::write_png(outputs_.picture(sample), drawn_picture(read_audited_image(sample).view(), boxes, names_));
+    });
     predictions.back()["picture"] = outputs_.picture(sample).string();
   }
 
@@ -80,6 +83,7 @@ class Results {
 
   Json predictions = Json::array();
   Findings findings;
+  PendingWrites pictures;
 
  private:
   // Records the detections that reach the threshold, and returns them.
@@ -128,7 +132,10 @@ class ImageSink final : public DetectionSink {
   explicit ImageSink(Results& results) : results_(results) {}
 
   void add(const BoxSample& sample, const DetectorOutput& output) override { results_.add_image(sample, output); }
-  Evaluation finish() override { return {.predictions = results_.predictions}; }
+  Evaluation finish() override {
+    results_.pictures.finish();
+    return {.predictions = results_.predictions};
+  }
 
  private:
   Results& results_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/masks/drawing.h"
+#include "engine/eval/pending_writes.h"
 #include "engine/options.h"
 #include "engine/run/output_policy.h"
 #include "formats/csv.h"
@@ -126,24 +127,28 @@ class Writer final : public MaskEvaluator {
     for (int label = 1; label < spec_.classes; ++label)
       entry["pixels"][spec_.class_name(label)] = std::ranges::count(classes.cells, label);
     if (csv_) csv_->write(csv_rows(sample.name, classes, spec_));
-    if (outputs_.folder) entry["mask"] = write(sample, "mask", label_map_.raw_image_of(classes));
+    if (outputs_.folder)
+      entry["mask"] = write(sample, "mask", [this, classes] { return label_map_.raw_image_of(classes); });
     if (outputs_.folder && outputs_.with_overlays) {
-      entry["overlay"] =
-          write(sample, "overlay", overlay_of(read_image(sample, sample.image.channels, spec_.pixels), classes));
+      entry["overlay"] = write(sample, "overlay", [this, &sample, classes] {
+        return overlay_of(read_image(sample, sample.image.channels, spec_.pixels), classes);
+      });
     }
     result_.predictions.push_back(std::move(entry));
   }
 
   Evaluation finish() override {
+    pictures_.finish();
     if (csv_) csv_->commit();
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] std::string write(const MaskSample& sample, std::string_view kind, const media::RawImage& raw) const {
+  [[nodiscard]] std::string write(const MaskSample& sample, std::string_view kind,
+                                  std::function<media::RawImage()> draw) {
     const Path file = file_for(*outputs_.folder, sample, kind);
     make_folder(file.parent_path());
-    media::write_png(file, raw);
+    pictures_.add([file, draw = std::move(draw)] { media::write_png(file, draw()); });
     return file.string();
   }
 
@@ -151,6 +156,7 @@ class Writer final : public MaskEvaluator {
   LabelMap label_map_;
   std::optional<AtomicFile> csv_;
   Evaluation result_;
+  PendingWrites pictures_;
 };
 
 }  // namespace
