@@ -34,7 +34,8 @@ def model_input(path: Path, about: dict[str, Any]) -> Any:
         image = ImageOps.fit(image, (how["size"], how["size"]), Image.Resampling.BILINEAR)
     if recipe != "segment":
         return np.asarray(image)
-    pixels = np.atleast_3d(np.asarray(image.resize(how["size"][::-1], Image.Resampling.BICUBIC), np.float32))
+    size = [round(side * how["zoom"]) for side in image.size] if how["tiled"] else how["size"][::-1]
+    pixels = np.atleast_3d(np.asarray(image.resize((size[0], size[1]), Image.Resampling.BICUBIC), np.float32))
     return pixels.transpose(2, 0, 1) / 255
 
 

@@ -20,6 +20,10 @@ namespace {
 constexpr double kSecondBeta = 0.999;
 constexpr double kEpsilon = 1e-8;
 
+// libtorch's fused CPU kernels would copy a channels-last tensor and copy it back, so they are given its memory as a
+// row.
+Tensor flat(const Tensor& dense) { return dense.as_strided({dense.numel()}, {1}); }
+
 // The fused kernels walk memory in order, so a gradient must be laid out as its parameter is.
 Tensor gradient_of(const Tensor& parameter) {
   const Tensor& gradient = parameter.grad();
@@ -49,7 +53,7 @@ Tensor Optimizer::gradient_norms(const UsedRows& used_rows) const {
     // This is done only on the CPU, because unique() would synchronise with a GPU.
     if (const Tensor rows = find_tensor(used_rows, name); rows.defined() && rows.is_cpu())
       gradient = gradient.index_select(0, std::get<0>(at::_unique(rows)));
-    gradients.push_back(gradient.as_strided({gradient.numel()}, {1}));
+    gradients.push_back(flat(gradient));
   }
   TORCH_CHECK(!gradients.empty(), "no parameter has a gradient");
   if (!gradients.front().is_cpu()) return at::stack(at::_foreach_norm(gradients));
@@ -64,15 +68,16 @@ void Optimizer::update_as_caffe(double rate, double scale) {
     const auto& [name, value] = parameters_[i];
     const auto found = spec_.caffe->multipliers.find(name);
     const Multipliers own = found == spec_.caffe->multipliers.end() ? Multipliers() : found->second;
-    apply_caffe_rule(*spec_.caffe, {.value = value,
-                                    .gradient = value.grad().defined() ? gradient_of(value) : at::zeros_like(value),
-                                    .history = momenta_[i],
-                                    .second_history = squares_.empty() ? Tensor() : squares_[i],
-                                    .gradient_scale = scale,
-                                    .rate = rate * own.rate,
-                                    .momentum = spec_.momentum,
-                                    .decay = spec_.weight_decay * own.decay,
-                                    .number = updates});
+    apply_caffe_rule(*spec_.caffe,
+                     {.value = flat(value),
+                      .gradient = flat(value.grad().defined() ? gradient_of(value) : at::zeros_like(value)),
+                      .history = flat(momenta_[i]),
+                      .second_history = squares_.empty() ? Tensor() : flat(squares_[i]),
+                      .gradient_scale = scale,
+                      .rate = rate * own.rate,
+                      .momentum = spec_.momentum,
+                      .decay = spec_.weight_decay * own.decay,
+                      .number = updates});
   }
 }
 
@@ -111,10 +116,10 @@ void Optimizer::update_group(std::span<const size_t> group, double rate, double 
   Tensors squares;
   for (const size_t i : group) {
     const Tensor& value = parameters_[i].value;
-    values.push_back(value);
-    gradients.push_back(gradient_of(value));
-    if (!momenta_.empty()) momenta.push_back(momenta_[i]);
-    if (!squares_.empty()) squares.push_back(squares_[i]);
+    values.push_back(flat(value));
+    gradients.push_back(flat(gradient_of(value)));
+    if (!momenta_.empty()) momenta.push_back(flat(momenta_[i]));
+    if (!squares_.empty()) squares.push_back(flat(squares_[i]));
   }
   const auto scalar = [&](double number) { return at::full({}, number, values.front().options()); };
   const std::optional<Tensor> divisor = scale == 1 ? std::nullopt : std::optional(scalar(1 / scale));
