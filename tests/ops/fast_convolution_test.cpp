@@ -49,9 +49,12 @@ void expect_like_plain(const ConvolutionGeometry& geometry, const Tensor& input,
     hwy::SetSupportedTargetsForTest(target);
     const auto in_fp32 = results_of(kOwnConvolution, geometry, input, weight, gradient);
     const auto in_bf16 = results_of(kOwnConvolution, geometry, narrow(input), weight, narrow(gradient));
+    const auto in_int16 = results_of(kInt16Convolution, geometry, input, weight, gradient);
     for (size_t i = 0; i < expected.size(); ++i) {
       EXPECT_LE(norm_of(in_fp32[i] - expected[i]), 1e-5 * norm_of(expected[i])) << "result " << i;
-      EXPECT_LE(norm_of(in_bf16[i] - expected[i]), 1.5 * norm_of(narrow(direct[i]) - expected[i])) << "result " << i;
+      const double most = 1.5 * norm_of(narrow(direct[i]) - expected[i]);
+      EXPECT_LE(norm_of(in_bf16[i] - expected[i]), most) << "result " << i;
+      EXPECT_LE(norm_of(in_int16[i] - expected[i]), most) << "result " << i;
     }
   }
   hwy::SetSupportedTargetsForTest(0);
