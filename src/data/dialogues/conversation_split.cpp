@@ -4,6 +4,7 @@
 
 #include "data/dialogues/conversations.h"
 #include "data/dialogues/options.h"
+#include "data/options.h"
 #include "data/split.h"
 
 namespace candor::generate {
@@ -44,17 +45,47 @@ std::unordered_map<uint64_t, const Conversation*> find_copies(const std::vector<
   return firsts;
 }
 
+// Reports near copies, and gives each group one first conversation in `firsts`, as exact copies have.
+void join_near_conversations(const Conversations& conversations, bool holds_out,
+                             std::unordered_map<uint64_t, const Conversation*>& firsts, const DataRequest& request) {
+  const std::vector<Conversation>& all = conversations.all;
+  std::vector<ReplyBands> bands;
+  bands.reserve(all.size());
+  for (const Conversation& each : all)
+    bands.push_back(firsts.at(each.folded_digest) == &each ? each.bands : ReplyBands());
+  const bool joins = holds_out && request.config.get(opt::kGroupNearCopies).value_or(true);
+  for (const auto& group : near_text_groups(bands, [&](size_t i) { return conversations.messages(all[i]); })) {
+    const auto trained = std::ranges::find_if(group, [&](size_t i) { return may_train_on(all[i]); });
+    const Conversation& first = all[trained == group.end() ? group.front() : *trained];
+    for (const size_t index : group) {
+      const Conversation& copy = all[index];
+      const bool leaks = !request.fold && may_train_on(first) && !may_train_on(copy);
+      if (joins) firsts[copy.folded_digest] = &first;
+      if (&copy == &first || !(leaks || joins)) continue;
+      request.findings.add_grouped(
+          "near copies", {.code = leaks ? Code::SplitLeak : Code::DefaultsChosen,
+                          .where = copy.origin(),
+                          .message = leaks ? "this conversation is scored, but a near copy of it is trained on"
+                                           : "this conversation has a near copy, so they stay on one side of the split",
+                          .fix = leaks ? "keep them in one split, or the score will flatter the model"
+                                       : "none needed; --group-near-copies=false splits them like any others",
+                          .related = {{first.origin(), "differs in a few words"}}});
+    }
+  }
+}
+
 }  // namespace
 
 void split_conversations(Conversations& conversations, double fraction, const DataRequest& request) {
-  const auto firsts = find_copies(conversations.all, request.findings);
+  auto firsts = find_copies(conversations.all, request.findings);
+  if (std::ranges::count(conversations.all, Split::Validation, &Conversation::split) > 0) fraction = 0;
+  join_near_conversations(conversations, fraction > 0 || request.fold, firsts, request);
   const auto describe = [&](const Conversation& conversation) {
     const Conversation& first = *firsts.at(conversation.folded_digest);
     return HoldoutSample{conversation.content(),
                          first.source->holds_pairs ? std::to_string(first.place.conversation) : first.content()};
   };
   if (request.fold) return assign_fold(conversations.all, *request.fold, describe, request.config);
-  if (std::ranges::count(conversations.all, Split::Validation, &Conversation::split) > 0) fraction = 0;
   std::vector<Conversation*> open;
   std::vector<HoldoutSample> samples;
   for (Conversation& conversation : conversations.all) {

@@ -150,6 +150,7 @@ class Audit {
     const text::EncodedChat kept = shortened(whole, corpus_->max_length);
     conversation.digest = digest_of(messages, false);
     conversation.folded_digest = digest_of(messages, true);
+    conversation.bands = reply_bands(messages);
     conversation.tokens = static_cast<int32_t>(kept.ids.size());
     for (const auto& reply : kept.replies) conversation.trained_tokens += static_cast<int32_t>(reply.end - reply.begin);
     for (const text::Message& message : messages)

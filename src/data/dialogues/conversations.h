@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/dialogues/near_texts.h"
 #include "data/readers/dialogues/chat_source.h"
 #include "data/request.h"
 #include "text/chat_format.h"
@@ -12,7 +13,8 @@ struct Conversation {
   ChatPlace place;
   uint64_t digest = 0;         // of the messages as they are
   uint64_t folded_digest = 0;  // the same, ignoring case and the spaces around them
-  int32_t tokens = 0;          // that the model sees
+  ReplyBands bands{};
+  int32_t tokens = 0;  // that the model sees
   int32_t trained_tokens = 0;
   int32_t text_bytes = 0;
   Split split = Split::Unassigned;
@@ -43,8 +45,8 @@ struct Conversations {
 // Reads every conversation once, and fills in `all`. It reports those at fault, and leaves out those of no use.
 void audit_conversations(Conversations& conversations, const DataRequest& request);
 
-// Holds out about `fraction` of the training conversations, unless a file is for validation. Copies stay in one split.
-// Reports copies and leaks.
+// Holds out about `fraction` of the training conversations, unless a file is for validation. Copies and near copies
+// stay in one split. Reports copies and leaks.
 void split_conversations(Conversations& conversations, double fraction, const DataRequest& request);
 
 }  // namespace candor::generate

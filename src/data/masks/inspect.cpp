@@ -14,7 +14,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, sides, steps, corner, is_placed)
 namespace candor::segment {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelFacts, mean, deviation, is_masked, least, foreground)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VolumeFacts, geometry, channels, fits_16_bits, mask_geometry, spots, fullest_slice)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VolumeFacts, geometry, channels, fits_16_bits, sketch, mask_geometry, spots,
+                                   fullest_slice)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, height, width, digest, sketch, non_finite, is_lossy, levels, channels, depth,
                                    least, most, pixels, palette, scattered_levels, extreme_share, fraction, orientation,
                                    is_corrected, has_no_data, declares_no_data, no_data, channels_with_alpha, low, high,

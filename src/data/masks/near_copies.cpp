@@ -127,6 +127,20 @@ void report_repeats(const Samples& samples, const Samples& test, const std::set<
   check_duplicates(compared, "pixels", findings);
 }
 
+// Returns the slices at a quarter, a half and three quarters of the depth, each stretched to values from 0 to 1.
+std::vector<FloatImage> quartile_slices(const MaskSample& sample) {
+  const auto reader = media::open_volume(sample.image_source.file);
+  const auto [depth, height, width] = reader->geometry.sides;
+  std::vector<FloatImage> slices;
+  for (int next = 0; const int quarter : {1, 2, 3}) {
+    FloatImage& slice = slices.emplace_back(slices.empty() ? FloatImage(1, height, width) : FloatImage(slices.back()));
+    for (; next <= depth * quarter / 4; ++next) reader->read(slice.values);
+    const auto [least, most] = std::ranges::minmax(slice.values);
+    for (float& value : slice.values) value = most > least ? (value - least) / (most - least) : 0;
+  }
+  return slices;
+}
+
 }  // namespace
 
 void check_copies(const Samples& samples, const Samples& test, const LabelMap& label_map, Findings& findings) {
@@ -160,12 +174,13 @@ NearCopySearch near_copy_search(const Samples& samples, const Samples& test) {
   std::vector<const MaskSample*> all;
   for (const Samples* part : {&samples, &test}) {
     for (const MaskSample& sample : *part) {
-      if (!sample.volume &&
-          search.add(sample, sample.image.sketch, sample.image.width, sample.image.height, sample.group_or_digest()))
+      const std::string& sketch = sample.volume ? sample.volume->sketch : sample.image.sketch;
+      if (search.add(sample, sketch, sample.image.width, sample.image.height, sample.group_or_digest()))
         all.push_back(&sample);
     }
   }
   search.read = [all = std::move(all)](size_t index) {
+    if (all[index]->volume) return quartile_slices(*all[index]);
     return std::vector{read_image(*all[index], all[index]->image.channels, {})};
   };
   return search;

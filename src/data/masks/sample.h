@@ -106,6 +106,7 @@ struct VolumeFacts {
   media::Geometry geometry;
   std::vector<ChannelFacts> channels;
   bool fits_16_bits = true;
+  std::string sketch;  // of the first channel's middle slice
 
   // These are of its mask.
   media::Geometry mask_geometry;

@@ -6,6 +6,7 @@
 
 #include "data/masks/masks.h"
 #include "formats/digest.h"
+#include "media/sketch.h"
 #include "ops/rng.h"
 #include "ranks/stop_signal.h"
 
@@ -134,6 +135,11 @@ ChannelFacts inspect_channel(media::VolumeReader& reader, std::span<const int64_
       const auto odd = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
       image.non_finite = voxel_text(*odd, start + (odd - values.begin()), geometry);
       return {};
+    }
+    if (volume.channels.empty() && start == geometry.sides[0] / 2 * geometry.slice_area()) {
+      media::FloatImage slice(1, geometry.sides[1], geometry.sides[2]);
+      slice.values = values;
+      volume.sketch = media::sketch_of(slice);
     }
     volume.fits_16_bits = volume.fits_16_bits && std::ranges::all_of(values, [](float value) {
                             return std::abs(value) <= INT16_MAX && value == static_cast<float>(static_cast<int>(value));

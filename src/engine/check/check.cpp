@@ -122,7 +122,7 @@ std::optional<Checked> check(const Recipe& recipe, const Request& request, const
   TimeCosts costs;
   try {
     costs = dry_run(recipe, *job, request, *kernels);
-    int64_t steps = resumed == nullptr && request.will_train && job->has_steps ? sampler->schedule.steps() : 0;
+    int64_t steps = resumed == nullptr && request.will_train && job->has_steps ? sampler->schedule.horizon() : 0;
     if (const auto left = seconds_left(request.config))
       steps = std::min(steps, costs.steps_in(*left, sampler->schedule.epoch_steps()));
     choose_routes(request, steps, *kernels);

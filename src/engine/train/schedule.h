@@ -51,6 +51,8 @@ class Schedule {
   [[nodiscard]] double rate(int64_t step, int64_t epoch, const Plateau& plateau) const;
   [[nodiscard]] bool is_over(int64_t steps_done, int64_t epochs_done) const;
   [[nodiscard]] int64_t steps() const { return steps_; }
+  // The steps that the schedule spans, even if --max-steps stops the run before its end.
+  [[nodiscard]] int64_t horizon() const { return horizon_; }
   // Whether the schedule runs to its end, and is not cut short by --max-steps.
   [[nodiscard]] bool is_whole() const { return steps_ == horizon_; }
   [[nodiscard]] int64_t epoch_steps() const { return steps_per_epoch_; }

@@ -272,3 +272,14 @@ def test_dicom_is_named_with_a_way_to_convert_it(name):
         finding = candor(command).finding(code)
         assert "DICOM" in finding["cause"]
         assert "dcm2niix" in finding["fix"]
+
+
+def test_a_volume_that_was_saved_again_is_a_leak():
+    shape = (64, 56, 8)
+    write_volumes("volumes/train", shape=shape)
+    for name, leaks in [("other", False), ("case2", True)]:
+        image, mask = case(name, shape)
+        save("volumes/val/images/new.nii.gz", image * np.float32(0.37) + 5)
+        save("volumes/val/labels/new.nii.gz", mask)
+        found = check().findings("split-leak")
+        assert ["near copy of 'case2'" in each["message"].replace("train/", "") for each in found] == [True] * leaks

@@ -170,3 +170,34 @@ def test_the_text_of_a_corpus_stays_on_disk():
         write_records({"prompt": f"Is {i} here?", "reply": "No.", "source": "x" * 100_000} for i in range(count))
         peaks.append(peak_bytes_of("train chat --corpus chats.jsonl --pretrain-path base --no-val --max-steps 2"))
     assert peaks[1] - peaks[0] < 30e6  # of 100 MB
+
+
+def essay(seed, edited=False):
+    draw = random.Random(seed)
+    words = ["".join(draw.choices("abcdefghij", k=5)) for _ in range(70)]
+    if edited:
+        words[40] = "other"
+    return turns(" ".join(words[:10]), " ".join(words[10:]))
+
+
+def test_a_conversation_with_one_word_changed_is_a_leak():
+    write_chats([essay(seed) for seed in range(20)], "corpus/train.jsonl")
+    for seed, leaks in [(99, 0), (7, 1)]:
+        write_chats([essay(seed, edited=True)], "corpus/val.jsonl")
+        outcome = candor("check chat --pretrain-path base --no-rehearsal --corpus corpus")
+        assert ["near copy" in each["message"] for each in outcome.findings("split-leak")] == [True] * leaks
+
+
+def test_near_copies_are_held_out_together():
+    chats = [essay(seed, edited) for seed in range(11) for edited in (False, True)]
+    outcome = candor("check chat --pretrain-path base --no-rehearsal --val-fraction 0.23", write_chats(chats))
+    assert outcome["data"]["val"] in (4, 6)
+    assert any("near copy" in note["message"] for note in outcome.findings("defaults-chosen"))
+
+
+def test_replies_from_one_template_are_no_near_copies():
+    prompt, reply = (message["content"] for message in essay(0)[-2:])
+    chats = [turns(f"{prompt} {number}", f"{reply} {number}") for number in range(30)]
+    write_chats(chats[:25], "corpus/train.jsonl")
+    write_chats(chats[25:], "corpus/val.jsonl")
+    assert not candor("check chat --pretrain-path base --no-rehearsal --corpus corpus").findings("split-leak")
