@@ -60,7 +60,7 @@ Tensor Kernels::run(const Kernel& kernel, Shape settings, const Tensors& operand
         {operand.sizes().vec(), operand.scalar_type(), with_gradients && operand.requires_grad()});
   }
   const bool is_raced = kernel.is_raced && with_gradients;
-  use.call.avoids_own = is_raced && library_layers_.contains(layer);
+  use.call.avoids_own = is_raced && (library_layers_.contains(layer) || library_layers_.contains("all"));
   if (use.call.avoids_own) unused_library_layers_.erase(layer);
   const auto has_verdict = [&](const std::string& key) { return routes_.contains(key) || store_.find(key); };
   // A probe's results are thrown away, and candor's own kernels generate no code that could go wrong at a new shape.

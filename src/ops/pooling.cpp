@@ -116,15 +116,18 @@ Tensor plain_global_mean(const Shape& /*settings*/, const Tensors& in) {
 }
 
 template <bool kIsMax>
-const Kernel kPooling{
-    .name = kIsMax ? "max pooling" : "mean pooling",
-    .operand_names = {"input"},
-    .library = library_pool<kIsMax>,
-    .plain = kIsMax ? plain_max : plain_mean,
-    .own = [](const Shape& settings, const Tensors& in) { return OwnPooling::apply(in[0], settings, kIsMax); },
-    .prefers_own = prefers_own_pooling,
-    .channels_are_independent = true};
+Kernel pooling(std::string_view name) {
+  return {.name = name,
+          .operand_names = {"input"},
+          .library = library_pool<kIsMax>,
+          .plain = kIsMax ? plain_max : plain_mean,
+          .own = [](const Shape& settings, const Tensors& in) { return OwnPooling::apply(in[0], settings, kIsMax); },
+          .prefers_own = prefers_own_pooling,
+          .channels_are_independent = true};
+}
 
+const Kernel kMaxPool = pooling<true>("max pooling");
+const Kernel kMeanPool = pooling<false>("mean pooling");
 const Kernel kGlobalMean{.name = "global mean",
                          .operand_names = {"input"},
                          .library = library_global_mean,
@@ -144,11 +147,11 @@ Tensor pool(const Kernel& kernel, const Site& site, const Tensor& input, const W
 }  // namespace
 
 Tensor max_pool(const Site& site, const Tensor& input, const Window& window, const Shape& overhang) {
-  return pool(kPooling<true>, site, input, window, overhang);
+  return pool(kMaxPool, site, input, window, overhang);
 }
 
 Tensor mean_pool(const Site& site, const Tensor& input, const Window& window, const Shape& overhang) {
-  return pool(kPooling<false>, site, input, window, overhang);
+  return pool(kMeanPool, site, input, window, overhang);
 }
 
 Tensor global_mean(const Site& site, const Tensor& input) {

@@ -30,7 +30,7 @@ def is_reproduced(finding, env=None):
 def test_it_tries_every_kernel_and_reports_only_what_pytorch_shows_too():
     outcome = candor("doctor --device cpu").succeeded()
     source = "".join(path.read_text() for path in (Path(__file__).parents[2] / "src/ops").rglob("*.cpp"))
-    kernels = set(re.findall(r'(?:\.name = |= pooling\()"([^"]+)"', source))
+    kernels = set(re.findall(r'(?:\.name = |= pooling<\w+>\()"([^"]+)"', source))
     assert [run["precision"] for run in outcome["kernels"]] == ["fp32", "bf16"]
     assert set(outcome["kernels"][0]["shapes"]) == kernels
     assert set(outcome.faults()) <= {"kernel-avoided", "gpu-unused"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from candor_cli import TINY, candor, peak_bytes_of, planted, steps
+from candor_cli import ON_LIBTORCH, TINY, candor, peak_bytes_of, planted, steps
 from clips import CLASSES, database, frames_of, write_annotations, write_clips, write_frames
 
 
@@ -94,7 +94,7 @@ def test_an_input_larger_than_any_memory_is_a_finding(data):
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_training_goes_round_a_broken_kernel(data, precision):
     flags = f"train video {data} {TINY} --conv1-t-size 3 --batch-size 6 --optimizer sgd --lr 0.01 --max-steps 1"
-    flags += f" --precision {precision}"
+    flags += f" --precision {precision} {ON_LIBTORCH}"
     candor(flags, "--out healthy").succeeded()
     for run in ("found", "remembered"):
         outcome = candor(flags, "--out", run, env=planted("weight-gradient")).succeeded()
@@ -116,7 +116,7 @@ def test_training_goes_round_a_broken_kernel(data, precision):
 )
 def test_training_goes_round_a_kernel_that_crashes_or_hangs(data, fault, symptom):
     outcome = candor(
-        "train video", data, TINY, "--batch-size 2 --max-steps 2", env=planted(f"kernel-{fault}")
+        "train video", data, TINY, "--batch-size 2 --max-steps 2", ON_LIBTORCH, env=planted(f"kernel-{fault}")
     ).succeeded()
     assert symptom in outcome.finding("kernel-avoided")["message"]
     assert outcome["steps"] == 2
@@ -124,7 +124,12 @@ def test_training_goes_round_a_kernel_that_crashes_or_hangs(data, fault, symptom
 
 def test_a_short_clip_trains_in_bf16(data):
     """On AVX-512, oneDNN 3.12 hangs in this stem's weight gradient."""
-    assert candor("train video", data, TINY, "--batch-size 2 --max-steps 2 --precision bf16").succeeded()["steps"] == 2
+    assert (
+        candor("train video", data, TINY, "--batch-size 2 --max-steps 2 --precision bf16", ON_LIBTORCH).succeeded()[
+            "steps"
+        ]
+        == 2
+    )
 
 
 def test_cuda_graphs_have_no_effect_on_a_cpu(data):

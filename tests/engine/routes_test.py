@@ -8,15 +8,18 @@ from pathlib import Path
 import pytest
 import scans
 from candor_cli import candor
-from small_runs import assert_same_bytes
 
 pytestmark = pytest.mark.usefixtures("work")
 
 
 def train(*flags):
     """A run that is long enough for the races, and that stops early."""
-    model = "--data scans --width 8 --size 96 --batch-size 2 --epochs 500 --no-val --threads 1"
-    return candor("train segment", model, *flags, env={"XDG_CACHE_HOME": str(Path("cache").resolve())})
+    model = "--data scans --width 8 --size 96 --batch-size 2 --epochs 500 --no-val --threads 1 --precision auto"
+    return candor("train segment", model, *flags, env={"CANDOR_CACHE": str(Path("cache").resolve())})
+
+
+def checkpoint_of(run):
+    return Path(run, "checkpoints/last.safetensors").read_bytes()
 
 
 def rig_race(libtorch_wins):
@@ -27,7 +30,7 @@ def rig_race(libtorch_wins):
 
     xxh3 = ctypes.CDLL(f"{sys.prefix}/lib/libxxhash.so.0").XXH3_128bits
     xxh3.restype = Digest
-    (cache,) = Path("cache").glob("candor/kernels-*/*")
+    (cache,) = Path("cache").glob("kernels-*/*")
     lines = cache.read_text().splitlines()
     for race in [line for line in lines if "faster" in line]:
         entry = (race[32:64] + json.dumps({"faster": libtorch_wins})).encode()
@@ -46,11 +49,10 @@ def test_a_layer_that_loses_its_race_stays_with_libtorch_after_a_resume():
     train("--max-steps 2 --out broken").succeeded()
     rig_race(libtorch_wins=False)
     train("--max-steps 4 --out broken --resume").succeeded()
-    assert_same_bytes("whole", "broken")
+    assert checkpoint_of("whole") == checkpoint_of("broken")
 
     train("--max-steps 4 --out own --libtorch-layers none").succeeded()
-    with pytest.raises(AssertionError):
-        assert_same_bytes("whole", "own")
+    assert checkpoint_of("whole") != checkpoint_of("own")
 
 
 def test_a_name_that_is_no_layer_is_refused():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from candor_cli import TINY, candor, command_line, planted, records, steps
+from candor_cli import ON_LIBTORCH, TINY, candor, command_line, planted, records, steps
 from clips import frames_of, write_clips, write_frames
 
 
@@ -78,7 +78,7 @@ def test_a_nan_is_traced_to_its_sample_and_never_reaches_the_weights(work):
     write_clips(per_class=8)
     write_frames("clips/run/run_05", np.zeros((6, 32, 32, 3), np.uint8))
     flags = "--video-path clips --no-val --batch-size 3 --accumulate 2 --out run"
-    outcome = candor("train video", flags, TINY, env=planted("nan-on-blank-clip"))
+    outcome = candor("train video", flags, TINY, ON_LIBTORCH, env=planted("nan-on-blank-clip"))
     finding = outcome.finding("non-finite")
     assert finding["where"] == {"file": "clips/run/run_05", "sample": "run/run_05", "layer": "conv1"}
     assert "count" not in finding

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from candor_cli import TINY, build_path, candor, finish, planted, start, wait_for_records
+from candor_cli import ON_LIBTORCH, TINY, build_path, candor, finish, planted, start, wait_for_records
 from clips import CLASSES, database, frames_of, write_annotations, write_clips, write_frames, write_video
 from reference_models import ACTIVITYNET_2018, as_input, reference_model, save_as_2018, settle_statistics
 
@@ -313,18 +313,18 @@ def precision_emulated(faulty):
 
 @scenario
 def kernel_avoided(faulty):
-    return check(env=planted("weight-gradient" if faulty else "none"))
+    return check(ON_LIBTORCH, env=planted("weight-gradient" if faulty else "none"))
 
 
 @scenario
 def kernel_wrong(faulty):
-    return check(env=planted("every-route" if faulty else "none"))
+    return check(ON_LIBTORCH, env=planted("every-route" if faulty else "none"))
 
 
 @scenario
 def non_finite(faulty):
     write_frames("clips/run/run_02", np.zeros((6, 32, 32, 3), np.uint8))
-    return train("--batch-size 6", env=planted("nan-on-blank-clip" if faulty else "none"))
+    return train("--batch-size 6", ON_LIBTORCH, env=planted("nan-on-blank-clip" if faulty else "none"))
 
 
 @scenario

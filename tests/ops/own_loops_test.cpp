@@ -24,8 +24,8 @@ void expect_like_reference(const Call& call) {
 
 TEST(OwnLoops, AgreeWithTheirReferences) {
   std::set<std::string_view> tried;
-  const std::set<std::string_view> wanted = {"batch norm",   "batch norm with ReLU", "bias with ReLU",
-                                             "max pooling",  "convolution bias",     "local response norm",
+  const std::set<std::string_view> wanted = {"batch norm",  "batch norm with ReLU", "bias with ReLU",
+                                             "max pooling", "convolution bias",     "local response norm",
                                              "mean pooling"};
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     for (const auto& [call, python] : kernel_cases(type, Rng(5))) {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from candor_cli import candor, finish, planted, start, steps, wait_for_records
+from candor_cli import ON_LIBTORCH, candor, finish, planted, start, steps, wait_for_records
 from clips import frames_of, write_frames
 from launchers import children_of, finish_ranks, is_running, kill_if_running, process_of_rank, start_ranks
 from simulated import DEVICES, using
@@ -130,7 +130,7 @@ def test_a_sample_that_goes_on_one_machine_is_named_with_its_rank():
 def test_a_nan_is_traced_to_its_sample_whichever_rank_holds_it():
     flags = small_run("video") + " --epochs 3 --batch-size 2"
     write_frames("clips/wave/wave_03", np.zeros((6, 32, 32, 3), np.uint8))
-    outcome = candor(flags, "--out run --nproc 2 --batch-size 4", env=planted("nan-on-blank-clip"))
+    outcome = candor(flags, "--out run --nproc 2 --batch-size 4", ON_LIBTORCH, env=planted("nan-on-blank-clip"))
     where = outcome.finding("non-finite")["where"]
     assert (where["sample"], where["layer"]) == ("wave/wave_03", "conv1")
 

@@ -101,6 +101,10 @@ def build_path(name):
     return Path(os.environ["CANDOR_BUILD"], "tests", name)
 
 
+# The planted faults of convolutions are in libtorch's, which training takes only with this flag.
+ON_LIBTORCH = "--libtorch-layers all"
+
+
 def planted(fault):
     """The environment in which libtorch has one of the faults of tests/planted."""
     cache = Path(os.environ["CANDOR_CACHE"], fault)

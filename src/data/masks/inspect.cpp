@@ -24,7 +24,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Facts, height, width, digest, sketch, non_fin
 namespace {
 
 // Increase this when the same file gives different facts.
-constexpr int kFactsVersion = 3;
+constexpr int kFactsVersion = 4;
 
 std::string stamp_of(const MaskSample& sample, const InspectionSettings& settings) {
   std::string stamp =

@@ -21,7 +21,7 @@ namespace {
 // Allows for fragmentation.
 constexpr double kPacking = 1.1;
 // A suggested batch size keeps this margin below the limit, so that it really does fit.
-constexpr double kAdviceMargin = 1.1;
+constexpr double kAdviceMargin = 1.25;
 
 std::string smaller_model_advice(const Job& job, const Config& config) {
   if (job.size_flags.empty()) return "make the model or its input smaller, or train where there is more memory";

@@ -40,6 +40,7 @@ void apply_routes(const Config& config, VerifiedKernels& kernels) {
 void choose_routes(const Request& request, int64_t steps, VerifiedKernels& kernels) {
   Config& config = request.config;
   for (const std::string& layer : kernels.kernels().unused_library_layers()) {
+    if (layer == "all") continue;
     request.findings.add({.code = Code::Usage,
                           .where = config.origin(opt::kLibtorchLayers),
                           .message = fmt::format("'{}' is no convolution or linear layer of this model", layer),

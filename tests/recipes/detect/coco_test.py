@@ -44,7 +44,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_pycocotools_gives_candors_score(change):
     scenes.write_coco("boxes.json", "images", NAMES, CHANGES[change])
-    trained = scenes.train("--epochs 12 --lr 0.01 --no-val", data="--coco boxes.json").succeeded()
+    trained = scenes.train("--epochs 12 --lr 0.01 --rpn-proposals 40 --no-val", data="--coco boxes.json").succeeded()
     assert (trained["data"]["classes"], trained.findings("class-empty")) == (2, [])
     metrics = candor("eval run --coco boxes.json --out scored").succeeded()["metrics"]
     truth = COCO("boxes.json")
