@@ -76,7 +76,7 @@ def write_project(folder: Path, deploy: str, side: int, count: int = 64) -> None
 def operation_of(layer: Message) -> Callable[..., torch.Tensor]:
     """Scale is BatchNorm's own weight and bias, as PyTorch's users would write it."""
     kind = field(layer, "type")
-    param = next((values[0] for name, values in layer.items() if name.endswith("_param")), {})
+    param: Message = next((values[0] for name, values in layer.items() if name.endswith("_param")), {})
     size, stride, pad = (int(field(param, *given)) for given in [("kernel_size", 1), ("stride", 1), ("pad", 0)])
     if kind == "Convolution":
         groups, bias = int(field(param, "group", 1)), field(param, "bias_term") != "false"

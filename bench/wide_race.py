@@ -107,8 +107,8 @@ def caffe_nets(draw: random.Random, deploys: list[Path]) -> Iterator[Drawn]:
         shape = draw.choice([(128, 16), (160, 8), (224, 4), (224, 16)])
         nets.append((f"{path.parent.name}/{path.stem}", path.read_text(), *shape, 8))
     for title, deploy, side, batch, steps in nets:
-        net = {"deploy": deploy, "side": side}
-        workload = Workload(workloads.CAFFE, batch, steps, partial(write_project, **net), partial(net_peer, **net))
+        write, peer = partial(write_project, deploy=deploy, side=side), partial(net_peer, deploy=deploy, side=side)
+        workload = Workload(workloads.CAFFE, batch, steps, write, peer)
         yield f"Caffe {title} at {side}", "caffe", workload
 
 

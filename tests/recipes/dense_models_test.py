@@ -34,8 +34,8 @@ def model(request, work):
 
 
 def test_two_ranks_and_the_simulated_device_learn_what_one_cpu_does(model):
-    # If rounding takes one ReLU's input across zero, a gradient of so small a model changes by a percent. That depends on
-    # the seed and the processor, whereas a fault would show with every seed.
+    # If rounding takes one ReLU's input across zero, a gradient of so small a model changes by a percent. That depends
+    # on the seed and the processor, whereas a fault would show with every seed.
     for seed in reversed(range(6)):
         command = f"{model[0]} --max-steps 3 --seed {seed} --overwrite"
         one = candor(command, "--out one").succeeded()
