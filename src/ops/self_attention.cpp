@@ -24,7 +24,9 @@ struct AttentionHead {
   [[nodiscard]] float scale() const { return 1 / std::sqrt(static_cast<float>(width)); }
   // Returns the head's [tokens, width] of a tensor of all heads.
   [[nodiscard]] Tensor of(const Tensor& all) const { return all[sample].narrow(1, first, width); }
-  [[nodiscard]] Tensor read(const Tensor& all) const { return of(all).to(at::kFloat); }
+  // libtorch vectorises a cast only between contiguous tensors.
+  [[nodiscard]] Tensor read(const Tensor& all) const { return in_bf16 ? of(all).contiguous().to(at::kFloat) : of(all); }
+  void write(const Tensor& all, const Tensor& values) const { of(all).copy_(values.to(all.scalar_type())); }
   [[nodiscard]] Tensor times(const Tensor& left, const Tensor& right) const { return product(left, right, in_bf16); }
 
   [[nodiscard]] Tensor probabilities(const Tensor& queries, const Tensor& keys) const {
@@ -53,7 +55,7 @@ struct SelfAttention : torch::autograd::Function<SelfAttention> {
     context->saved_data["heads"] = heads;
     Tensor output = at::empty_like(values);
     for_each_head(queries, heads, [&](const AttentionHead& head) {
-      head.of(output).copy_(head.times(head.probabilities(head.read(queries), head.read(keys)), head.read(values)));
+      head.write(output, head.times(head.probabilities(head.read(queries), head.read(keys)), head.read(values)));
     });
     return output;
   }
@@ -70,9 +72,9 @@ struct SelfAttention : torch::autograd::Function<SelfAttention> {
       const Tensor of_scores = head.times(of_output, head.read(saved[2]).t());
       softmax_rows_backward(probabilities.const_data_ptr<float>(), of_scores.data_ptr<float>(), of_scores.size(0),
                             of_scores.size(1), head.scale());
-      head.of(results[0]).copy_(head.times(of_scores, keys));
-      head.of(results[1]).copy_(head.times(of_scores.t(), queries));
-      head.of(results[2]).copy_(head.times(probabilities.t(), of_output));
+      head.write(results[0], head.times(of_scores, keys));
+      head.write(results[1], head.times(of_scores.t(), queries));
+      head.write(results[2], head.times(probabilities.t(), of_output));
     });
     return results;
   }

@@ -116,6 +116,28 @@ HWY_INLINE void start_sums(const PanelProduct& product, Sum<kWord> (&sums)[kRows
   }
 }
 
+// Only a direct convolution has tables of offsets.
+template <Word kWord>
+constexpr bool kHasTables = kWord != Word::Int16Pair;
+
+// Finds the rows of the left operand, and prefetches their sums.
+template <Word kWord, int kRows, int kVectors>
+HWY_INLINE void locate_rows(const PanelProduct& product, int64_t row, int64_t rows, const char* (&lefts)[kRows]) {
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    const int64_t index = row + std::min<int64_t>(r, rows - 1);
+    lefts[r] =
+        static_cast<const char*>(product.left) +
+        (kHasTables<kWord> && product.row_offsets != nullptr ? product.row_offsets[index] : index * product.left_row);
+    const char* const place =
+        kHasTables<kWord> ? sums_of(product, index) : static_cast<char*>(product.sums) + (index * product.sums_row);
+    const bool is_narrow = kWord == Word::Bf16Pair && product.stores_bf16;
+#pragma GCC unroll 4
+    for (int64_t byte = 0; byte < kVectors * kLanes * kWordBytes; byte += kLineBytes)
+      hwy::Prefetch(place + (is_narrow ? byte / 2 : byte));
+  }
+}
+
 // The loops over rows and vectors are unrolled, so that each sum has a register. With fewer `rows` than kRows, the last
 // is computed repeatedly.
 template <Word kWord, int kRows, int kVectors>
@@ -123,26 +145,14 @@ HWY_NOINLINE void multiply_rows(const PanelProduct& product, int64_t row, int64_
   Sum<kWord> sums[kRows * kVectors];
   start_sums<kWord, kRows, kVectors>(product, sums);
   const char* lefts[kRows];
-  // Only a direct convolution has tables of offsets.
-  constexpr bool kHasTables = kWord != Word::Int16Pair;
-#pragma GCC unroll 6
-  for (int r = 0; r < kRows; ++r) {
-    const int64_t index = row + std::min<int64_t>(r, rows - 1);
-    lefts[r] = static_cast<const char*>(product.left) +
-               (kHasTables && product.row_offsets != nullptr ? product.row_offsets[index] : index * product.left_row);
-    const char* const place =
-        kHasTables ? sums_of(product, index) : static_cast<char*>(product.sums) + (index * product.sums_row);
-    const bool is_narrow = kWord == Word::Bf16Pair && product.stores_bf16;
-#pragma GCC unroll 4
-    for (int64_t byte = 0; byte < kVectors * kLanes * kWordBytes; byte += kLineBytes)
-      hwy::Prefetch(place + (is_narrow ? byte / 2 : byte));
-  }
+  locate_rows<kWord, kRows, kVectors>(product, row, rows, lefts);
   const int64_t left_step = product.left_step;
   const int64_t right_step = product.right_step;
   const int64_t ahead_step = prefetcher.step;
   const char* ahead = prefetcher.next;
   for (int64_t run = 0; run < product.runs; ++run) {
-    int64_t at = kHasTables && product.run_offsets != nullptr ? product.run_offsets[run] : run * product.left_run;
+    int64_t at =
+        kHasTables<kWord> && product.run_offsets != nullptr ? product.run_offsets[run] : run * product.left_run;
     const char* right = static_cast<const char*>(product.right) + (run * product.right_run);
     const int64_t end = at + (product.steps * left_step);
     for (; at != end; at += left_step, right += right_step, ahead += ahead_step) {

@@ -45,7 +45,7 @@ std::vector<Fusion> fusions_of(const Net& net, const std::vector<size_t>& wanted
   for (size_t index = 0; index < net.nodes.size(); ++index) {
     const std::optional<Layer>& layer = net.nodes[index].layer;
     const bool is_norm = layer && layer->part == Layer::Part::Norm;
-    if (!is_norm && !(layer && layer->part == Layer::Part::Product)) continue;
+    if (!is_norm && (!layer || layer->part != Layer::Part::Product)) continue;
     Chain chain(net, wanted, index);
     Fusion& fusion = fusions[index];
     if (is_norm && chain.extend(Layer::Part::ChannelScale)) fusion.scale = chain.nodes().back();
