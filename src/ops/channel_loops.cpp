@@ -118,6 +118,11 @@ void apply(const Tensor& input, const ChannelAffine& affine, const Tensor& resid
   });
 }
 
+void narrow(const float* values, int64_t count, at::BFloat16* rounded) {
+  for_each_vector(count, [&](auto lanes, int64_t i)
+                             HWY_ATTR { lanes.store(lanes.load(values + i), reinterpret_cast<Bf16*>(rounded) + i); });
+}
+
 ChannelSums sum_shifted(const Tensor& input, const float* shifts) {
   ChannelSums sums;
   with_element(input.scalar_type() == at::kBFloat16, [&]<class T>(T) HWY_ATTR {
@@ -203,6 +208,7 @@ HWY_AFTER_NAMESPACE();
 namespace candor::ops {
 
 HWY_EXPORT(apply);
+HWY_EXPORT(narrow);
 HWY_EXPORT(sum_shifted);
 HWY_EXPORT(sum_gradient);
 HWY_EXPORT(pass_back);
@@ -216,6 +222,10 @@ Tensor ChannelSums::totals() const {
 void apply_affine(const Tensor& input, const ChannelAffine& affine, const Tensor& residual, bool rectifies,
                   const Tensor& output) {
   HWY_DYNAMIC_DISPATCH(apply)(input, affine, residual, rectifies, output);
+}
+
+void round_to_bf16(const float* values, int64_t count, at::BFloat16* rounded) {
+  HWY_DYNAMIC_DISPATCH(narrow)(values, count, rounded);
 }
 
 ChannelSums shifted_sums(const Tensor& input, const float* shift) {

@@ -17,6 +17,9 @@ struct ChannelAffine {
 void apply_affine(const Tensor& input, const ChannelAffine& affine, const Tensor& residual, bool rectifies,
                   const Tensor& output);
 
+// It runs on the calling thread.
+void round_to_bf16(const float* values, int64_t count, at::BFloat16* rounded);
+
 struct ChannelSums {
   // Returns the first sums as an fp32 tensor.
   [[nodiscard]] Tensor totals() const;

@@ -35,20 +35,26 @@ struct HeadLosses : torch::autograd::Function<HeadLosses> {
     return losses;
   }
 
-  // The logits' gradient overwrites them.
+  // In fp32, the logits' gradient overwrites them.
   static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& gradients) {
     const Tensors saved = context->get_saved_variables();
     const Tensor& logits = saved[3];
+    const int64_t words = logits.size(1);
     const Tensor factors = gradients[0].contiguous();
+    const bool in_bf16 = saved[0].scalar_type() == at::kBFloat16;
+    const Tensor of_logits = in_bf16 ? at::empty(logits.sizes(), at::kBFloat16) : logits;
     for_each_logit_row(logits, [&](int64_t row, float* values) {
+      thread_local std::vector<float> buffer;
+      if (in_bf16) buffer.resize(words);
+      float* const exact = in_bf16 ? buffer.data() : values;
       const float factor = factors.const_data_ptr<float>()[row];
-      shifted_exp(values, logits.size(1), saved[4].const_data_ptr<float>()[row], factor, values);
-      values[saved[2].const_data_ptr<int64_t>()[row]] -= factor;
+      shifted_exp(values, words, saved[4].const_data_ptr<float>()[row], factor, exact);
+      exact[saved[2].const_data_ptr<int64_t>()[row]] -= factor;
+      if (in_bf16) round_to_bf16(exact, words, of_logits.data_ptr<at::BFloat16>() + (row * words));
     });
-    const auto [of_rows, of_weight] =
-        kOwnConvolution.backward({}, saved[0], saved[1], logits.to(saved[0].scalar_type()),
-                                 {context->needs_input_grad(0), context->needs_input_grad(1)});
-    return {of_rows, of_weight, gradient_sums({.gradient = logits}).totals(), {}};
+    const auto [of_rows, of_weight] = kOwnConvolution.backward(
+        {}, saved[0], saved[1], of_logits, {context->needs_input_grad(0), context->needs_input_grad(1)});
+    return {of_rows, of_weight, gradient_sums({.gradient = of_logits}).totals(), {}};
   }
 };
 

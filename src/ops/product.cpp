@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "ops/channel_loops.h"
+#include "ops/fast/work.h"
 #include "ops/product_tile.h"
 
 namespace candor::ops {
@@ -21,6 +23,7 @@ constexpr int64_t kMostBlockColumns = 512;
 // The least work that is worth another thread.
 constexpr int64_t kLeastSharedProducts = 1 << 18;
 constexpr int64_t kLeastSharedWords = 1 << 13;
+constexpr int64_t kLeastPartColumns = 128;
 
 int64_t parts_of(int64_t total, int64_t size) { return (total + size - 1) / size; }
 
@@ -57,17 +60,17 @@ template <class Work>
 void parallel_for_tiles(const Tensor& sums, int64_t depth, const Work& work) {
   const TileSize tile = tile_size();
   const int64_t threads = std::clamp<int64_t>(sums.numel() * depth / kLeastSharedProducts, 1, at::get_num_threads());
-  const int64_t across = std::clamp<int64_t>(parts_of(sums.size(1), tile.columns), 1, threads);
-  const int64_t down = threads / across;
+  // More parts than threads let a fast core help a slow one.
+  const int64_t most_parts =
+      threads * (threads > 1 ? std::clamp<int64_t>(sums.size(1) / threads / kLeastPartColumns, 1, 8) : 1);
+  const int64_t across = std::clamp<int64_t>(parts_of(sums.size(1), tile.columns), 1, most_parts);
+  const int64_t down = std::max<int64_t>(threads / across, 1);
   const auto share = [](int64_t total, int64_t size, int64_t part, int64_t parts) {
     const int64_t tiles = parts_of(total, size);
     return Range{tiles * part / parts * size, std::min(total, tiles * (part + 1) / parts * size)};
   };
-  at::parallel_for(0, across * down, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part) {
-      work(share(sums.size(0), tile.rows, part / across, down),
-           share(sums.size(1), tile.columns, part % across, across));
-    }
+  fast::take_work(threads, across * down, [&](int64_t, int64_t part) {
+    work(share(sums.size(0), tile.rows, part / across, down), share(sums.size(1), tile.columns, part % across, across));
   });
 }
 
@@ -99,8 +102,8 @@ struct Affine : torch::autograd::Function<Affine> {
     const bool in_bf16 = context->saved_data["in_bf16"].toBool();
     const Tensor gradient = gradients[0].contiguous();
     return {context->needs_input_grad(0) ? product(gradient, saved[1], in_bf16) : Tensor(),
-            context->needs_input_grad(1) ? product(gradient.t(), saved[0], in_bf16) : Tensor(), gradient.sum(0),
-            Tensor()};
+            context->needs_input_grad(1) ? product(gradient.t(), saved[0], in_bf16) : Tensor(),
+            gradient.numel() > 0 ? gradient_sums({.gradient = gradient}).totals() : gradient.sum(0), Tensor()};
   }
 };
 

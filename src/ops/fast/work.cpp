@@ -23,6 +23,10 @@ void share_work(int64_t workers, int64_t items, int64_t unit, const std::functio
 }
 
 void take_work(int64_t workers, int64_t items, const std::function<void(int64_t, int64_t)>& work) {
+  if (workers == 1) {
+    for (int64_t item = 0; item < items; ++item) work(0, item);
+    return;
+  }
   struct alignas(64) Share {
     std::atomic<int64_t> taken = 0;
   };
