@@ -21,11 +21,10 @@ constexpr int64_t kLongDepth = 1024;
 constexpr int64_t kShortDepth = 192;
 constexpr int64_t kMostBlockColumns = 512;
 // The least work that is worth another thread.
-constexpr int64_t kLeastSharedProducts = 1 << 18;
 constexpr int64_t kLeastSharedWords = 1 << 13;
 constexpr int64_t kLeastPartColumns = 128;
 
-int64_t parts_of(int64_t total, int64_t size) { return (total + size - 1) / size; }
+using fast::parts_in;
 
 // Views each row of `matrix` as a line.
 Lines lines_of(const Tensor& matrix) {
@@ -37,7 +36,7 @@ uint32_t* words_of(const Tensor& panels) { return static_cast<uint32_t*>(panels.
 
 // Packs `lines` into a tensor of [panels, words, width].
 Tensor packed(const Lines& lines, int64_t width, bool in_bf16) {
-  const Tensor panels = at::empty({parts_of(lines.count, width), packed_words(lines.depth, in_bf16), width}, at::kInt);
+  const Tensor panels = at::empty({parts_in(lines.count, width), packed_words(lines.depth, in_bf16), width}, at::kInt);
   const int64_t panel_words = panels.size(1) * width;
   const int64_t group = std::max<int64_t>(kMostBlockColumns / width, 1);
   uint32_t* const words = words_of(panels);
@@ -50,24 +49,19 @@ Tensor packed(const Lines& lines, int64_t width, bool in_bf16) {
   return panels;
 }
 
-struct Range {
-  int64_t begin = 0;
-  int64_t end = 0;
-};
-
 // Gives each thread whole tiles of `sums`. It splits by columns, and by rows too if there are too few columns.
 template <class Work>
 void parallel_for_tiles(const Tensor& sums, int64_t depth, const Work& work) {
   const TileSize tile = tile_size();
-  const int64_t threads = std::clamp<int64_t>(sums.numel() * depth / kLeastSharedProducts, 1, at::get_num_threads());
+  const int64_t threads = fast::workers_for(sums.numel() * depth / fast::kLeastSharedProducts);
   // More parts than threads let a fast core help a slow one.
   const int64_t most_parts =
       threads * (threads > 1 ? std::clamp<int64_t>(sums.size(1) / threads / kLeastPartColumns, 1, 8) : 1);
-  const int64_t across = std::clamp<int64_t>(parts_of(sums.size(1), tile.columns), 1, most_parts);
+  const int64_t across = std::clamp<int64_t>(parts_in(sums.size(1), tile.columns), 1, most_parts);
   const int64_t down = std::max<int64_t>(threads / across, 1);
   const auto share = [](int64_t total, int64_t size, int64_t part, int64_t parts) {
-    const int64_t tiles = parts_of(total, size);
-    return Range{tiles * part / parts * size, std::min(total, tiles * (part + 1) / parts * size)};
+    const int64_t tiles = parts_in(total, size);
+    return fast::Span{tiles * part / parts * size, std::min(total, tiles * (part + 1) / parts * size)};
   };
   fast::take_work(threads, across * down, [&](int64_t, int64_t part) {
     work(share(sums.size(0), tile.rows, part / across, down), share(sums.size(1), tile.columns, part % across, across));
@@ -75,7 +69,7 @@ void parallel_for_tiles(const Tensor& sums, int64_t depth, const Work& work) {
 }
 
 // `corner` is the tile at row 0 and the first of `columns`. The last two arguments are each matrix's words per line.
-void multiply_block(const Tile& corner, Range rows, Range columns, int64_t left_words, int64_t right_words) {
+void multiply_block(const Tile& corner, fast::Span rows, fast::Span columns, int64_t left_words, int64_t right_words) {
   const TileSize whole = tile_size();
   Tile tile = corner;
   for (int64_t row = rows.begin; row < rows.end; row += whole.rows) {
@@ -116,11 +110,11 @@ Tensor product(const Tensor& left, const Tensor& right, bool in_bf16) {
   const Tensor left_panels = packed(lines_of(left), tile.rows, in_bf16);
   const Lines lines = lines_of(right.t());
   const int64_t most_depth = lines.depth_stride == 1 ? kLongDepth : kShortDepth * (in_bf16 ? 2 : 1);
-  const int64_t block_depth = packed_words(parts_of(lines.depth, parts_of(lines.depth, most_depth)), false);
+  const int64_t block_depth = packed_words(parts_in(lines.depth, parts_in(lines.depth, most_depth)), false);
   const int64_t block_columns =
       std::min(kMostBlockColumns, kBlockWords / packed_words(block_depth, in_bf16)) / tile.columns * tile.columns;
 
-  parallel_for_tiles(sums, lines.depth, [&](Range rows, Range columns) {
+  parallel_for_tiles(sums, lines.depth, [&](fast::Span rows, fast::Span columns) {
     thread_local const auto block = hwy::AllocateAligned<uint32_t>(kBlockWords);
     for (int64_t column = columns.begin; column < columns.end; column += block_columns) {
       const int64_t end = std::min(column + block_columns, columns.end);
@@ -148,7 +142,7 @@ void PackedFactor::multiply(const Tensor& left, const Tensor& sums, bool adds) c
   const TileSize tile = tile_size();
   const Tensor left_panels = packed(lines_of(left), tile.rows, in_bf16_);
   const int64_t words = panels_.size(1);
-  parallel_for_tiles(sums, left.size(1), [&](Range rows, Range columns) {
+  parallel_for_tiles(sums, left.size(1), [&](fast::Span rows, fast::Span columns) {
     for (int64_t column = columns.begin; column < columns.end; column += tile.columns) {
       for (int64_t word = 0; word < words; word += kLongDepth) {
         const Tile corner{.left = words_of(left_panels) + (word * tile.rows),

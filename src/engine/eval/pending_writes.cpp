@@ -2,8 +2,9 @@
 
 #include <ATen/Parallel.h>
 
-#include <atomic>
 #include <utility>
+
+#include "ops/fast/work.h"
 
 namespace candor {
 
@@ -15,10 +16,8 @@ void PendingWrites::add(std::function<void()> write) {
 
 void PendingWrites::finish() {
   const auto writes = std::exchange(writes_, {});
-  std::atomic<size_t> next = 0;  // pictures differ in size, so each thread takes another when it is free
-  at::parallel_for(0, std::ssize(writes), 1, [&](int64_t, int64_t) {
-    for (size_t index = next++; index < writes.size(); index = next++) writes[index]();
-  });
+  const int64_t count = std::ssize(writes);
+  ops::fast::take_work(ops::fast::workers_for(count), count, [&](int64_t, int64_t index) { writes[index](); });
 }
 
 }  // namespace candor

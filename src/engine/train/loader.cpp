@@ -4,10 +4,10 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "data/audit.h"
 #include "diag/activity.h"
+#include "ops/fast/work.h"
 
 namespace candor {
 
@@ -61,10 +61,7 @@ void Loader::collate(Slot& slot) const {
 
 Loader::Slot Loader::load_on_computing_threads(const SampleIds& ids) const {
   Slot slot(ids);
-  std::atomic<size_t> next = 0;  // samples differ in cost, so each thread takes another when it is free
-  at::parallel_for(0, machine_.threads, 1, [&](int64_t, int64_t) {
-    for (size_t index = next++; index < ids.size(); index = next++) load(slot, index);
-  });
+  ops::fast::take_work(machine_.threads, std::ssize(ids), [&](int64_t, int64_t index) { load(slot, index); });
   collate(slot);
   return slot;
 }

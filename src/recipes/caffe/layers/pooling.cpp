@@ -25,7 +25,7 @@ Layer make_pooling(const LayerSpec& spec) {
     const ops::Window& window = pooling.window;
     if (window.padding[axis] >= window.size[axis])
       param.refuse("pad", "the pad is as large as the kernel", "make it smaller");
-    if ((pooling.output[axis] - 1) * window.stride[axis] < map[axis] + window.padding[axis]) continue;
+    if (!pooling.has_empty_window(axis)) continue;
     spec.findings.add(
         {.code = Code::ShapeMismatch,
          .where = param.origin("stride"),
@@ -133,8 +133,7 @@ Tensor Pooling::apply(const Pass& pass, const Tensor& input, const std::string& 
   if (method == "MAX") {
     // Caffe fills a window that lies wholly beyond the map with the lowest float, where ops would give -inf.
     bool is_on_map = true;
-    for (size_t axis = 0; axis < map.size(); ++axis)
-      is_on_map = is_on_map && (output[axis] - 1) * window.stride[axis] < map[axis] + window.padding[axis];
+    for (size_t axis = 0; axis < map.size(); ++axis) is_on_map = is_on_map && !has_empty_window(axis);
     if (is_on_map) return ops::max_pool(pass.site(), input, window, overhang());
     return ops::max_pool(pass.site(), padded(input, kBelowAll), bare_window());
   }

@@ -11,6 +11,10 @@ constexpr double kBelowAll = -3.3e38;
 struct Pooling {
   Pooling(ops::Window pooled_window, Shape map_shape, bool rounds_up = true);
 
+  // Whether the last window along `axis` starts beyond the map, and so pools nothing.
+  [[nodiscard]] bool has_empty_window(size_t axis) const {
+    return (output[axis] - 1) * window.stride[axis] >= map[axis] + window.padding[axis];
+  }
   // `method` is MAX, AVE or STOCHASTIC.
   [[nodiscard]] Tensor apply(const Pass& pass, const Tensor& input, const std::string& method, bool is_training) const;
   // Returns each window's argmax, as a flat index into its channel of the input.
